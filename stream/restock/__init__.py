@@ -1,0 +1,1 @@
+"""A streaming inventory engine: sales in, reorder decisions out."""

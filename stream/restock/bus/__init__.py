@@ -1,0 +1,1 @@
+"""Kafka topics and the Redis cache."""

@@ -1,0 +1,25 @@
+"""Array types, and the decorator for compiled loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Table = NDArray[Any]
+"""A structured array: a record per row, with named fields."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile a loop over arrays on first use, and keep the machine code on disk.
+
+    The cache notices edits to the function's own file only: after changing a compiled function that another file
+    calls, delete `__pycache__`.
+    """
+    return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))

@@ -1,0 +1,58 @@
+"""Everything that the engine says. A decision, once emitted, is never revised."""
+
+import datetime as dt
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Trigger(Struct, frozen=True, gc=False):
+    """Order this much, once. It counts as supply until orders or receipts use it up, or it is dismissed."""
+
+    id: str
+    time: dt.datetime
+    location: str
+    sku: str
+    quantity: float
+    position: float
+    reorder_point: float
+    supplier: str | None
+    needed_by: dt.date
+    reason: str
+
+
+class Anomaly(Struct, frozen=True, gc=False):
+    """A period past 2.5σ. For a spike, `observed` is the running total at the sale that crossed the limit."""
+
+    date: dt.date
+    location: str
+    sku: str
+    kind: Literal["spike", "drop", "shift"]
+    observed: float
+    expected: float
+    z: float
+    weight: float
+
+
+class ReorderPoint(Struct, frozen=True, gc=False):
+    """Where a series stands. `position` and `on_hand` are null until its stock has been counted."""
+
+    location: str
+    sku: str
+    as_of: dt.datetime
+    daily_demand: float
+    reorder_point: float
+    order_up_to: float
+    position: float | None
+    on_hand: float | None
+    on_order: float
+    status: Literal["ok", "uncounted", "recount", "faded", "inactive"]
+
+
+class Rejection(Struct, frozen=True, gc=False):
+    """A row or record that was not used. `source` is its file or partition; `line` its line or offset."""
+
+    source: str
+    line: int
+    cause: str
+    record: str

@@ -1,0 +1,201 @@
+"""Every event that the engine accepts, and its JSON form."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+
+from restock.contract.errors import InputError
+
+MAIN_LOCATION = "main"
+MAX_QUANTITY = 1e9
+MAX_TEXT = 256
+MAX_DAYS = 730
+
+Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
+Time = Annotated[
+    str, Meta(max_length=40, description="An ISO 8601 date, or date and time. With no offset it is local time.")
+]
+Quantity = Annotated[float, Meta(ge=0, le=MAX_QUANTITY)]
+Signed = Annotated[float, Meta(ge=-MAX_QUANTITY, le=MAX_QUANTITY)]
+Money = Annotated[float, Meta(ge=0, le=1e12)]
+Days = Annotated[float, Meta(ge=0, le=MAX_DAYS)]
+Probability = Annotated[float, Meta(gt=0, lt=1)]
+Promo = Annotated[float, Meta(ge=0, le=1)] | bool
+
+
+class Terms(Struct, kw_only=True, frozen=True, omit_defaults=True, gc=False):
+    """How an item is bought. A field left out is taken from the next more general level of settings."""
+
+    lead_time_days: Days | None = None
+    review_days: Days | None = None
+    cover_days: Days | None = None
+    service_level: Probability | None = None
+    pack_size: Annotated[float, Meta(ge=1e-6, le=MAX_QUANTITY)] | None = None
+    min_order: Quantity | None = None
+    unit_cost: Money | None = None
+    holding_cost: Annotated[Money, Meta(description="To hold one unit for a week.")] | None = None
+    order_cost: Annotated[Money, Meta(description="To place one order.")] | None = None
+    stockout_cost: Annotated[Money, Meta(description="To lose the sale of one unit.")] | None = None
+
+
+class _Event(Struct, tag_field="type", kw_only=True, frozen=True, omit_defaults=True, gc=False):
+    time: Time | None = None
+
+
+class _SeriesEvent(_Event, kw_only=True, frozen=True):
+    location: Text = MAIN_LOCATION
+    sku: Text
+
+
+class Sale(_SeriesEvent, tag="sale", kw_only=True, frozen=True):
+    """Units sold. `in_stock: false` says that the shelf was empty for some or all of the period."""
+
+    id: Text
+    quantity: Quantity
+    price: Money | None = None
+    promo: Promo | None = None
+    in_stock: bool = True
+
+
+class Return(_SeriesEvent, tag="return", kw_only=True, frozen=True):
+    """Units brought back. It cancels the demand of a sale of the same quantity in the same period."""
+
+    id: Text
+    quantity: Quantity
+    restocked: bool = True
+
+
+class Count(_SeriesEvent, tag="count", kw_only=True, frozen=True):
+    """Stock on hand, covering every event up to and including its time."""
+
+    id: Text | None = None
+    on_hand: Signed
+
+
+class Adjustment(_SeriesEvent, tag="adjustment", kw_only=True, frozen=True):
+    """A signed change of stock that is never demand: waste, theft, a transfer."""
+
+    id: Text
+    quantity: Signed
+
+
+class Order(_SeriesEvent, tag="order", kw_only=True, frozen=True):
+    """A purchase order line. A later one with the same `order_id` replaces it, and a quantity of 0 cancels it."""
+
+    id: Text | None = None
+    order_id: Text
+    quantity: Quantity
+    due: Time | None = None
+    trigger_id: Text | None = None
+
+
+class Receipt(_SeriesEvent, tag="receipt", kw_only=True, frozen=True):
+    """Units delivered by a supplier."""
+
+    id: Text
+    quantity: Quantity
+    order_id: Text | None = None
+
+
+class Delivery(_SeriesEvent, tag="delivery", kw_only=True, frozen=True):
+    """When a past order was placed and when it came. It teaches the lead time, and moves no stock."""
+
+    id: Text
+    ordered: Time
+    received: Time
+
+
+class Dismiss(_SeriesEvent, tag="dismiss", kw_only=True, frozen=True):
+    """Withdraws a trigger, and keeps the series quiet until `until`: by default, the next review."""
+
+    id: Text | None = None
+    trigger_id: Text
+    until: Time | None = None
+
+
+class Item(Terms, tag_field="type", tag="item", kw_only=True, frozen=True):
+    """Settings of an SKU: at one location or, with none given, at all. For each field the latest time wins."""
+
+    time: Time | None = None
+    location: Text | None = None
+    sku: Text
+    id: Text | None = None
+    expected_daily_demand: Quantity | None = None
+    price: Money | None = None
+    supplier: Text | None = None
+    category: Text | None = None
+    name: Text | None = None
+    active: bool | None = None
+    replaces: Text | None = None
+
+
+class Plan(_Event, tag="plan", kw_only=True, frozen=True):
+    """What is known ahead, from the day `start` to the day `end` inclusive. An `uplift` of 1.5 is half as much more."""
+
+    location: Text | None = None
+    sku: Text
+    id: Text | None = None
+    start: Time
+    end: Time
+    price: Money | None = None
+    promo: Promo | None = None
+    uplift: Annotated[float, Meta(ge=0, le=1000)] | None = None
+
+
+class Closure(_Event, tag="closure", kw_only=True, frozen=True):
+    """A location, or with none given every one, is closed from the day `start` to the day `end` inclusive."""
+
+    location: Text | None = None
+    id: Text | None = None
+    start: Time
+    end: Time
+
+
+class Tick(_Event, tag="tick", kw_only=True, frozen=True):
+    """Carries nothing. Its arrival moves the clock, and so closes periods in which nothing else happens."""
+
+
+Event = Sale | Return | Count | Adjustment | Order | Receipt | Delivery | Dismiss | Item | Plan | Closure | Tick
+
+
+class Batch(NamedTuple):
+    """A stretch of one shard's log, as three parallel lists."""
+
+    events: Sequence[Event]
+    arrivals: Sequence[int]
+    """Microseconds since 1970, UTC."""
+    lines: Sequence[int]
+    """Where each event came from, for `Rejection.line`: a file's line or a Kafka offset."""
+
+    def cut(self, start: int, stop: int) -> "Batch":
+        return Batch(self.events[start:stop], self.arrivals[start:stop], self.lines[start:stop])
+
+
+encode = msgspec.json.Encoder().encode
+_decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+_DATE_FIELDS = ("due", "until", "start", "end", "ordered", "received")
+
+
+def decode(record: bytes) -> Event:
+    """Read one JSON record, or raise `InputError` with the field at fault."""
+    try:
+        event = _decoder.decode(record)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"not a valid event: {error}") from None
+    if event.time is not None:
+        _parse_time("time", event.time)
+    if type(event) is not Sale:
+        for field in _DATE_FIELDS:
+            if (text := getattr(event, field, None)) is not None and not 1970 <= _parse_time(field, text).year < 2200:
+                raise InputError(f"not a valid event: `{field}` is {text!r}, outside the years 1970 to 2199")
+    return event
+
+
+def _parse_time(field: str, text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"not a valid event: `{field}` is {text!r}, which is not an ISO 8601 time") from None

@@ -1,0 +1,1 @@
+"""Beliefs about demand. Arrays in, arrays out, with a row per series."""

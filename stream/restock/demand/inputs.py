@@ -1,0 +1,49 @@
+"""What the engine tells the demand model. Every array has a row per series, and rows are only ever added."""
+
+from dataclasses import dataclass
+
+from restock.contract.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """What each series is. Codes count up from 0 in order of first appearance."""
+
+    location: Ints
+    sku: Ints
+    category: Ints
+    """-1 where there is none."""
+    replaces: Ints
+    """The row of the series that this one replaces, or -1."""
+    expected_daily_demand: Floats
+    """A planner's own prior, or NaN."""
+    fractional: Bools
+    """The series has sold a fraction of a unit."""
+    countries: tuple[str | None, ...]
+    """By location code."""
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What is known of some periods apart from their sales. Each array is series by periods."""
+
+    price: Floats
+    """NaN where unknown."""
+    promo: Floats
+    """From 0 to 1."""
+    uplift: Floats
+    """A planner's multiplier of demand; 1 where there is none."""
+    open: Floats
+    """The share of the period's days that no closure covers."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One closed period."""
+
+    sold: Floats
+    """Net of cancelled sales."""
+    sold_out: Bools
+    """`sold` is only a lower bound on demand. With nothing sold, the period says nothing."""
+    conditions: Conditions
+    """One column."""

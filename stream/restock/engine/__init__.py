@@ -1,0 +1,1 @@
+"""One shard: pure and deterministic, with no I/O and no wall clock."""

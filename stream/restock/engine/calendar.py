@@ -1,0 +1,68 @@
+"""Instants, business days and periods.
+
+An instant is microseconds since 1970, UTC. A day is a date's ordinal. Periods are numbered so that a week starts on
+Monday.
+"""
+
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from restock.contract.settings import Settings
+
+DAY = 86_400_000_000
+SEAL_DAYS = 7
+SUPPLY_WINDOW_DAYS = 90
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def to_instant(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def to_datetime(instant: int) -> datetime:
+    return _EPOCH + instant * _MICROSECOND
+
+
+@lru_cache(maxsize=4096)
+def _instant(text: str, zone: str) -> int:
+    moment = datetime.fromisoformat(text)
+    return to_instant(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
+
+
+class Calendar:
+    """The business days of one shard's locations."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.period_days = settings.period_days
+        self._zone = settings.timezone
+        self._zones = {location: settings.timezone_of(location) for location in settings.locations}
+        self.zones = sorted({self._zone, *self._zones.values()})
+
+    def zone(self, location: str | None) -> str:
+        return self._zones.get(location or "", self._zone)
+
+    def instant(self, text: str, location: str | None) -> int:
+        """Read an ISO 8601 time. One with no offset is local to the location."""
+        return _instant(text, self._zones.get(location or "", self._zone))
+
+    def date_at(self, instant: int, location: str | None) -> date:
+        return to_datetime(instant).astimezone(ZoneInfo(self.zone(location))).date()
+
+    def period_of(self, day: date) -> int:
+        return (day.toordinal() - 1) // self.period_days
+
+    def first_day(self, period: int) -> date:
+        return date.fromordinal(period * self.period_days + 1)
+
+    def starts_at(self, period: int, zone: str) -> int:
+        return _instant(self.first_day(period).isoformat(), zone)
+
+    def closes_at(self, period: int) -> int:
+        """A shard closes a period once, when it has ended in every zone, because seasons are learned from all."""
+        return max(self.starts_at(period + 1, zone) for zone in self.zones)
+
+    def open_period(self, clock: int) -> int:
+        """The earliest period that has not closed."""
+        return min(self.period_of(to_datetime(clock).astimezone(ZoneInfo(zone)).date()) for zone in self.zones)

@@ -1,0 +1,1 @@
+"""Open orders, open triggers and the ordering policy."""
