@@ -23,6 +23,11 @@ Signed = Annotated[float, Meta(ge=-MAX_QUANTITY, le=MAX_QUANTITY)]
 Money = Annotated[float, Meta(ge=0, le=1e12)]
 Days = Annotated[float, Meta(ge=0, le=MAX_DAYS)]
 Probability = Annotated[float, Meta(gt=0, lt=1)]
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_WEEKDAY = "([Mm][Oo][Nn]|[Tt][Uu][Ee]|[Ww][Ee][Dd]|[Tt][Hh][Uu]|[Ff][Rr][Ii]|[Ss][Aa][Tt]|[Ss][Uu][Nn])[A-Za-z]*"
+Weekdays = Annotated[
+    str, Meta(max_length=80, pattern=f"^{_WEEKDAY}([ ,;/]+{_WEEKDAY})*$", description="Such as `mon, thu`.")
+]
 Promo = Annotated[float, Meta(ge=0, le=1)] | bool
 
 
@@ -33,6 +38,16 @@ class Terms(Struct, kw_only=True, frozen=True, omit_defaults=True, gc=False):
     review_days: Days | None = None
     cover_days: Days | None = None
     service_level: Probability | None = None
+    fill_rate: (
+        Annotated[Probability, Meta(description="The share of demand to serve, in place of service_level.")] | None
+    ) = None
+    order_days: Weekdays | None = None
+    shelf_life_days: Annotated[float, Meta(gt=0, le=36500)] | None = None
+    min_stock: Annotated[Quantity, Meta(description="The reorder point is never lower.")] | None = None
+    max_stock: Annotated[Quantity, Meta(description="No order takes the position higher.")] | None = None
+    min_order_value: Annotated[Money, Meta(description="Of one order to the supplier, over all its SKUs.")] | None = (
+        None
+    )
     pack_size: Annotated[float, Meta(ge=1e-6, le=MAX_QUANTITY)] | None = None
     min_order: Quantity | None = None
     unit_cost: Money | None = None
@@ -90,6 +105,9 @@ class Order(_SeriesEvent, tag="order", kw_only=True, frozen=True):
     quantity: Quantity
     due: Time | None = None
     trigger_id: Text | None = None
+    placed_earlier: Annotated[bool, Meta(description="It was placed before `time`, so it teaches no lead time.")] = (
+        False
+    )
 
 
 class Receipt(_SeriesEvent, tag="receipt", kw_only=True, frozen=True):
