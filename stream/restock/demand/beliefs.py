@@ -40,7 +40,7 @@ class Beliefs:
         predicted = self.expect(day, catalog, np.arange(count), observation.conditions)
         observed = (sold > 0) | ((state["periods"] > 0) & ~observation.sold_out & (predicted.mean > 0))
         drop = predicted.informed & ~observation.sold_out & (sold < predicted.quantile(TAIL))
-        kind = observed * (SPIKE * (sold > predicted.spike_limit()) + DROP * drop)
+        kind = np.where(observed, SPIKE * (sold > predicted.spike_limit()) + DROP * drop, 0)
         z, weight = np.zeros(count), np.ones(count)
         odd = np.flatnonzero(kind)
         z[odd], weight[odd] = predicted.take(odd).surprise(sold[odd])

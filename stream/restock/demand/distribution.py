@@ -85,7 +85,7 @@ class Distribution:
             else:
                 tail = (special.gammaincc if upper else special.gammainc)(m * m / v + extra_shape, at * m / v)
             result[rows] = np.where(x[rows] < 0, float(upper), tail)
-        return np.where(self.mean > 0, result, (x < 0) == upper)
+        return np.where(self.mean > 0, np.asarray(result), (x < 0) == upper)
 
     def _smooth_quantile(self, levels: Floats) -> Floats:
         """Large counts use the shifted gamma with the same first three moments."""
@@ -95,7 +95,8 @@ class Distribution:
         shape = variance / scale**2
         skewed = mean + scale * (special.gammaincinv(shape, levels) - shape)
         normal = mean + np.sqrt(variance) * special.ndtri(levels)
-        return np.maximum(np.where(self.family == NORMAL, normal, np.where(count, np.round(skewed), skewed)), 0.0)
+        result: Floats = np.where(self.family == NORMAL, normal, np.where(count, np.round(skewed), skewed))
+        return np.maximum(result, 0.0)
 
 
 @compiled
