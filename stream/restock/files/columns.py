@@ -1,0 +1,146 @@
+"""The columns of each kind of file, and the headers they usually go by."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from restock.contract.events import Item
+
+
+class Layout(NamedTuple):
+    """`fields` lists each field's usual headers, the surest first. A field's own name always comes before them."""
+
+    kind: str
+    fields: dict[str, str]
+    required: tuple[str, ...]
+
+
+_SERIES = {
+    "sku": "lineitem sku, variant sku, product variant sku, sku id, sku code, sku number, stock code, item code,"
+    "item id, item number, item no, item nbr, product code, product id, product number, article number, article no,"
+    "article id, part number, part no, artikelnummer, unique id, plu, barcode, ean, upc, gtin, item,"
+    "product, article, artikel, produit, producto, articulo, code, item name, product name, product title",
+    "location": "location id, location name, store, store id, store code, store number, store no, store nbr,"
+    "store name, shop, shop id, shop name, branch, branch id, site, site id, outlet, warehouse, filiale, magasin",
+}
+_NAME = "lineitem name, item name, product name, product title, description, item description, item, product, article"
+_CATEGORY = "product category, item category, category name, product type, department, dept, dept id, cat id, family"
+_QUANTITY = (
+    "lineitem quantity, qty, quantity sold, qty sold, units, units sold, sold units, unit sales, sales quantity,"
+    "sales qty, sales units, net quantity, net items sold, items sold, order quantity, order qty, quantity ordered,"
+    "pieces, pcs, menge, anzahl, quantite, qte, cantidad, aantal"
+)
+_PRICE = "lineitem price, unit price, sell price, selling price, sale price, retail price, item price, preis, prix"
+_PROMO = "promotion, on promotion, on promo, is promo, promo flag"
+
+SALES = Layout(
+    "sales",
+    {
+        "date": "sale date, sales date, invoice date, transaction date, order date, business date, created at, sold at,"
+        "date time, timestamp, day, week, week start, week starting, week commencing, week ending, ds, period, datum,"
+        "fecha, jour, transaction time, time",
+        "time": "time of day, sale time, transaction time, order time, uhrzeit, zeit, heure, hora",
+        **_SERIES,
+        "quantity": f"{_QUANTITY}, sold, demand, sales, y",
+        "price": _PRICE,
+        "amount": "gross sales, net sales, sales amount, line total, revenue, sales, total",
+        "promo": _PROMO,
+        "in_stock": "is in stock",
+        "category": _CATEGORY,
+        "name": _NAME,
+        "ticket": "ticket number, ticket id, ticket no, invoice no, invoice, invoice number, receipt,"
+        "receipt number, receipt no, receipt id, transaction id, transaction, order id, order number, order no, order",
+    },
+    ("date", "sku"),
+)
+STOCK = Layout(
+    "stock",
+    {
+        **_SERIES,
+        "on_hand": "stock on hand, quantity on hand, qty on hand, on hand qty, on hand quantity, soh, stock, "
+        "stock level, stock quantity, stock qty, current stock, in stock, inventory, inventory quantity,"
+        "variant inventory qty, count, counted, bestand, available, quantity, qty, units, menge",
+        "date": "count date, counted at, counted on, as of, stock date, timestamp, datum, time",
+    },
+    ("sku", "on_hand"),
+)
+OPEN_ORDERS = Layout(
+    "open orders",
+    {
+        **_SERIES,
+        "quantity": f"outstanding, open quantity, open qty, on order, {_QUANTITY}, ordered",
+        "due": "due date, expected, expected date, expected delivery, delivery date, eta, arrival, arrival date",
+        "order_id": "po, po number, po no, purchase order, order number, order no, order",
+    },
+    ("sku", "quantity"),
+)
+ITEMS = Layout(
+    "items",
+    {
+        **_SERIES,
+        **{field: "" for field in Item.__struct_fields__ if field not in ("time", "id", *_SERIES)},
+        "lead_time_days": "lead time, lead days, lead time in days",
+        "review_days": "review period, review period days, review",
+        "cover_days": "days of cover, days cover, cover",
+        "service_level": "service",
+        "shelf_life_days": "shelf life",
+        "pack_size": "pack, case size, case pack, case qty, pack qty, units per case, order multiple",
+        "min_order": "moq, minimum order, minimum order quantity, min order qty, min order quantity, min qty",
+        "unit_cost": "cost, cost price, cost per item, cost per unit, purchase price, buy price",
+        "price": _PRICE,
+        "order_cost": "ordering cost",
+        "stockout_cost": "shortage cost",
+        "supplier": "vendor, supplier name, vendor name, lieferant, fournisseur",
+        "category": _CATEGORY,
+        "name": _NAME,
+        "active": "is active",
+    },
+    ("sku",),
+)
+PLANS = Layout(
+    "plans",
+    {
+        **_SERIES,
+        "start": "start date, from, starts, first day",
+        "end": "end date, to, until, ends, last day",
+        "price": f"promo price, {_PRICE}",
+        "promo": _PROMO,
+        "uplift": "",
+    },
+    ("sku", "start", "end"),
+)
+DELIVERIES = Layout(
+    "deliveries",
+    {
+        **_SERIES,
+        "ordered": "order date, ordered on, ordered at, date ordered, ordered date",
+        "received": "received date, received on, received at, date received, delivered, delivery date, receipt date",
+    },
+    ("sku", "ordered", "received"),
+)
+FIELDS = {field for layout in (SALES, STOCK, OPEN_ORDERS, ITEMS, PLANS, DELIVERIES) for field in layout.fields}
+
+
+def squash(header: str) -> str:
+    """A header without its case, accents, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", header).casefold())
+
+
+def match_columns(header: list[str], layout: Layout, named: dict[str, str]) -> dict[str, int]:
+    """The position of each field that the header has. `named` is the user's word, and comes first."""
+    whole = [squash(cell) for cell in header]
+    unitless = [squash(re.sub(r"[(\[](?!week|month).*[)\]]", "", cell, flags=re.IGNORECASE)) for cell in header]
+    found = {
+        field: whole.index(squash(name))
+        for field, name in named.items()
+        if name and field in layout.fields and squash(name) in whole
+    }
+    for field, usual in layout.fields.items():
+        if field in found or named.get(field) == "":
+            continue
+        for name in filter(None, map(squash, (field, *usual.split(",")))):
+            free = [n for n in range(len(header)) if name in (whole[n], unitless[n]) and n not in found.values()]
+            if free:
+                found[field] = free[0]
+                break
+    return found

@@ -1,0 +1,108 @@
+"""Dates and times as people write them, turned into ISO 8601 text."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+
+from dateutil import parser
+
+from restock.files.cells import AmbiguousError, is_nothing
+from restock.files.sources import DateOrder
+
+_DAY_AND_CLOCK = re.compile(r"(.*?)(?:(?:T|,?\s+(?:at\s+)?)(\d{1,2}:\d\d.*))?", re.DOTALL)
+_THREE_NUMBERS = re.compile(r"(?:[A-Za-z]{2,9}\.?,?\s+)?(\d{1,4})([-/. ])\s?(\d{1,2})\2\s?(\d{1,4})\.?")
+_CLOCK = re.compile(
+    r"(?:\d{4}-\d\d-\d\d[T ])?(\d{1,2})[:h](\d\d)(:\d\d(?:[.,]\d+)?)?\s*(?:([ap])\.?m\.?)?"
+    r"\s*(?:(Z|UTC|GMT)?([+-]\d\d(?::?\d\d)?)?)",
+    re.IGNORECASE,
+)
+_SERIAL = re.compile(r"[2-6]\d{4}(?:[.,]\d+)?")
+_EXCEL_EPOCH = datetime(1899, 12, 30)
+
+
+def _split(cell: object) -> tuple[str, str | None]:
+    parts = _DAY_AND_CLOCK.fullmatch(str(cell).strip())
+    assert parts
+    return parts[1], parts[2]
+
+
+@lru_cache(maxsize=65536)
+def _readings(text: str) -> dict[DateOrder, date]:
+    """The date under each order of day, month and year that fits it."""
+    found: dict[DateOrder, date] = {}
+    if numbers := _THREE_NUMBERS.fullmatch(text):
+        a, separator, b, c = numbers.groups()
+        orders: dict[DateOrder, tuple[str, str, str]] = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
+        for order, (year, month, day) in orders.items():
+            if len(year) in (2, 4) and not (order == "ymd" and separator == "." and len(year) == 2):
+                century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
+                with suppress(ValueError):
+                    found[order] = date(century + int(year), int(month), int(day))
+        if separator == "." and "dmy" in found:  # those who write dates with points put the day first
+            found.pop("mdy", None)
+        return found
+    with suppress(ValueError):
+        return {"ymd": date.fromisoformat(text)}
+    if len(text) < 40 and re.search("[A-Za-z]{3}", text):
+        with suppress(ValueError, OverflowError):
+            # dateutil fills in what is missing, so a whole date is one that two different defaults agree on.
+            one, other = (
+                parser.parse(text, default=datetime(n + 2000, n, n), dayfirst=True, ignoretz=True) for n in (1, 3)
+            )
+            if one == other:
+                found["ymd"] = one.date()
+    return found
+
+
+def date_order(cells: Iterable[object]) -> DateOrder | None:
+    """The order that fits the most cells. Between orders that fit as many, 24-01-31 goes by the fewest years."""
+    days = [
+        _readings(day) for day in {_split(cell)[0] for cell in cells} if not re.match(r"\d{4}|.*[A-Za-z]{3}\W", day)
+    ]
+    fits: dict[DateOrder, tuple[int, int]] = {}
+    for order in ("dmy", "mdy", "ymd"):
+        years = [day[order].year for day in days if order in day]
+        fits[order] = (len(years), -len(set(years)))
+    if fits["ymd"] <= max(fits["dmy"], fits["mdy"]):
+        del fits["ymd"]
+    best = [order for order, fit in fits.items() if fit == max(fits.values())]
+    return best[0] if len(best) == 1 else None
+
+
+def is_date(cell: str) -> bool:
+    return bool(_readings(_split(cell)[0]))
+
+
+def read_clock(cell: object) -> str | None:
+    """A time of day. Excel's date in front of it, if any, is dropped."""
+    if is_nothing(cell):
+        return None
+    if parts := _CLOCK.fullmatch(str(cell).strip()):
+        hour, minute, second, half, utc, offset = parts.groups("")
+        hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
+        with suppress(ValueError):
+            return time.fromisoformat(f"{hours:02}:{minute}{second}{offset or ('Z' if utc else '')}").isoformat()
+    raise ValueError("is not a time of day")
+
+
+def read_time(cell: object, order: DateOrder | None) -> str | None:
+    """A date, with its time of day if it has one. Midnight with no offset is how spreadsheets write a plain date."""
+    if is_nothing(cell):
+        return None
+    day, clock = _split(cell)
+    if _SERIAL.fullmatch(day):
+        seconds = round(float(day.replace(",", ".")) * 86400)
+        day, clock = _split(_EXCEL_EPOCH + timedelta(seconds=seconds))
+    found = _readings(day)
+    if len(set(found.values())) > 1:
+        if order is None:
+            raise AmbiguousError("may have the day or the month first: add --date-order dmy or --date-order mdy")
+        found = {order: found[order]} if order in found else {}
+    if not found:
+        raise ValueError("is not a date")
+    chosen = next(iter(found.values()))
+    if not 1970 <= chosen.year < 2200:
+        raise ValueError("is outside the years 1970 to 2199")
+    return f"{chosen}T{read_clock(clock or '') or '00:00:00'}".removesuffix("T00:00:00")

@@ -1,0 +1,145 @@
+"""CSV, xlsx and Parquet files as a header and a grid of cells, each row with its line in the file."""
+
+import csv
+import gzip
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import charset_normalizer
+import fastexcel
+import polars as pl
+
+from restock.contract.decisions import Rejection
+from restock.contract.errors import InputError
+from restock.files.sources import DecimalMark
+
+MAX_RECORD = 1000
+"""Characters of a rejected row that are kept, to show."""
+_TITLE_ROWS = 30
+_BLOCK = 1 << 18
+
+Score = Callable[[list[str]], int]
+"""How much a row looks like the header that is wanted."""
+
+
+class Grid(NamedTuple):
+    header: list[str]
+    cells: pl.DataFrame
+    """`line`, then a column for each header, named by its position. Text is categorical, to keep it small."""
+    rejected: list[Rejection]
+    decimal: DecimalMark | None
+    """The decimal mark that this form of file has, unless its cells show otherwise."""
+
+
+@contextmanager
+def opened(path: Path, mode: str, **options: str) -> Iterator[IO[Any]]:
+    """Open a file, gzipped or not. Whatever keeps it from being read is an `InputError`."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, mode, **options) as file:
+            yield file
+    except (OSError, EOFError, zlib.error, UnicodeError, pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(f"cannot read {path}: {cause}") from None
+
+
+def read_grid(path: Path, score: Score, sheet: str | None) -> Grid:
+    if path.suffix.lower() in (".parquet", ".pq"):
+        with opened(path, "rb") as file:
+            frame = (
+                pl.scan_parquet(file).with_columns(pl.col(pl.String).cast(pl.Categorical)).collect(engine="streaming")
+            )
+        return Grid(frame.columns, _numbered(frame, 1), [], "point")
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return _read_workbook(path, score, sheet)
+    return _read_csv(path, score)
+
+
+def _numbered(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
+    return frame.rename({name: str(n) for n, name in enumerate(frame.columns)}).with_row_index("line", first_line)
+
+
+def _read_workbook(path: Path, score: Score, sheet: str | None) -> Grid:
+    with opened(path, "rb") as file:
+        book = fastexcel.read_excel(file.read())
+        names = [sheet] if sheet in book.sheet_names else book.sheet_names
+        sheets = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars() for name in names
+        }
+    headers = [
+        (name, n, [cell or "" for cell in row])
+        for name, frame in sheets.items()
+        for n, row in enumerate(frame.head(_TITLE_ROWS).rows())
+    ]
+    if not headers:
+        raise InputError(f"{path} is empty")
+    name, n, header = max(headers, key=lambda found: score(found[2]))
+    alike = list(dict.fromkeys(other for other, _, row in headers if score(row) == score(header) > 0))
+    if len(alike) > 1:
+        raise InputError(f"{path} has several sheets alike ({', '.join(alike)}): choose one with --sheet")
+    return Grid(header, _numbered(sheets[name].slice(n + 1).cast(pl.Categorical), n + 2), [], "point")
+
+
+def _read_csv(path: Path, score: Score) -> Grid:
+    with opened(path, "rb") as file:
+        text = charset_normalizer.from_fp(file, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()  # type: ignore[arg-type]
+    if text is None:
+        raise InputError(f"cannot read {path}: it is not text in UTF-8, UTF-16 or Windows-1252")
+    encoding = text.encoding
+    del text
+    with opened(path, "rt", encoding=encoding, newline="") as file:
+        top = [line.lstrip("\ufeff")[: csv.field_size_limit()] for line in islice(file, _TITLE_ROWS)]
+    headers = [
+        (delimiter, n, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+        for n, line in enumerate(top)
+        if line.strip()
+        for delimiter in sorted(",;\t|", key=line.count, reverse=True)
+    ]
+    if not headers:
+        raise InputError(f"{path} is empty")
+    delimiter, n, header = max(headers, key=lambda found: score(found[2]))
+    while len(header) > 1 and not header[-1].strip():
+        header.pop()
+    schema = {"line": pl.UInt32, **{str(column): pl.Categorical for column in range(len(header))}}
+    frames, rejected = [pl.DataFrame(schema=schema)], []
+    with opened(path, "rt", encoding=encoding, newline="") as file:
+        for _ in range(n + 1):
+            file.readline()
+        for lines, rows, faults in _blocks(file, delimiter, len(header), n + 2):
+            rejected += [Rejection(str(path), line, cause, row.strip()[:MAX_RECORD]) for line, cause, row in faults]
+            if rows:
+                frames.append(pl.DataFrame([lines, *zip(*rows, strict=True)], schema=schema, orient="col"))
+    return Grid(header, pl.concat(frames, rechunk=True), rejected, "point" if delimiter == "," else None)
+
+
+def _blocks(
+    file: IO[str], delimiter: str, width: int, first_line: int
+) -> Iterator[tuple[list[int], list[list[str]], list[tuple[int, str, str]]]]:
+    """Rows a block at a time: their lines, their cells, and the (line, cause, text) of those that are broken."""
+    block = file.readlines(_BLOCK)
+    while block:
+        following = file.readlines(_BLOCK)
+        lines, rows, faults, at = [], [], [], 0
+        while at < len(block):
+            start = at
+            reader = csv.reader(islice(block, start, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+            try:
+                for row in reader:
+                    if len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
+                        lines.append(first_line + at)
+                        rows.append(row if len(row) == width else row[:width])
+                    elif "".join(row).strip():
+                        faults.append((first_line + at, f"{len(row)} cells under a header of {width}", block[at]))
+                    at = start + reader.line_num
+            except csv.Error as error:
+                if following and start + reader.line_num == len(block):
+                    break  # a quoted cell may go on in the next block
+                faults.append((first_line + at, f"broken quoting: {error}", block[at]))
+                at += 1
+        yield lines, rows, faults
+        first_line += at
+        block = block[at:] + following

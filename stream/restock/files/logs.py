@@ -1,0 +1,99 @@
+"""Events kept as JSON Lines."""
+
+import codecs
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from restock.contract.errors import InputError
+from restock.contract.events import Adjustment, Closure, Delivery, Event, Item, Plan, Return, Sale, decode, encode
+from restock.engine.calendar import Calendar
+from restock.files.grids import opened
+from restock.files.sales import KIND
+from restock.files.span import stray_days
+from restock.files.tables import Reading, require_understood
+
+_TIMELESS = (Item, Plan, Closure, Delivery)
+_SCHEMA: dict[str, Any] = {
+    "line": pl.Int64,
+    "type": KIND,
+    "time": pl.Categorical,
+    "instant": pl.Int64,
+    "date": pl.Date,
+    "location": pl.Categorical,
+    "sku": pl.Categorical,
+    "quantity": pl.Float64,
+    "price": pl.Float64,
+    "promo": pl.Float64,
+    "in_stock": pl.Boolean,
+}
+
+
+class Entry(NamedTuple):
+    """An event and its place in the sequence."""
+
+    arrival: int
+    line: int
+    event: Event
+
+
+def is_log(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+
+
+def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[Entry]:
+    """Events in time order, each arriving at its own time. One with no time arrives with the line before it."""
+    events = [pair for path in reading.sources.sales for pair in _decode_file(path, reading)]
+    instants, days = {}, dict[int, date]()
+    for line, event in events:
+        if event.time is not None:
+            location = getattr(event, "location", None)
+            instants[line] = calendar.instant(event.time, location)
+            days[line] = calendar.date_at(instants[line], location)
+    dated = [line for line, event in events if line in days and not isinstance(event, _TIMELESS)]
+    strays = stray_days(pl.Series([days[line] for line in dated], dtype=pl.Date), now)
+    believed = [instants[line] for line in dated if days[line] not in strays]
+    if not believed:
+        raise InputError(f"no sale in {', '.join(reading.files)} has a time that can be used")
+    first, last = min(believed), max(believed)
+    entries, arrival = [], first
+    for line, event in events:
+        if isinstance(event, _TIMELESS) and line in days:  # settings never expire, and never move the clock
+            entries.append(Entry(min(max(instants[line], first), last), line, event))
+        elif line in days and days[line] in strays:
+            reading.reject(line, strays[days[line]], encode(event).decode())
+        else:
+            arrival = instants.get(line, arrival)
+            entries.append(Entry(arrival, line, event))
+    return sorted(entries, key=lambda entry: entry.arrival)
+
+
+def _decode_file(path: Path, reading: Reading) -> list[tuple[int, Event]]:
+    events, before = [], len(reading.rejected)
+    with opened(path, "rb") as file:
+        for line, record in enumerate(file, reading.add_file(path) + 1):
+            if record := record.removeprefix(codecs.BOM_UTF8).strip():
+                try:
+                    event = decode(record)
+                    if event.time is not None and not "1970" <= event.time < "2200":
+                        raise InputError(f"dated {event.time}, outside the years 1970 to 2199")
+                    events.append((line, event))
+                except InputError as error:
+                    reading.reject(line, str(error), record.decode(errors="replace"))
+    require_understood(path, len(events), reading.rejected[before:])
+    reading.notes.append(f"{path.name}: {len(events):,} events.")
+    return events
+
+
+def sales_among(entries: list[Entry], calendar: Calendar) -> pl.DataFrame:
+    """The sales, returns and adjustments, each once, with the columns of `History.sales`."""
+    rows: dict[tuple[object, ...], tuple[object, ...]] = {}
+    for arrival, line, event in entries:
+        if isinstance(event, Sale | Return | Adjustment):
+            kind, day = event.__struct_config__.tag, calendar.date_at(arrival, event.location)
+            facts = (event.price, event.promo, event.in_stock) if isinstance(event, Sale) else (None, None, True)
+            row = (line, kind, event.time or str(day), arrival, day, event.location, event.sku, event.quantity, *facts)
+            rows.setdefault((kind, event.location, event.sku, event.id), row)
+    return pl.DataFrame(list(rows.values()), schema=_SCHEMA, orient="row")

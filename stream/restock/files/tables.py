@@ -1,0 +1,237 @@
+"""A file's rows, read field by field. A bad cell rejects its row, and the rest go on."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from restock.contract.decisions import Rejection
+from restock.contract.errors import InputError
+from restock.files import cells, dates
+from restock.files.columns import Layout, match_columns
+from restock.files.grids import MAX_RECORD, read_grid
+from restock.files.sources import DateOrder, DecimalMark, Sources
+
+_LINE_BITS = 32
+_LEAST_UNDERSTOOD = 0.2
+_TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
+_NUMERIC = ("quantity", "price", "amount", "on_hand", "unit_cost", "holding_cost", "service_level", "uplift")
+
+
+class Reading:
+    """What reading a set of files has found so far."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.files: list[str] = []
+        self.headers: list[str] = []
+        self.rejected: list[Rejection] = []
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+
+    def add_file(self, path: Path) -> int:
+        """The number that, added to a line of this file, tells it from the same line of the others."""
+        self.files.append(str(path))
+        return (len(self.files) - 1) << _LINE_BITS
+
+    def locate(self, line: int) -> tuple[str, int]:
+        file, own = divmod(line, 1 << _LINE_BITS)
+        return self.files[file], own
+
+    def reject(self, line: int, cause: str, record: str) -> None:
+        self.rejected.append(Rejection(*self.locate(line), cause, record[:MAX_RECORD]))
+
+
+def require_understood(path: Path, used: int, rejected: list[Rejection]) -> None:
+    """Refuse a file that has bad rows and hardly any good ones."""
+    if rejected and used < _LEAST_UNDERSTOOD * (used + len(rejected)):
+        first = min(rejected, key=lambda rejection: rejection.line)
+        raise InputError(
+            f"cannot understand {path}: {len(rejected):,} of its {used + len(rejected):,} rows are bad. "
+            f"Line {first.line}: {first.cause}"
+        )
+
+
+def map_distinct(column: pl.Series, function: Callable[[Any], Any], dtype: Any) -> pl.Series:
+    """Apply a function once for each distinct value. Exports repeat themselves, so Python is quick enough."""
+    distinct = column.unique().drop_nulls()
+    return _spread(column, distinct, pl.Series([function(value) for value in distinct.to_list()], dtype=dtype))
+
+
+def _spread(column: pl.Series, distinct: pl.Series, values: pl.Series) -> pl.Series:
+    if distinct.is_empty():
+        return pl.Series(column.name, dtype=values.dtype).extend_constant(None, len(column))
+    codes = distinct.to_physical()
+    positions = pl.int_range(len(codes), dtype=pl.UInt32, eager=True)
+    return values.gather(column.to_physical().replace_strict(codes, positions, default=None)).alias(column.name)
+
+
+class Table:
+    """The rows of one file. `columns` says which column of `cells` holds each field."""
+
+    def __init__(self, path: Path, layout: Layout, reading: Reading) -> None:
+        self.path, self.layout, self.reading = path, layout, reading
+        named = reading.sources.columns
+        grid = read_grid(path, lambda row: len(match_columns(row, layout, named)), reading.sources.sheet)
+        self.header = [cell.strip() for cell in grid.header]
+        self.columns = {field: str(n) for field, n in match_columns(grid.header, layout, named).items()}
+        self.cells = grid.cells
+        self._rejected = grid.rejected
+        self._usual_mark = grid.decimal
+        self._offset = reading.add_file(path)
+        self._good: pl.Series | None = None
+        reading.headers += self.header
+
+    def __contains__(self, field: str) -> bool:
+        return field in self.columns
+
+    def distinct(self, field: str) -> list[Any]:
+        return self.cells[self.columns[field]].unique().drop_nulls().to_list() if field in self else []
+
+    def unused(self) -> dict[str, str]:
+        """The header of each column that holds no field."""
+        return {str(n): name for n, name in enumerate(self.header) if name and str(n) not in self.columns.values()}
+
+    def begin(self) -> None:
+        """Check that the needed columns are there, and set aside blank rows, repeated headers and totals."""
+        for field in self.layout.required:
+            if field not in self:
+                found = ", ".join(filter(None, self.header))[:300]
+                raise InputError(
+                    f"{self.path} has no {field} column. Its headers are: {found!r}. "
+                    f"Name the right one with --column {field}=HEADER"
+                )
+        blank = self._where(list(self.columns), lambda cell: not str(cell).strip(), missing=True)
+        titles = {name for name in self.header if name}
+        repeated = self._where(list(self.layout.required), lambda cell: str(cell).strip("\ufeff ") in titles)
+        self._good = ~(blank.select(pl.all_horizontal(pl.all())).to_series())
+        if len(self.layout.required) > 1:
+            self._good &= ~repeated.select(pl.all_horizontal(pl.all())).to_series()
+        keys = [field for field in ("date", "location", "sku") if field in self]
+        totals = self._where(keys, lambda cell: bool(_TOTAL.fullmatch(str(cell).strip())))
+        self.set_aside(totals.select(pl.any_horizontal(pl.all())).to_series(), "a row of totals")
+
+    def _where(self, fields: list[str], test: Callable[[Any], bool], missing: bool = False) -> pl.DataFrame:
+        found = {}
+        for field in fields:
+            column = self.cells[self.columns[field]]
+            hits = column.unique().drop_nulls()
+            hits = hits.filter(pl.Series([test(cell) for cell in hits.to_list()], dtype=pl.Boolean))
+            found[field] = column.is_in(hits.implode()).fill_null(missing)
+        return pl.DataFrame(found)
+
+    def _take(self, rows: pl.Series, cause: Callable[[dict[str, Any]], str]) -> list[Rejection]:
+        assert self._good is not None
+        rows = rows.fill_null(False) & self._good
+        self._good &= ~rows
+        shown = sorted(set(self.columns.values()), key=lambda name: (len(name), name))
+        return [
+            Rejection(
+                str(self.path),
+                row["line"],
+                cause(row),
+                ",".join("" if row[name] is None else str(row[name]) for name in shown)[:MAX_RECORD],
+            )
+            for row in self.cells.filter(rows).iter_rows(named=True)
+        ]
+
+    def reject(self, rows: pl.Series, cause: str) -> None:
+        self._rejected += self._take(rows, lambda _: cause)
+
+    def set_aside(self, rows: pl.Series, cause: str) -> None:
+        """Leave out rows that are understood, and so say nothing against the file."""
+        self.reading.rejected += self._take(rows, lambda _: cause)
+
+    def read(self, field: str, reader: Callable[[Any], Any], dtype: Any, required: bool = False) -> pl.Series:
+        name = self.columns[field]
+        column = self.cells[name].alias(field)
+        distinct = column.unique(maintain_order=True).drop_nulls()
+        values, faults = [], {}
+        for cell in distinct.to_list():
+            try:
+                values.append(reader(cell))
+            except ValueError as error:
+                values.append(None)
+                faults[cell] = f"{field} {str(cell)[:40]!r} {error}"
+            except cells.AmbiguousError as error:
+                line = self.cells.filter(column == cell)["line"][0]
+                raise InputError(f"{self.path}, line {line}: {field} {cell!r} {error}") from None
+        if faults:
+            bad = distinct.filter(pl.Series([cell in faults for cell in distinct.to_list()]))
+            self._rejected += self._take(column.is_in(bad.implode()), lambda row: faults[row[name]])
+        parsed = _spread(column, distinct, pl.Series(values, dtype=dtype))
+        if required or field in self.layout.required:
+            self.reject(parsed.is_null(), f"no {field}")
+        return parsed
+
+    def text(self, field: str, required: bool = False) -> pl.Series:
+        return self.read(field, cells.read_text, pl.Categorical, required)
+
+    def label(self, field: str) -> pl.Series:
+        return self.read(field, cells.read_label, pl.Categorical)
+
+    def flag(self, field: str) -> pl.Series:
+        return self.read(field, cells.read_flag, pl.Boolean)
+
+    def _mark(self, field: str) -> DecimalMark | None:
+        return (
+            self.reading.sources.decimal
+            or cells.decimal_mark(self.distinct(field))
+            or cells.decimal_mark(cell for other in _NUMERIC for cell in self.distinct(other))
+            or self._usual_mark
+        )
+
+    def number(self, field: str, limit: float, required: bool = False) -> pl.Series:
+        mark = self._mark(field)
+
+        def read(cell: Any) -> float | None:
+            value = cells.read_number(cell, mark)
+            if value is not None and abs(value) > limit:
+                raise ValueError(f"is over the limit of {limit:,.0f}")
+            return value
+
+        return self.read(field, read, pl.Float64, required)
+
+    def share(self, field: str) -> pl.Series:
+        """A number from 0 to 1, written as one, as a percentage, or as yes or no."""
+        mark = self._mark(field)
+
+        def read(cell: Any) -> float | None:
+            if cells.is_flag(cell):
+                return float(bool(cells.read_flag(cell)))
+            percent = str(cell).strip().endswith("%")
+            value = cells.read_number(cell.strip()[:-1] if percent else cell, mark)
+            if value is not None and not 0 <= value <= 100:
+                raise ValueError("is not between 0 and 1, nor a percentage")
+            return value / 100 if value is not None and (percent or value > 1) else value
+
+        return self.read(field, read, pl.Float64)
+
+    def time(self, field: str, *alike: str) -> pl.Series:
+        """Dates or times as ISO 8601 text. The fields `alike` are written the same way, and help to tell how."""
+        order: DateOrder | None = self.reading.sources.date_order or dates.date_order(
+            cell for other in (field, *alike) for cell in self.distinct(other)
+        )
+        return self.read(field, lambda cell: dates.read_time(cell, order), pl.Categorical)
+
+    def finish(self, values: list[pl.Series]) -> pl.DataFrame:
+        """The rows that are left, with `line` as `Reading.locate` takes it."""
+        assert self._good is not None
+        line = self.cells["line"].cast(pl.Int64) + self._offset
+        frame = pl.DataFrame([line, *values])
+        frame = frame if self._good.all() else frame.filter(self._good)
+        require_understood(self.path, frame.height, self._rejected)
+        self.reading.rejected += self._rejected
+        how = [
+            field if self.header[int(name)].lower() == field else f"{field} from {self.header[int(name)]!r}"
+            for field, name in self.columns.items()
+            if name.isdigit()
+        ]
+        unused = list(self.unused().values())
+        ignored = f" Not used: {', '.join(unused[:8])}{'…' * (len(unused) > 8)}." if unused else ""
+        self.reading.notes.append(
+            f"{self.path.name}: {frame.height:,} rows of {self.layout.kind}, with {', '.join(how)}.{ignored}"
+        )
+        return frame
