@@ -23,3 +23,13 @@ def compiled(function: _Function) -> _Function:
     calls, delete `__pycache__`.
     """
     return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
+
+
+def with_room(array: NDArray[Any], size: int, blank: Any) -> NDArray[Any]:
+    """The array itself if it has `size` rows, or else a copy with spare rows, filled with `blank`."""
+    if len(array) >= size:
+        return array
+    larger = np.empty((size + size // 4 + 8, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    larger[len(array) :] = blank
+    return larger

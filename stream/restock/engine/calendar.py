@@ -35,6 +35,9 @@ class Calendar:
     """The business days of one shard's locations."""
 
     def __init__(self, settings: Settings) -> None:
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
         self.period_days = settings.period_days
         self._zone = settings.timezone
         self._zones = {location: settings.timezone_of(location) for location in settings.locations}
@@ -42,6 +45,9 @@ class Calendar:
 
     def zone(self, location: str | None) -> str:
         return self._zones.get(location or "", self._zone)
+
+    def zone_number(self, location: str | None) -> int:
+        return self.zones.index(self.zone(location))
 
     def instant(self, text: str, location: str | None) -> int:
         """Read an ISO 8601 time. One with no offset is local to the location."""

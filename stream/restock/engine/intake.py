@@ -1,0 +1,237 @@
+"""Applies events that arrive within one open period."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from restock.contract.arrays import Ints
+from restock.contract.decisions import Anomaly, Trigger
+from restock.contract.events import (
+    Adjustment,
+    Batch,
+    Closure,
+    Count,
+    Delivery,
+    Dismiss,
+    Event,
+    Item,
+    Order,
+    Plan,
+    Receipt,
+    Return,
+    Sale,
+    Tick,
+)
+from restock.engine import ledger
+from restock.engine.calendar import DAY, SEAL_DAYS, SUPPLY_WINDOW_DAYS
+from restock.engine.identity import CONFLICT, Refused
+from restock.engine.ordering import Raised
+from restock.engine.plans import Span
+from restock.engine.state import State
+
+_Entry = tuple[int, int, float, float, float, int, int, bool, int]
+"""The fields of `ledger.ENTRY`."""
+
+
+@dataclass
+class Outcome:
+    raised: list[Raised] = field(default_factory=list)
+    anomalies: list[Anomaly] = field(default_factory=list)
+    rejected: list[tuple[int, str, Event]] = field(default_factory=list)
+    """Line, cause and event."""
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [raised.trigger for raised in self.raised]
+
+
+class Intake:
+    """One stretch of the log. `clocks` has the shard's clock as each event arrives."""
+
+    def __init__(self, state: State, batch: Batch, clocks: Ints, outcome: Outcome) -> None:
+        self._state, self._batch, self._clocks, self._outcome = state, batch, clocks, outcome
+
+    def run(self) -> None:
+        """Sales gather into runs for the ledger's compiled loop. Any other event, or a doubtful sale, ends a run."""
+        state = self._state
+        rows, instant = state.series.rows, state.calendar.instant
+        unsealed_everywhere = int(state.learner.window.starts[:, 0].max())
+        run: list[_Entry] = []
+        for index, (event, arrival) in enumerate(zip(self._batch.events, self._batch.arrivals, strict=True)):
+            if type(event) is Sale:
+                time = arrival if event.time is None else instant(event.time, event.location)
+                row = rows.get((event.location, event.sku))
+                if row is not None and unsealed_everywhere <= time <= arrival + DAY:
+                    run.append(_sale_entry(event, time, row))
+                    continue
+            try:
+                time = self._time_of(event, index)
+                if type(event) is Sale and not state.series.is_awaited((event.location, event.sku)):
+                    run.append(_sale_entry(event, time, state.row((event.location, event.sku))))
+                    continue
+                self._post(run, index - len(run))
+                self._apply(event, time, index)
+            except Refused as cause:
+                self._post(run, index - len(run))
+                self._reject(index, str(cause))
+        self._post(run, len(self._clocks) - len(run))
+
+    def _time_of(self, event: Event, index: int) -> int:
+        """When the event happened, if that is a time the engine accepts."""
+        calendar, location = self._state.calendar, getattr(event, "location", None)
+        arrival = self._batch.arrivals[index]
+        time = arrival if event.time is None else calendar.instant(event.time, location)
+        if time > arrival + DAY:
+            raise Refused("dated more than a day after it arrived")
+        if isinstance(event, Sale | Return | Count):
+            if time < self._state.learner.window.starts[calendar.zone_number(location), 0]:
+                raise Refused(f"late: its period was sealed {SEAL_DAYS} days after it ended")
+        elif isinstance(event, Order | Receipt | Adjustment | Dismiss):  # noqa: SIM102
+            if time < self._clocks[index] - SUPPLY_WINDOW_DAYS * DAY:
+                raise Refused(f"late: dated more than {SUPPLY_WINDOW_DAYS} days ago")
+        return time
+
+    def _apply(self, event: Event, time: int, index: int) -> None:
+        state, clock = self._state, int(self._clocks[index])
+        if isinstance(event, Tick):
+            return
+        if isinstance(event, Sale | Return | Count):
+            self._post([_entry(event, time, state.row((event.location, event.sku)))], index)
+            return
+        self._validate(event)
+        if not state.identities.is_new(event, clock):
+            return
+        if isinstance(event, Item):
+            if event.location is not None:
+                state.row((event.location, event.sku))
+            rows = state.series.state(event, time)
+            state.reconsider(rows, past=(event.category, event.replaces, event.expected_daily_demand) != (None,) * 3)
+            state.suppliers.outdated = True
+        elif isinstance(event, Plan | Closure):
+            rows = self._plan(event, time)
+        else:
+            rows = np.array([state.row((event.location, event.sku))])
+            self._supply(event, int(rows[0]), time, index)
+        state.ledger.stock["touched_at"][rows], state.ledger.changed[rows] = clock, True
+        self._check(rows, index)
+
+    def _validate(self, event: Event) -> None:
+        state = self._state
+        if isinstance(event, Plan | Closure) and (days := self._days(event))[1] < days[0]:
+            raise Refused("`end` is before `start`")
+        if isinstance(event, Delivery):
+            ordered, received = (
+                state.calendar.instant(time, event.location) for time in (event.ordered, event.received)
+            )
+            if received < ordered:
+                raise Refused("`received` is before `ordered`")
+        if isinstance(event, Dismiss):
+            book = state.stock.books.get(state.series.rows.get((event.location, event.sku), -1))
+            if book is None or event.trigger_id not in book.triggers:
+                raise Refused("this location and SKU have no trigger with that id")
+
+    def _days(self, event: Plan | Closure) -> tuple[int, int]:
+        calendar, location = self._state.calendar, event.location
+        first, last = (
+            calendar.date_at(calendar.instant(time, location), location) for time in (event.start, event.end)
+        )
+        return first.toordinal(), last.toordinal()
+
+    def _plan(self, event: Plan | Closure, time: int) -> Ints:
+        state, (first, last) = self._state, self._days(event)
+        if isinstance(event, Plan):
+            promo = None if event.promo is None else float(event.promo)
+            span = Span(time, event.location, event.sku, first, last, event.price, promo, event.uplift)
+        else:
+            span = Span(time, event.location, None, first, last)
+        state.plans.add(span)
+        rows = state.series.select(span.location, span.sku)
+        state.reconsider(rows, past=first < state.calendar.first_day(state.learner.window.open).toordinal())
+        return rows
+
+    def _supply(
+        self, event: Adjustment | Order | Receipt | Delivery | Dismiss, row: int, time: int, index: int
+    ) -> None:
+        state, clock = self._state, int(self._clocks[index])
+        book = state.stock.book(row)
+
+        def instant(text: str) -> int:
+            return state.calendar.instant(text, event.location)
+
+        match event:
+            case Order():
+                due = None if event.due is None else instant(event.due)
+                is_new = event.order_id not in book.orders
+                order = book.add_order(event.order_id, event.quantity, time, due, event.trigger_id)
+                if is_new:
+                    order.teaches = not event.placed_earlier and state.suppliers.is_prompt(row, time, due)
+                    state.suppliers.outdated = True
+            case Dismiss():
+                review = int(state.ordering.terms(np.array([row]))["review_days"][0] * DAY)
+                book.add_dismissal(
+                    event.trigger_id, time, time + review if event.until is None else instant(event.until)
+                )
+            case Delivery():
+                state.suppliers.add_delivery(row, instant(event.ordered), instant(event.received))
+            case Receipt() | Adjustment():
+                if isinstance(event, Receipt):
+                    book.add_receipt(event.quantity, time, event.order_id)
+                if time < state.stock.sealed_before(row):
+                    state.stock.back_date(row, time, event.quantity)
+                else:
+                    self._post([_entry(event, time, row)], index, check=False)
+        state.stock.match(row, clock)
+
+    def _post(self, run: list[_Entry], first: int, check: bool = True) -> None:
+        """Post the entries of the events from index `first` on, and empty the run."""
+        if not run:
+            return
+        state, entries, clocks = self._state, np.array(run, ledger.ENTRY), self._clocks[first : first + len(run)]
+        run.clear()
+        at = 0
+        while at < len(entries):
+            at, reason = state.ledger.post(entries, clocks, at, state.learner.window)
+            if reason == ledger.CONFLICT:
+                self._reject(first + at, CONFLICT)
+            elif reason == ledger.ATTENTION:
+                entry = entries[at]
+                row, period = int(entry["row"]), int(entry["period"])
+                if entry["kind"] == ledger.SALE and period >= state.learner.window.open:
+                    state.learner.check_running_total(row, period)
+                if state.stock.is_counted(row) or entry["kind"] == ledger.COUNT:
+                    state.stock.posted(entry, int(clocks[at]))
+                    if check:
+                        self._check(np.array([row]), first + at)
+            at += 1
+        self._outcome.anomalies += state.learner.spikes()
+
+    def _check(self, rows: Ints, index: int) -> None:
+        triggers = self._state.ordering.check(rows, int(self._clocks[index]))
+        self._outcome.raised += [Raised(trigger, self._batch.lines[index], False) for trigger in triggers]
+
+    def _reject(self, index: int, cause: str) -> None:
+        self._outcome.rejected.append((self._batch.lines[index], cause, self._batch.events[index]))
+
+
+def _sale_entry(sale: Sale, time: int, row: int) -> _Entry:
+    key = xxh3_64_intdigest(sale.id.encode())
+    return (key, time, sale.quantity, sale.price or math.nan, sale.promo or 0.0, row, ledger.SALE, sale.in_stock, 0)
+
+
+def _entry(event: Sale | Return | Count | Receipt | Adjustment, time: int, row: int) -> _Entry:
+    """Receipts and adjustments go without their ids, which `Identities` remembers for longer."""
+    key, stocked = ledger.NO_ID, True
+    match event:
+        case Sale():
+            return _sale_entry(event, time, row)
+        case Return():
+            key, kind, quantity = xxh3_64_intdigest(event.id.encode()), ledger.RETURN, event.quantity
+            stocked = event.restocked
+        case Count():
+            key = ledger.NO_ID if event.id is None else xxh3_64_intdigest(event.id.encode())
+            kind, quantity = ledger.COUNT, event.on_hand
+        case _:
+            kind, quantity = ledger.RECEIPT if event.quantity > 0 else ledger.ADJUSTMENT, event.quantity
+    return (key, time, quantity, math.nan, 0.0, row, kind, stocked, 0)

@@ -1,0 +1,153 @@
+"""Beliefs through time: closing and sealing periods, and flagging anomalies.
+
+Two positions are kept. `sealed` has learned every sealed period and never changes its mind. `current` is `sealed` with
+the closed periods applied too, and is rebuilt from it at the first close after something arrives late.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal
+
+import numpy as np
+
+from restock.contract.arrays import Floats, Ints, Table, with_room
+from restock.contract.decisions import Anomaly
+from restock.demand.anomalies import DROP, NONE, SHIFT, SPIKE, Verdict
+from restock.demand.beliefs import Beliefs
+from restock.demand.distribution import Distribution
+from restock.demand.forecast import Forecast
+from restock.demand.inputs import Observation
+from restock.engine.calendar import SEAL_DAYS, Calendar
+from restock.engine.ledger import AHEAD, BLANK_SHELF, SHELF, UNKNOWN_LIMIT, Ledger, Window
+from restock.engine.plans import Plans
+from restock.engine.series import Series
+
+_KINDS: dict[int, Literal["spike", "drop", "shift"]] = {SPIKE: "spike", DROP: "drop", SHIFT: "shift"}
+
+
+@dataclass(frozen=True)
+class ClosedPeriod:
+    """A period as it stood when it closed. The arrays have a row per series known by then."""
+
+    date: date
+    sold: Floats
+    verdict: Verdict
+
+
+@dataclass
+class Position:
+    """What is known as some period begins."""
+
+    beliefs: Beliefs
+    shelf: Table
+
+
+class Learner:
+    def __init__(self, calendar: Calendar, series: Series, plans: Plans, ledger: Ledger) -> None:
+        self._calendar, self._series, self._plans, self._ledger = calendar, series, plans, ledger
+        self.sealed, self.current = (
+            Position(Beliefs(series.settings.model, calendar.period_days), np.zeros(0, SHELF)) for _ in range(2)
+        )
+        self.window = Window(0, 0, np.zeros((0, 0), np.int64))
+        self.flagged: set[tuple[int, int, int]] = set()
+        """Period, row and kind of the anomalies emitted for periods not yet sealed."""
+        self._spikes: list[tuple[int, int, float]] = []
+
+    def open(self, period: int) -> None:
+        first = period - SEAL_DAYS // self._calendar.period_days
+        periods = range(first, period + AHEAD + 1)
+        starts = [[self._calendar.starts_at(each, zone) for each in periods] for zone in self._calendar.zones]
+        self.window = Window(first, period, np.array(starts))
+
+    def add_row(self, row: int) -> None:
+        for position in (self.sealed, self.current):
+            position.shelf = with_room(position.shelf, row + 1, BLANK_SHELF)
+
+    def reconsider(self, rows: Ints, past: bool) -> None:
+        """Something other than sales has changed what to expect of these series; with `past`, in closed periods too."""
+        self._ledger.stock["limit"][rows] = UNKNOWN_LIMIT
+        self._ledger.stock["revised"][rows] |= past
+
+    def forecast(self, rows: Ints, days: float) -> Forecast:
+        """For rows in rising order, from the start of the open period."""
+        start = self._calendar.first_day(self.window.open)
+        conditions = self._plans.conditions(rows, start, max(math.ceil(days / self._calendar.period_days), 1))
+        return self.current.beliefs.forecast(start, self._series.catalog(), rows, conditions)
+
+    def check_running_total(self, row: int, period: int) -> None:
+        """Note a spike if the series has just passed the period's limit. Limits are worked out when first needed."""
+        slot, stock = period % AHEAD, self._ledger.stock
+        limits = stock["limit"][: len(self._series), slot]
+        if limits[row] == UNKNOWN_LIMIT:
+            rows = np.flatnonzero(limits == UNKNOWN_LIMIT)
+            limits[rows] = self._expect(rows, period).spike_limit()
+        if (sold := stock["sold"][row, slot]) > limits[row]:
+            limits[row] = np.inf
+            if (period, row, SPIKE) not in self.flagged:
+                self.flagged.add((period, row, SPIKE))
+                self._spikes.append((period, row, sold))
+
+    def spikes(self) -> list[Anomaly]:
+        """Describe the spikes noted since the last call, which must come before beliefs or plans change."""
+        noted, self._spikes = self._spikes, []
+        described = {}
+        for period in {period for period, _, _ in noted}:
+            rows, sold = map(np.array, zip(*sorted((r, s) for p, r, s in noted if p == period), strict=True))
+            expected = self._expect(rows, period)
+            for row, *numbers in zip(rows.tolist(), sold, expected.mean, *expected.surprise(sold), strict=True):
+                described[period, row] = self._anomaly(period, row, SPIKE, *numbers)
+        return [described[period, row] for period, row, _ in noted]
+
+    def close(self, watch: Callable[[ClosedPeriod], None] | None) -> list[Anomaly]:
+        """Close the open period, and seal the one a week before it."""
+        first, closing, stock = self.window.first, self.window.open, self._ledger.stock
+        size, fractional = len(self._series), self._series.columns["fractional"]
+        revised = bool(stock["revised"].any() or (fractional[:size] != stock["fractional"][:size]).any())
+        fractional[:size] = stock["fractional"][:size]
+        anomalies = self._flag(first, *self._learn(self.sealed, first)) if revised else []
+        if revised:
+            self.current = Position(self.sealed.beliefs.copy(), self.sealed.shelf.copy())
+        else:
+            self._learn(self.sealed, first)
+        for period in range(first + 1 if revised else closing, closing + 1):
+            sold, verdict = self._learn(self.current, period)
+            anomalies += self._flag(period, sold, verdict)
+        if watch:
+            watch(ClosedPeriod(self._calendar.first_day(closing), sold, verdict))
+
+        stock["revised"], stock["limit"], stock["sold"][:, closing % AHEAD] = False, UNKNOWN_LIMIT, 0
+        self.flagged = {flag for flag in self.flagged if flag[0] > first}
+        self._ledger.forget(first + 1)
+        self._plans.forget(self._calendar.first_day(first + 1))
+        self.open(closing + 1)
+        return anomalies
+
+    def _learn(self, position: Position, period: int) -> tuple[Floats, Verdict]:
+        size, day = len(self._series), self._calendar.first_day(period)
+        tally = self._ledger.tally(period, self.window, position.shelf[:size])
+        planned = self._plans.conditions(np.arange(size), day, 1)
+        paid = np.divide(tally["revenue"], tally["priced"], out=planned.price[:, 0].copy(), where=tally["priced"] > 0)
+        conditions = replace(planned, price=paid[:, None], promo=np.maximum(planned.promo, tally["promo"][:, None]))
+        observation = Observation(tally["sold"].copy(), tally["short"].copy(), conditions)
+        return observation.sold, position.beliefs.learn(day, self._series.catalog(), observation)
+
+    def _expect(self, rows: Ints, period: int) -> Distribution:
+        start = self._calendar.first_day(self.window.open)
+        conditions = self._plans.conditions(rows, start, period - self.window.open + 1)
+        return self.current.beliefs.expect(start, self._series.catalog(), rows, conditions)
+
+    def _flag(self, period: int, sold: Floats, verdict: Verdict) -> list[Anomaly]:
+        anomalies = []
+        for row in np.flatnonzero(verdict.kind != NONE).tolist():
+            if (period, row, kind := int(verdict.kind[row])) not in self.flagged:
+                self.flagged.add((period, row, kind))
+                numbers = (sold[row], verdict.predicted.mean[row], verdict.z[row], verdict.weight[row])
+                anomalies.append(self._anomaly(period, row, kind, *numbers))
+        return anomalies
+
+    def _anomaly(self, period: int, row: int, kind: int, *numbers: float) -> Anomaly:
+        observed, expected, z, weight = map(float, numbers)
+        day, (location, sku) = self._calendar.first_day(period), self._series.keys[row]
+        return Anomaly(day, location, sku, _KINDS[kind], observed, round(expected, 3), round(z, 2), round(weight, 4))

@@ -1,0 +1,51 @@
+"""Bringing an order up to its supplier's minimum value."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from restock.supply.policy import order_quantity
+
+LONGEST_COVER_DAYS = 90
+"""Nothing is bought further ahead than this just to reach a minimum."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One of the supplier's series at the location. `position` includes what is already on the list."""
+
+    listed: float
+    position: float
+    unit_cost: float
+    target: np.void
+    terms: np.void
+    fractional: bool
+
+
+def top_up(candidates: Sequence[Candidate], missing: float) -> list[float]:
+    """Extra quantities worth at least `missing`, taken from what would be ordered soonest anyway.
+
+    If the minimum cannot be reached without overstocking, nothing is added.
+    """
+    extra = [0.0] * len(candidates)
+
+    def days_to_spare(place: int) -> float:
+        each = candidates[place]
+        return float((each.position + extra[place] - each.target["reorder_point"]) / each.target["daily_demand"])
+
+    queue = [(days_to_spare(place), place) for place in range(len(candidates))]
+    heapq.heapify(queue)
+    while queue and missing > 1e-6:
+        _, place = heapq.heappop(queue)
+        each = candidates[place]
+        on_list = each.listed + extra[place]
+        wanted = on_list + min(float(each.target["daily_demand"]), missing / each.unit_cost)
+        more = round(order_quantity(wanted, each.position - each.listed, each.terms, each.fractional) - on_list, 6)
+        longest = np.fmin(each.terms["shelf_life_days"] - each.terms["review_days"], LONGEST_COVER_DAYS)
+        if more > 0 and days_to_spare(place) + more / each.target["daily_demand"] <= longest:
+            extra[place] = round(extra[place] + more, 6)
+            missing -= more * each.unit_cost
+            heapq.heappush(queue, (days_to_spare(place), place))
+    return extra if missing <= 1e-6 else [0.0] * len(candidates)
