@@ -21,3 +21,6 @@ class Sources(Struct, frozen=True):
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     sheet: str | None = None
+
+    def paths(self) -> list[Path]:
+        return [*self.sales, *filter(None, (self.stock, self.open_orders, self.items, self.plans, self.deliveries))]

@@ -1,0 +1,36 @@
+"""`restock replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from restock.cli.history import with_sources
+from restock.cli.options import with_settings
+from restock.contract.settings import Settings
+from restock.files.sources import Sources
+
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the report and the tables.")]
+
+
+@with_settings
+@with_sources
+def replay(sources: Sources, settings: Settings, out: Out = Path("restock-out")) -> None:
+    """Run the engine over a sales history: reorder points, anomalies and, with --stock, an order list."""
+    run_replay(sources, settings, out)
+
+
+def run_replay(sources: Sources, settings: Settings, out: Path) -> None:
+    from restock.cli.progress import progress
+    from restock.files.history import read_history
+    from restock.report.summary import summary
+    from restock.studies import replay as study
+
+    with progress("Reading"):
+        history = read_history(sources, settings, follow_period=True)
+    with progress("Replaying", len(history)) as advance:
+        results = study.replay(history, advance)
+    del history
+    with progress("Writing"):
+        study.write_results(results, out)
+    print(f"{summary(results)}\n\nThe report is {out / 'report.html'}, and the tables are beside it.")

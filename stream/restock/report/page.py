@@ -1,0 +1,51 @@
+"""Pages from the templates in this package. A page extends `page.html`, and loads nothing from elsewhere."""
+
+from datetime import date
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+
+def number(value: float | None) -> str:
+    """A quantity with as many decimals as matter at its size."""
+    if value is None or value != value:
+        return "–"
+    digits = 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2
+    text = f"{value:,.{digits}f}"
+    return text.rstrip("0").rstrip(".") if digits else text
+
+
+def exact(value: float) -> str:
+    """A quantity to act on, which must not be rounded."""
+    return f"{value:,.6f}".rstrip("0").rstrip(".")
+
+
+def money(value: float | None) -> str:
+    return "–" if value is None or value != value else f"{value:,.{0 if abs(value) >= 1000 else 2}f}"
+
+
+def day(value: date) -> str:
+    return f"{value:%a} {value.day} {value:%b %Y}"
+
+
+def short_day(value: date) -> str:
+    return f"{value.day} {value:%b}"
+
+
+def count(amount: int, singular: str, plural: str | None = None) -> str:
+    return f"{amount:,} {singular if amount == 1 else plural or singular + 's'}"
+
+
+_templates = Environment(
+    loader=PackageLoader("restock.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {function.__name__: function for function in (number, exact, money, day, short_day)}
+_templates.filters["count_of"] = count
+
+
+def render(template: str, **values: object) -> Markup:
+    return Markup(_templates.get_template(template).render(**values))

@@ -1,0 +1,92 @@
+"""A replay in a few sentences, for the terminal and the head of the report."""
+
+from collections.abc import Callable
+
+from restock.contract.events import Item
+from restock.contract.settings import DEFAULT_TERMS
+from restock.files.logs import is_log
+from restock.report.page import count, day, exact, money
+from restock.report.results import Results, order_value
+
+HOW_TO_GET_ORDERS = (
+    "No stock was given, so there are reorder points and no orders. "
+    "For an order list, add --stock FILE with the columns sku, on_hand and, if there are several, location."
+)
+_LINES = 5
+_DEFAULTS: dict[str, Callable[[Item], bool]] = {
+    f"lead time {DEFAULT_TERMS.lead_time_days} days": lambda item: item.lead_time_days is None,
+    f"review every {DEFAULT_TERMS.review_days} days": lambda item: item.review_days is None and not item.order_days,
+    f"service level {DEFAULT_TERMS.service_level}": lambda item: (
+        item.service_level is None
+        and item.fill_rate is None
+        and (item.stockout_cost is None or not (item.holding_cost or item.unit_cost))
+    ),
+    f"{DEFAULT_TERMS.cover_days} days' cover": lambda item: (
+        item.cover_days is None and (item.order_cost is None or not (item.holding_cost or item.unit_cost))
+    ),
+}
+
+
+def assumed(results: Results) -> str | None:
+    parts = []
+    for default, applies in _DEFAULTS.items():
+        if series := sum(map(applies, results.items)):
+            parts.append(default if series == len(results.items) else f"{default} (for {series:,} series)")
+            if default.startswith("lead time") and results.sources.deliveries:
+                parts[-1] += " where deliveries do not show it"
+    if results.sources.open_orders is None and not any(map(is_log, results.sources.sales)):
+        parts.append("no open orders")
+    return f"Assumed: {', '.join(parts)}." if parts else None
+
+
+def scope(results: Results) -> str:
+    locations = len({point.location for point in results.points})
+    skus = len({point.sku for point in results.points})
+    where = f" at {locations:,} locations ({len(results.points):,} series)" if locations > 1 else ""
+    return (
+        f"{count(skus, 'SKU')}{where}, by {results.settings.period}, "
+        f"from {day(results.first_day)} to {day(results.last_day)}."
+    )
+
+
+def warnings(results: Results) -> list[str]:
+    found = list(results.warnings)
+    if results.rejected:
+        first = results.rejected[0]
+        found.append(
+            f"{count(len(results.rejected), 'row was', 'rows were')} not used: see rejected.csv. "
+            f"The first is line {first.line} of {first.source}: {first.cause}."
+        )
+    return found
+
+
+def summary(results: Results) -> str:
+    """What was assumed, what was read and how, what needs a look, and what to order."""
+    read = [f"Read {scope(results)}", *(f"  {note}" for note in results.notes)]
+    checks = warnings(results)
+    if uncounted := results.uncounted():
+        names = ", ".join(_name(results, point.location, point.sku) for point in uncounted[:_LINES])
+        checks.insert(0, f"{len(uncounted):,} uncounted, so never ordered: {names}{', …' * (len(uncounted) > _LINES)}")
+    found = f"{count(len(results.points), 'reorder point')}, {count(len(results.anomalies), 'anomaly', 'anomalies')}"
+    found += f", {len(results.overdue):,} overdue to chase" * bool(results.overdue)
+    found += f", {len(results.surplus):,} overstocked" * bool(results.surplus)
+    blocks = [[assumed(results) or ""], read, [f"Check: {check}" for check in checks], [f"{found}.", *_orders(results)]]
+    return "\n\n".join(filter(None, map("\n".join, blocks)))
+
+
+def _orders(results: Results) -> list[str]:
+    if not results.counted:
+        return [HOW_TO_GET_ORDERS]
+    if not results.orders:
+        return ["Nothing to order now."]
+    cost = f", costing {money(value)}" if (value := order_value(results.orders)) else ""
+    lines = [f"Order now: {count(len(results.orders), 'line')}{cost}. Most at risk:"]
+    for line in results.orders[:_LINES]:
+        name = " ".join(filter(None, (_name(results, line.location, line.sku), line.name and f"({line.name})")))
+        supplier = f" from {line.supplier}" if line.supplier else ""
+        lines.append(f"  {exact(line.quantity):>7} × {name}{supplier}, needed by {line.needed_by}")
+    return lines
+
+
+def _name(results: Results, location: str, sku: str) -> str:
+    return f"{sku} at {location}" if any(point.location != location for point in results.points) else sku
