@@ -26,8 +26,8 @@ def instant(day):
 
 
 class Shop:
-    def __init__(self, seed=0, **settings):
-        self.engine = Engine(Settings(**settings))
+    def __init__(self, seed=0, watch=None, **settings):
+        self.engine = Engine(Settings(**settings), watch)
         self.random = np.random.default_rng(seed)
         self.triggers, self.anomalies, self.rejected = [], [], []
         self._ids = map(str, itertools.count())

@@ -53,6 +53,8 @@ class Learner:
         self.window = Window(0, 0, np.zeros((0, 0), np.int64))
         self.flagged: set[tuple[int, int, int]] = set()
         """Period, row and kind of the anomalies emitted for periods not yet sealed."""
+        self.silent: list[str] = []
+        """The locations that were silent in the last period closed."""
         self._spikes: list[tuple[int, int, float]] = []
 
     def open(self, period: int) -> None:
@@ -114,6 +116,7 @@ class Learner:
         for period in range(first + 1 if revised else closing, closing + 1):
             sold, verdict = self._learn(self.current, period)
             anomalies += self._flag(period, sold, verdict)
+        self.silent = [name for name, silent in zip(self._series.locations, verdict.silent, strict=True) if silent]
         if watch:
             watch(ClosedPeriod(self._calendar.first_day(closing), sold, verdict))
 

@@ -75,18 +75,24 @@ class Ledger:
         self.changed: Bools = np.zeros(0, np.bool_)
         self.load(np.zeros(0, ENTRY))
 
-    def load(self, entries: Table, room: int = 0) -> None:
-        """Start again from these entries, with room for more."""
-        capacity = max(len(entries) + len(entries) // 2 + room, 1024)
-        self._entries = np.empty(capacity, ENTRY)
-        self._entries[: len(entries)] = entries
+    def load(self, entries: Table) -> None:
+        """Start again from these entries. The ledger takes the array over."""
+        self._entries, self._first, self._size = np.require(entries, requirements="OW"), 0, len(entries)
+        self._make_room(0)
+
+    def _make_room(self, more: int) -> None:
+        """Close up the space that sealed entries left, and grow. Both happen in place: the ledger can be most of memory."""
+        self._size = _close_up(self._entries, self._first, self._size)
+        self._first, capacity = 0, self._size + self._size // 4 + more + 4096
+        self._entries.resize(capacity, refcheck=False)
+        self._links = self._buckets = np.empty(0, np.int32)
         self._links = np.empty((capacity, 2), np.int32)
         self._buckets = np.full(1 << (capacity // 2).bit_length(), -1, np.int32)
         self._newest = np.full(len(self.stock), -1, np.int32)
-        self._first, self._size = 0, len(entries)
         _link_all(self._entries, self._links, self._buckets, self._newest, self._size)
 
     def entries(self) -> Table:
+        """A view, valid until the next `post`."""
         return self._entries[self._first : self._size]
 
     def add_row(self, row: int, zone: int) -> None:
@@ -98,7 +104,7 @@ class Ledger:
     def post(self, new: Table, clocks: Ints, start: int, window: Window) -> tuple[int, int]:
         """Post entries from `start` on, until one is refused or needs attention. Return its index and the reason."""
         if self._size + len(new) - start > len(self._entries):
-            self.load(self.entries(), len(new))
+            self._make_room(len(new))
         index, reason, self._size = _post(
             *(new, clocks, start, window.starts, window.first, window.open),
             *(self._entries, self._links, self._buckets, self._newest, self._first, self._size),
@@ -114,7 +120,7 @@ class Ledger:
         """Sum up a period in time order, and move `shelf` from its start to its end."""
         slot = period - window.first
         middles = (window.starts[:, slot] + window.starts[:, slot + 1]) // 2
-        places = self._first + _places_of(self.entries(), period)
+        places = self._first + np.flatnonzero(self.entries()["period"] == period)
         if (self.stock["counted_at"] > NEVER).any():
             places = places[
                 np.argsort(self._entries["time"][places] * 8 + self._entries["kind"][places], kind="stable")
@@ -154,6 +160,13 @@ def _link(entries: Table, links: Table, buckets: Table, newest: Table, place: in
         bucket = _bucket(entry, buckets)
         links[place, 0], buckets[bucket] = buckets[bucket], place
     links[place, 1], newest[entry["row"]] = newest[entry["row"]], place
+
+
+@compiled
+def _close_up(entries: Table, first: int, size: int) -> int:
+    for place in range(first, size):
+        entries[place - first] = entries[place]
+    return size - first
 
 
 @compiled
@@ -251,16 +264,6 @@ def _post(
         if kind != SALE or over or covered or low:
             return index, ATTENTION, size
     return len(new), DONE, size
-
-
-@compiled
-def _places_of(entries: Table, period: int) -> Ints:
-    places, found = np.empty(len(entries), np.int64), 0
-    for place in range(len(entries)):
-        if entries[place]["period"] == period:
-            places[found] = place
-            found += 1
-    return places[:found]
 
 
 @compiled

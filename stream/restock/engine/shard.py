@@ -68,6 +68,10 @@ class Engine:
         """Take on new terms. Raises `InputError` for a change to the period, the model or a known location's zone."""
         self.state.reconfigure(settings)
 
+    def carry_over(self, old: "Engine", owns: Callable[[str], bool]) -> None:
+        """Take stock, orders and triggers from the engine that this one replaces, for the SKUs that `owns` accepts."""
+        self.state.carry_over(old.state, owns)
+
     def _advance(self, clock: int, line: int, outcome: Outcome) -> int:
         """Close every period that has ended, and return when the next one will."""
         state = self.state
@@ -109,6 +113,9 @@ class Engine:
         rows = np.flatnonzero(self.state.ledger.changed[: len(self.series)])
         self.state.ledger.changed[rows] = False
         return lists.points(self.state, rows)
+
+    def silent_locations(self) -> list[str]:
+        return self.state.learner.silent
 
     def order_list(self) -> list[lists.OrderLine]:
         return lists.order_list(self.state)

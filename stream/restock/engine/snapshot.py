@@ -1,11 +1,11 @@
-"""An engine's state as bytes: a format version, then MessagePack. Arrays inside are in NumPy's `.npy` format.
+"""An engine's state as a stream of bytes.
 
-Whatever can be worked out again (indexes, targets, spike limits) is left out.
+The format is a marker, the version, the length of a MessagePack record, that record, and then the arrays that it names,
+each in NumPy's `.npy` format. Whatever can be worked out again (indexes, targets, spike limits) is left out.
 """
 
 import io
-import zlib
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -14,19 +14,13 @@ from msgspec import Struct
 from restock.contract.errors import InputError
 from restock.contract.settings import Settings
 from restock.demand.beliefs import Beliefs
-from restock.engine.learning import Position
 from restock.engine.plans import Span
 from restock.engine.series import Key, Stated
 from restock.engine.shard import Engine
 from restock.supply.book import Book
 
 VERSION = 1
-_MAGIC = b"restock-state\0"
-
-
-class _StoredPosition(Struct):
-    beliefs: dict[str, bytes]
-    shelf: bytes
+_MARKER = b"restock-state\0"
 
 
 class _Stored(Struct):
@@ -36,54 +30,55 @@ class _Stored(Struct):
     series: list[Key]
     stated: list[tuple[str | None, str, dict[str, Stated]]]
     categories: list[str]
-    fractional: bytes
     spans: list[Span]
-    identities: list[tuple[bytes, int, int]]
-    entries: bytes
-    stock: bytes
-    sealed: _StoredPosition
-    current: _StoredPosition
+    identities: dict[bytes, tuple[int, int]]
     flagged: list[tuple[int, int, int]]
+    silent: list[str]
     books: dict[int, Book]
     deliveries: dict[int, list[tuple[int, int]]]
     delays: dict[int, tuple[float, float]]
+    arrays: list[str]
 
 
-def dump(engine: Engine) -> bytes:
+def write(engine: Engine, file: IO[bytes]) -> None:
+    """Arrays are written a piece at a time, so this needs little memory beyond the engine's own."""
     state = engine.state
     size, learner = len(state.series), state.learner
-
-    def position(of: Position) -> _StoredPosition:
-        return _StoredPosition(
-            {name: _pack(array) for name, array in of.beliefs.arrays().items()}, _pack(of.shelf[:size])
+    arrays = {
+        "fractional": state.series.columns["fractional"][:size],
+        "stock": state.ledger.stock[:size],
+        "entries": state.ledger.entries(),
+    }
+    for name, position in (("sealed", learner.sealed), ("current", learner.current)):
+        arrays[f"{name} shelf"] = position.shelf[:size]
+        arrays |= {f"{name}.{part}": array for part, array in position.beliefs.arrays().items()}
+    record = msgspec.msgpack.encode(
+        _Stored(
+            settings=engine.settings,
+            clock=state.clock,
+            open_period=learner.window.open,
+            series=state.series.keys,
+            stated=[(*key, fields) for key, fields in state.series.stated.items()],
+            categories=list(state.series.categories),
+            spans=[span for spans in state.plans.spans.values() for span in spans],
+            identities=state.identities.seen,
+            flagged=sorted(learner.flagged),
+            silent=learner.silent,
+            books=state.stock.books,
+            deliveries=state.suppliers.deliveries,
+            delays=state.suppliers.delays,
+            arrays=list(arrays),
         )
-
-    stored = _Stored(
-        settings=engine.settings,
-        clock=state.clock,
-        open_period=learner.window.open,
-        series=state.series.keys,
-        stated=[(*key, fields) for key, fields in state.series.stated.items()],
-        categories=list(state.series.categories),
-        fractional=_pack(state.series.columns["fractional"][:size]),
-        spans=[span for spans in state.plans.spans.values() for span in spans],
-        identities=[(key, *seen) for key, seen in state.identities.seen.items()],
-        entries=_pack(state.ledger.entries()),
-        stock=_pack(state.ledger.stock[:size]),
-        sealed=position(learner.sealed),
-        current=position(learner.current),
-        flagged=sorted(learner.flagged),
-        books=state.stock.books,
-        deliveries=state.suppliers.deliveries,
-        delays=state.suppliers.delays,
     )
-    body = msgspec.msgpack.encode(stored)
-    return b"".join([_MAGIC, VERSION.to_bytes(2), zlib.crc32(body).to_bytes(4), body])
+    file.write(_MARKER + VERSION.to_bytes(2) + len(record).to_bytes(8))
+    file.write(record)
+    for array in arrays.values():
+        np.lib.format.write_array(file, array, allow_pickle=False)
 
 
-def load(data: bytes) -> Engine:
-    stored = _open(memoryview(data))
-    engine = Engine(stored.settings)
+def read(file: IO[bytes]) -> Engine:
+    stored, arrays = _open(file)
+    engine = Engine(settings := stored.settings)
     state, size = engine.state, len(stored.series)
 
     state.clock = stored.clock
@@ -93,17 +88,17 @@ def load(data: bytes) -> Engine:
     state.series.categories = {name: code for code, name in enumerate(stored.categories)}
     for key in stored.series:
         state.row(key)
-    state.series.columns["fractional"][:size] = _unpack(stored.fractional)
+    state.series.columns["fractional"][:size] = arrays["fractional"]
     for span in stored.spans:
         state.plans.add(span)
-    state.identities.seen = {key: (arrived, content) for key, arrived, content in stored.identities}
-    state.ledger.stock[:size] = _unpack(stored.stock)
-    state.ledger.load(_unpack(stored.entries))
-    for position, kept in ((state.learner.sealed, stored.sealed), (state.learner.current, stored.current)):
-        arrays = {name: _unpack(array) for name, array in kept.beliefs.items()}
-        position.beliefs = Beliefs.from_arrays(stored.settings.model, stored.settings.period_days, arrays)
-        position.shelf[:size] = _unpack(kept.shelf)
-    state.learner.flagged = set(stored.flagged)
+    state.identities.seen = stored.identities
+    state.ledger.stock[:size] = arrays["stock"]
+    state.ledger.load(arrays["entries"])
+    for name, position in (("sealed", state.learner.sealed), ("current", state.learner.current)):
+        parts = {key.removeprefix(f"{name}."): array for key, array in arrays.items() if key.startswith(f"{name}.")}
+        position.beliefs = Beliefs.from_arrays(settings.model, settings.period_days, parts)
+        position.shelf[:size] = arrays[f"{name} shelf"]
+    state.learner.flagged, state.learner.silent = set(stored.flagged), stored.silent
     state.stock.books = stored.books
     state.suppliers.deliveries, state.suppliers.delays = stored.deliveries, stored.delays
     state.suppliers.outdated = True
@@ -111,22 +106,22 @@ def load(data: bytes) -> Engine:
     return engine
 
 
-def _open(data: memoryview) -> _Stored:
-    header, body = data[len(_MAGIC) : len(_MAGIC) + 6], data[len(_MAGIC) + 6 :]
-    if data[: len(_MAGIC)] != _MAGIC:
-        raise InputError("the stored state is not a restock snapshot")
-    if (version := int.from_bytes(header[:2])) != VERSION:
-        raise InputError(f"the stored state has format {version}, and this restock reads {VERSION}: upgrade restock")
-    if int.from_bytes(header[2:]) != zlib.crc32(body):
-        raise InputError("the stored state is damaged: its checksum does not match")
-    return msgspec.msgpack.decode(body, type=_Stored)
-
-
-def _pack(array: np.ndarray[Any, Any]) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, array, allow_pickle=False)
+def dump(engine: Engine) -> bytes:
+    write(engine, buffer := io.BytesIO())
     return buffer.getvalue()
 
 
-def _unpack(data: bytes) -> Any:
-    return np.load(io.BytesIO(data), allow_pickle=False)
+def load(data: bytes) -> Engine:
+    return read(io.BytesIO(data))
+
+
+def _open(file: IO[bytes]) -> tuple[_Stored, dict[str, Any]]:
+    if file.read(len(_MARKER)) != _MARKER:
+        raise InputError("the stored state is not a restock snapshot")
+    if (version := int.from_bytes(file.read(2))) != VERSION:
+        raise InputError(f"the stored state has format {version}, and this restock reads {VERSION}: upgrade restock")
+    try:
+        stored = msgspec.msgpack.decode(file.read(int.from_bytes(file.read(8))), type=_Stored)
+        return stored, {name: np.lib.format.read_array(file, allow_pickle=False) for name in stored.arrays}
+    except (ValueError, EOFError) as error:
+        raise InputError(f"the stored state is damaged: {error}") from None

@@ -1,5 +1,7 @@
 """The parts of a shard, wired together. Each keeps arrays with the same row for the same series."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from restock.contract.arrays import Ints
@@ -66,4 +68,14 @@ class State:
             self.ledger.stock["zone"][row] = self.calendar.zone_number(location)
         if self.clock is not None:
             self.learner.open(self.learner.window.open)
+        self.reconsider(self.all_rows(), past=True)
+
+    def carry_over(self, old: "State", owns: Callable[[str], bool]) -> None:
+        """A series that the old shard never counted keeps the stock that this one has worked out."""
+        for old_row, key in enumerate(old.series.keys):
+            if owns(key[1]) and old.stock.is_counted(old_row):
+                row, was = self.row(key), old.ledger.stock[old_row]
+                self.stock.take_over(row, old.stock.books[old_row], float(was["on_hand"]), int(was["counted_at"]))
+        seen = self.identities.seen | old.identities.seen
+        self.identities.seen = dict(sorted(seen.items(), key=lambda each: each[1]))
         self.reconsider(self.all_rows(), past=True)

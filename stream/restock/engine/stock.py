@@ -57,6 +57,13 @@ class Stock:
             shelf["stock"] = round(shelf["stock"] + change, 6)
             self._ledger.stock["revised"][row] = True
 
+    def take_over(self, row: int, book: Book, on_hand: float, counted_at: int) -> None:
+        """Replace a series' book and stock with another engine's."""
+        stock = self._ledger.stock[row]
+        self.books[row], stock["on_hand"], stock["counted_at"] = book, on_hand, counted_at
+        if counted_at < (sealed_before := self.sealed_before(row)):
+            self._learner.sealed.shelf[row]["stock"] = round(on_hand - self._ledger.moved(row, sealed_before - 1), 6)
+
     def match(self, row: int, clock: int) -> None:
         # A fact stays open to correction for as long as an event from before it is accepted.
         uses = self.books[row].match(clock - (SUPPLY_WINDOW_DAYS + 1) * DAY, self.sealed_before(row))

@@ -1,0 +1,198 @@
+"""The same log gives the same decisions, however it is delivered."""
+
+import random
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from restock.contract import events as e
+from restock.contract.errors import InputError
+from restock.contract.settings import Location, Settings
+from restock.engine import snapshot
+from restock.engine.shard import Engine
+from tests.engine.shop import at, instant, on
+
+DAYS = 60
+SETTINGS = st.builds(
+    Settings,
+    period=st.sampled_from(["day", "day", "week"]),
+    model=st.sampled_from(["counts", "counts", "normal"]),
+    locations=st.just({"east": Location(timezone="Asia/Tokyo")}),
+)
+SEEDS = st.integers(0, 10**6)
+seeded = settings(max_examples=25, deadline=None, derandomize=True)
+
+
+def movements(rng):
+    """Timed events of every kind that moves stock, as (day, event)."""
+    log = []
+    for number in range(900):
+        day = rng.uniform(0, DAYS)
+        common = {
+            "id": str(number),
+            "time": at(day),
+            "location": rng.choice(["main", "east"]),
+            "sku": rng.choice("ABC"),
+        }
+        units = rng.choice([1, 1, 2, 3, 0.1 if common["sku"] == "C" else 5, 60 if rng.random() < 0.1 else 1])
+        order_id = f"po{int(day) // 6}"
+        kinds = [
+            (85, e.Sale(quantity=units, price=rng.choice([None, 1.1, 1.3]), **common)),
+            (4, e.Return(quantity=units, restocked=rng.random() < 0.7, **common)),
+            (3, e.Count(on_hand=rng.choice([0, 3, 40, 90]), **common)),
+            (2, e.Adjustment(quantity=rng.choice([-4, 2]), **common)),
+            (
+                3,
+                e.Order(
+                    order_id=order_id, quantity=rng.choice([0, 20, 30]), due=at(day + rng.choice([5, 50])), **common
+                ),
+            ),
+            (3, e.Receipt(quantity=20, order_id=rng.choice([None, order_id]), **common)),
+        ]
+        log.append((day, rng.choices([event for _, event in kinds], [weight for weight, _ in kinds])[0]))
+    return sorted(log, key=lambda pair: pair[0])
+
+
+def disturbed(log, rng):
+    repeats = [(day + rng.uniform(0, 7), event) for day, event in log if rng.random() < 0.2]
+    delayed = [(day + rng.uniform(0, 7) * (n > 0 and rng.random() < 0.3), event) for n, (day, event) in enumerate(log)]
+    return sorted(delayed + repeats, key=lambda pair: pair[0])
+
+
+def everything(rng):
+    """A disturbed log with settings, plans and bad events as well."""
+    log = disturbed(movements(rng), rng)
+    for number in range(25):
+        day, sku = rng.uniform(0, DAYS), rng.choice("ABCD")
+        span = {"start": str(on(day - 2)), "end": str(on(day + 2))}
+        others = [
+            e.Item(sku=sku, lead_time_days=rng.randint(1, 12), category=rng.choice("xy"), supplier="Mill"),
+            e.Item(location="main", sku=sku, replaces=rng.choice("ABE"), expected_daily_demand=2, pack_size=6),
+            e.Item(sku=sku, holding_cost=0.2, stockout_cost=1),
+            e.Plan(sku=sku, uplift=2, promo=True, **span),
+            e.Closure(location="east", **span),
+            e.Delivery(id=str(number), sku=sku, ordered=at(day - rng.randint(3, 15)), received=at(day)),
+            e.Sale(id=str(number), sku="E", quantity=7, time=rng.choice([at(day + 0.9), at(day + 2), at(day - 20)])),
+            e.Sale(id=str(rng.randrange(900)), sku="A", quantity=11),
+        ]
+        log.append((day, rng.choice(others)))
+    return sorted(log, key=lambda pair: pair[0])
+
+
+def batch(log):
+    log = [*log, (DAYS + 15, e.Tick())]
+    return e.Batch([event for _, event in log], [instant(day) for day, _ in log], range(len(log)))
+
+
+def decisions(outcomes):
+    return [
+        [each for outcome in outcomes for each in getattr(outcome, name)]
+        for name in ("raised", "anomalies", "rejected")
+    ]
+
+
+@seeded
+@given(SETTINGS, SEEDS, st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=1, max_size=20))
+def test_any_cut_into_batches_and_a_restore_at_any_point_give_the_same_decisions(settings, seed, cuts):
+    log = batch(everything(random.Random(seed)))
+    whole = Engine(settings)
+    expected = decisions([whole.apply(log)])
+    assert expected[0], "the log raises triggers"
+
+    engine, outcomes, served = Engine(settings), [], {}
+    restores = {int(share * len(log.events)): restore for share, restore in cuts}
+    for start, stop in pairwise([0, *sorted(restores), len(log.events)]):
+        outcomes.append(engine.apply(log.cut(start, stop)))
+        served |= {(point.location, point.sku): point for point in engine.changed_points()}
+        assert list(served.values()) == engine.points()
+        if restores.get(stop):
+            engine = snapshot.load(snapshot.dump(engine))
+    assert decisions(outcomes) == expected
+    assert (engine.points(), engine.order_list()) == (whole.points(), whole.order_list())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_events_one_at_a_time_give_the_same_decisions(seed):
+    log, whole, single = batch(everything(random.Random(seed))), Engine(Settings()), Engine(Settings())
+    outcomes = [single.apply(log.cut(index, index + 1)) for index in range(len(log.events))]
+    assert decisions(outcomes) == decisions([whole.apply(log)])
+
+
+@seeded
+@given(SETTINGS, SEEDS)
+def test_repeats_and_delays_of_up_to_seven_days_leave_the_same_stock_and_beliefs(settings, seed):
+    def end_state(log):
+        engine = Engine(settings)
+        assert not engine.apply(batch(log)).rejected
+        demand = engine.forecast(np.arange(len(engine.series)), 14).total(np.full(len(engine.series), 14.0))
+        each = zip(engine.series, engine.points(), demand.mean, demand.variance, strict=True)
+        return {key: (point.on_hand, mean, variance) for key, point, mean, variance in each}
+
+    log = movements(rng := random.Random(seed))
+    prompt, late = end_state(log), end_state(disturbed(log, rng))
+    assert late.keys() == prompt.keys()
+    for key, (on_hand, *belief) in late.items():
+        assert on_hand == prompt[key][0]
+        assert belief == pytest.approx(prompt[key][1:], rel=1e-6)
+
+
+@seeded
+@given(SETTINGS, SEEDS, st.floats(0, 1), st.floats(0, 1))
+def test_recovery_from_the_journal_continues_as_if_nothing_had_happened(settings, seed, one, other):
+    log = batch(everything(random.Random(seed)))
+    saved_at, crashed_at = sorted(int(share * len(log.events)) for share in (one, other))
+    survivor = Engine(settings)
+    survivor.apply(log.cut(0, saved_at))
+    saved = snapshot.dump(survivor)
+    journal = survivor.apply(log.cut(saved_at, crashed_at)).raised
+
+    recovered, middle = snapshot.load(saved), (saved_at + crashed_at) // 2
+    recovered.recover(log.cut(saved_at, middle), journal)
+    recovered.recover(log.cut(middle, crashed_at), journal)
+    rest = log.cut(crashed_at, len(log.events))
+    assert recovered.apply(rest) == survivor.apply(rest)
+    assert recovered.points() == survivor.points()
+
+
+def test_triggers_already_out_survive_a_recovery_under_other_terms():
+    log = batch(
+        [(day + 0.5, e.Sale(id=str(day), sku="A", quantity=20)) for day in range(50)]
+        + [(50, e.Count(sku="A", on_hand=250))]
+    ).cut(0, 51)
+    (raised,) = Engine(Settings()).apply(log).raised
+    engine = Engine(Settings(lead_time_days=1))
+    engine.recover(log, [raised])
+    assert engine.points()[0].on_order == raised.trigger.quantity
+
+
+def test_new_terms_apply_to_a_restored_engine_but_a_new_period_is_refused():
+    engine = Engine(Settings())
+    engine.apply(batch(movements(random.Random(1))).cut(0, 800))
+    before = engine.points()[0].reorder_point
+    engine.reconfigure(Settings(lead_time_days=30, locations={"far": Location(timezone="America/Lima")}))
+    assert engine.points()[0].reorder_point > 1.5 * before
+    with pytest.raises(InputError, match="period day, not week"):
+        engine.reconfigure(Settings(period="week"))
+    with pytest.raises(InputError, match="time zone UTC, not Asia/Tokyo"):
+        engine.reconfigure(Settings(timezone="Asia/Tokyo"))
+
+
+def test_a_damaged_or_newer_snapshot_is_refused():
+    data = snapshot.dump(Engine(Settings()))
+    with pytest.raises(InputError, match="damaged"):
+        snapshot.load(data[:-1])
+    with pytest.raises(InputError, match="upgrade restock"):
+        snapshot.load(data[:14] + b"\xff\xff" + data[16:])
+
+
+def test_an_engine_that_takes_over_from_another_orders_nothing_again():
+    log = batch(movements(random.Random(2))).cut(0, 850)
+    old, new = Engine(Settings()), Engine(Settings(model="normal"))
+    assert old.apply(log).triggers
+    new.recover(log, [])
+    new.carry_over(old, lambda sku: sku != "C")
+    for was, now in zip(old.points(), new.points(), strict=True):
+        assert (now.position == was.position) == (now.sku != "C")

@@ -1,0 +1,296 @@
+"""Triggers, and what uses them up. The shop sells 20 a day, so its reorder point is a little over 280."""
+
+import pytest
+
+from restock.contract.events import Adjustment, Delivery, Dismiss, Item, Order, Receipt, Return
+from restock.contract.settings import GroupTerms
+from tests.engine.shop import Shop, at, on
+
+
+@pytest.fixture
+def shop():
+    return Shop().trade(range(100), steady=True)
+
+
+@pytest.fixture
+def trigger(shop):
+    (raised,) = shop.count(100, 250).triggers
+    return raised
+
+
+def order(quantity, order_id="po", **fields):
+    return Order(sku="A", order_id=order_id, quantity=quantity, **fields)
+
+
+def receipt(quantity, id="r", **fields):
+    return Receipt(sku="A", id=id, quantity=quantity, **fields)
+
+
+def test_a_series_that_was_never_counted_has_a_reorder_point_and_no_trigger(shop):
+    point = shop.point()
+    assert 280 < point.reorder_point < 340
+    assert point.order_up_to == pytest.approx(point.reorder_point + 140, abs=3)
+    assert (point.position, point.status, shop.triggers) == (None, "uncounted", [])
+
+
+def test_the_sale_that_reaches_the_reorder_point_raises_the_trigger(shop):
+    point = shop.point()
+    assert not shop.count(100, point.reorder_point + 2).triggers
+    assert not shop.sell(100.3, 1).triggers
+    (trigger,) = shop.sell(100.4, 1).triggers
+    assert (trigger.position, trigger.quantity) == (point.reorder_point, point.order_up_to - point.reorder_point)
+    assert trigger.time.isoformat() == at(100.4)
+    assert shop.point().position == point.order_up_to
+
+
+def test_a_trigger_says_when_stock_runs_out_and_why(trigger):
+    assert trigger.needed_by == on(112)
+    assert "95% service" in trigger.reason
+    assert "The position is 250" in trigger.reason
+
+
+def test_stock_that_stays_under_the_reorder_point_raises_no_second_trigger(shop, trigger):
+    shop.trade(range(100, 105), steady=True)
+    assert shop.point().on_hand == 150
+    assert shop.triggers == [trigger]
+
+
+def test_a_slow_supplier_is_chased_and_not_bought_from_again(shop):
+    (trigger,) = shop.count(100, 0).triggers
+    shop.send(100.2, order(trigger.quantity, due=at(107), trigger_id=trigger.id))
+    shop.tick(230)
+    assert shop.triggers == [trigger]
+    (late,) = shop.engine.overdue()
+    assert (late.kind, late.id, late.quantity, late.days_late) == ("order", "po", trigger.quantity, 123)
+
+
+def test_a_trigger_that_nobody_answers_never_expires(shop):
+    (trigger,) = shop.count(100, 0).triggers
+    shop.count(300, 0)
+    assert shop.triggers == [trigger]
+    assert [late.id for late in shop.engine.overdue()] == [trigger.id]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_postponed_order_raises_no_second_trigger(shop, trigger, named):
+    shop.send(100.2, order(trigger.quantity, due=at(107), trigger_id=trigger.id if named else None))
+    shop.send(101, order(trigger.quantity, due=at(200)))
+    shop.trade(range(101, 104), steady=True)
+    assert shop.triggers == [trigger]
+
+
+@pytest.mark.parametrize("order_id", ["po", None])
+def test_a_part_delivery_leaves_the_rest_on_order(shop, trigger, order_id):
+    shop.send(100.2, order(trigger.quantity, trigger_id=trigger.id))
+    shop.send(100.4, receipt(30, order_id=order_id))
+    point = shop.point()
+    assert (point.on_hand, point.on_order) == (280, trigger.quantity - 30)
+    assert shop.triggers == [trigger]
+
+
+def test_an_order_of_the_buyers_own_for_months_ahead_does_not_suppress_todays(shop):
+    shop.send(100, order(5000, due=at(190)))
+    assert len(shop.count(100, 250).triggers) == 1
+
+
+def test_an_order_due_soon_counts_towards_the_position(shop):
+    shop.send(100, order(200, due=at(104)))
+    assert not shop.count(100, 250).triggers
+    assert shop.point().position == 450
+
+
+def test_cancelling_the_order_raises_a_new_trigger(shop, trigger):
+    shop.send(100.1, order(trigger.quantity, trigger_id=trigger.id))
+    (again,) = shop.send(100.2, order(0)).triggers
+    assert again.quantity == trigger.quantity
+    assert again.id != trigger.id
+
+
+def test_of_two_versions_of_an_order_the_later_time_wins(shop):
+    shop.send(100.5, order(300, time=at(100.4)), order(100, time=at(100.2)))
+    assert shop.point().on_order == 300
+
+
+def test_an_order_uses_up_the_trigger_that_it_names_before_the_oldest(shop, trigger):
+    (second,) = shop.count(100.1, 20).triggers
+    shop.send(100.2, order(second.quantity, trigger_id=second.id))
+    shop.tick(120)
+    assert {late.id for late in shop.engine.overdue() if late.kind == "trigger"} == {trigger.id}
+
+
+def test_one_order_may_answer_several_triggers(shop, trigger):
+    (second,) = shop.count(100.1, 20).triggers
+    total = trigger.quantity + second.quantity
+    assert [line.quantity for line in shop.engine.order_list()] == [total]
+    shop.send(100.2, order(total, trigger_id=trigger.id))
+    assert (shop.point().on_order, shop.engine.order_list()) == (total, [])
+
+
+@pytest.mark.parametrize("order_id", ["po", None])
+def test_a_receipt_may_arrive_before_its_order(shop, trigger, order_id):
+    shop.send(101, receipt(trigger.quantity, order_id=order_id))
+    shop.send(102, order(trigger.quantity, time=at(100.2), trigger_id=trigger.id))
+    assert shop.point().on_order == 0
+
+
+def test_a_count_that_finds_more_is_taken_as_the_delivery(shop, trigger):
+    shop.count(100.5, 250 + trigger.quantity)
+    assert shop.point().on_order == 0
+    assert shop.triggers == [trigger]
+
+
+@pytest.mark.parametrize("reported", [102, 130])
+def test_a_receipt_reported_after_a_count_saw_it_is_not_used_twice(shop, trigger, reported):
+    shop.count(101, 250 + trigger.quantity)
+    (second,) = shop.count(101.5, 0).triggers
+    shop.send(reported, receipt(trigger.quantity, time=at(100.5)))
+    assert (shop.point().on_hand, shop.point().on_order) == (0, second.quantity)
+    assert shop.triggers == [trigger, second]
+
+
+def test_a_buyer_who_reports_only_counts_orders_what_was_sold_and_no_more(shop):
+    on_hand, arriving = 400, {}
+    for day in range(100, 400):
+        on_hand += arriving.pop(day, 0)
+        seen = len(shop.triggers)
+        if day % 5 == 0:
+            shop.count(day + 0.1, on_hand)
+        shop.sell(day + 0.5, 20)
+        on_hand -= 20
+        shop.tick(day + 1)
+        arriving[day + 7] = sum(trigger.quantity for trigger in shop.triggers[seen:])
+        assert on_hand >= 0
+        assert on_hand + sum(arriving.values()) <= shop.point().order_up_to + 20
+    book = shop.engine.state.stock.books[0]
+    assert len(book.triggers) < 20 < len(shop.triggers), "old triggers are forgotten"
+
+
+def test_a_dismissal_keeps_the_series_quiet_until_the_next_review(shop, trigger):
+    shop.send(100.5, Dismiss(sku="A", trigger_id=trigger.id))
+    shop.trade(range(101, 107), steady=True)
+    assert (shop.triggers, shop.point().on_order) == ([trigger], 0)
+    assert len(shop.sell(107.6, 1).triggers) == 1
+
+
+def test_a_dismissal_may_name_its_own_end(shop, trigger):
+    shop.send(100.5, Dismiss(sku="A", trigger_id=trigger.id, until=at(102)))
+    assert not shop.sell(101.5, 20).triggers
+    assert len(shop.tick(102).triggers) == 1
+
+
+def test_dismissing_an_unknown_trigger_is_rejected(shop):
+    shop.send(100, Dismiss(sku="A", trigger_id="nothing"))
+    assert "no trigger with that id" in shop.rejected[0]
+
+
+def test_returns_and_adjustments_move_stock(shop):
+    shop.count(100, 1000)
+    shop.send(100.5, Return(sku="A", id="1", quantity=3), Return(sku="A", id="2", quantity=50, restocked=False))
+    shop.send(100.5, Adjustment(sku="A", id="1", quantity=-10))
+    assert shop.point().on_hand == 993
+
+
+def test_a_sale_made_before_a_count_and_delivered_after_it_is_not_subtracted_again(shop):
+    shop.count(100.5, 1000)
+    shop.sell(101, 5, time=at(100.5))
+    shop.sell(101, 7, time=at(100.6))
+    assert shop.point().on_hand == 993
+
+
+def test_a_count_delivered_late_keeps_the_sales_made_since(shop):
+    shop.count(100, 1000, time=at(98))
+    assert shop.point().on_hand == 960
+    shop.count(100, 5000, time=at(97))
+    assert shop.point().on_hand == 960
+
+
+def test_a_receipt_may_be_back_dated_ninety_days_unless_a_count_covers_it(shop):
+    shop.count(100, 1000)
+    shop.send(150, receipt(5, "a", time=at(101)), receipt(70, "b", time=at(99)), receipt(900, "c", time=at(59)))
+    assert shop.point().on_hand == 1005
+    assert shop.rejected == ["late: dated more than 90 days ago"]
+
+
+def test_a_sale_that_the_books_had_no_stock_for_marks_the_series_for_a_count(shop):
+    shop.count(100, 5)
+    shop.sell(100.5, 20)
+    assert (shop.point().status, shop.point().position) == ("recount", shop.point().on_order)
+    shop.send(101.5, receipt(100))
+    assert shop.point().status == "recount"
+    shop.count(101.6, 90)
+    assert shop.point().status == "ok"
+
+
+def test_a_discontinued_item_is_not_ordered(shop):
+    shop.send(100, Item(sku="A", active=False))
+    assert not shop.count(100, 0).triggers
+    assert shop.point().status == "inactive"
+
+
+def test_a_longer_lead_time_raises_a_trigger_at_once(shop):
+    shop.count(100, 400)
+    (trigger,) = shop.send(100.1, Item(sku="A", lead_time_days=21, supplier="Mill")).triggers
+    assert trigger.reorder_point > 28 * 20
+    assert trigger.supplier == "Mill"
+
+
+def test_the_most_specific_setting_stands_and_of_those_the_latest():
+    shop = Shop(
+        lead_time_days=1,
+        review_days=1,
+        cover_days=1,
+        pack_size=1,
+        categories={"bread": GroupTerms(lead_time_days=2, review_days=2, cover_days=2)},
+        suppliers={"Mill": GroupTerms(lead_time_days=3, review_days=3)},
+    )
+    shop.send(5, Item(location="main", sku="A", min_order=6), Item(sku="A", category="bread", supplier="Mill"))
+    shop.send(6, Item(sku="A", lead_time_days=4, min_order=5), Item(sku="A", lead_time_days=9, time=at(2)))
+    item = shop.engine.item(0)
+    assert (item.pack_size, item.cover_days, item.review_days, item.lead_time_days, item.min_order) == (1, 2, 3, 4, 6)
+
+
+def test_orders_are_whole_units_unless_the_series_sells_fractions():
+    shop = Shop().trade(range(60), rate=0.35, steady=True)
+    (trigger,) = shop.count(60, 1).triggers
+    assert 5 < trigger.quantity < 12
+    assert trigger.quantity % 1 != 0
+
+
+def deliveries(days, sku="A"):
+    return [Delivery(sku=sku, id=str(n), ordered=at(5 * n), received=at(5 * n + lead)) for n, lead in enumerate(days)]
+
+
+def test_lead_times_are_learned_from_a_suppliers_other_items():
+    shop = Shop()
+    shop.send(0, Item(sku="A", supplier="Mill"), Item(sku="B", supplier="Mill"), *deliveries([14] * 18, "B"))
+    shop.trade(range(100), skus="AC", steady=True)
+    assert shop.point("A").reorder_point > 20 * 20 > 340 > shop.point("C").reorder_point
+
+
+def test_an_erratic_supplier_needs_more_stock_than_a_punctual_one():
+    shop = Shop()
+    shop.send(0, *deliveries([7] * 12, "A"), *deliveries([2, 12] * 6, "B"))
+    shop.trade(range(100), skus="AB", steady=True)
+    assert shop.point("B").reorder_point > shop.point("A").reorder_point + 80
+
+
+def test_orders_and_receipts_teach_the_lead_time(shop):
+    before = shop.point().reorder_point
+    for n in range(6):
+        shop.send(100 + 3 * n, order(10, str(n)))
+        shop.trade([100 + 3 * n, 101 + 3 * n], steady=True)
+        shop.send(102 + 3 * n, receipt(10, str(n), order_id=str(n)))
+        shop.trade([102 + 3 * n], steady=True)
+    assert shop.engine.state.ordering.terms(shop.engine.state.all_rows())["lead_time_days"][0] == (6 * 2 + 2 * 7) / 8
+    assert shop.point().reorder_point < before
+
+
+def test_orders_still_open_are_evidence_for_the_suppliers_other_items_only():
+    shop = Shop()
+    shop.send(0, *(Item(sku=sku, supplier="Mill") for sku in "AB"))
+    shop.trade(range(100), skus="ABC", steady=True)
+    for day in (100, 101, 102, 103):
+        shop.send(day, order(10, str(day)))
+        shop.trade([day], skus="ABC", steady=True)
+    shop.trade(range(104, 125), skus="ABC", steady=True)
+    assert shop.point("A").reorder_point == shop.point("C").reorder_point < shop.point("B").reorder_point - 100
