@@ -77,11 +77,11 @@ class Ledger:
 
     def load(self, entries: Table) -> None:
         """Start again from these entries. The ledger takes the array over."""
-        self._entries, self._first, self._size = np.require(entries, requirements="OW"), 0, len(entries)
+        self._entries, self._first, self._size = np.require(entries, requirements=["O", "W"]), 0, len(entries)
         self._make_room(0)
 
     def _make_room(self, more: int) -> None:
-        """Close up the space that sealed entries left, and grow. Both happen in place: the ledger can be most of memory."""
+        """Close up the space that sealed entries left, and grow. In place: the ledger can be most of memory."""
         self._size = _close_up(self._entries, self._first, self._size)
         self._first, capacity = 0, self._size + self._size // 4 + more + 4096
         self._entries.resize(capacity, refcheck=False)
