@@ -139,6 +139,16 @@ def test_a_count_that_finds_more_is_taken_as_the_delivery(shop, trigger):
     assert shop.triggers == [trigger]
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_goods_that_a_trigger_already_knew_of_do_not_use_up_its_order(shop, named):
+    shop.count(100, 1000)
+    shop.send(100.2, Adjustment(sku="A", id="1", quantity=-500), Item(sku="A", active=False))
+    shop.count(100.3, 600)
+    (trigger,) = shop.send(100.3, Item(sku="A", active=True, lead_time_days=30)).triggers
+    shop.send(100.3, order(trigger.quantity, trigger_id=trigger.id if named else None))
+    assert (shop.point().on_order, shop.triggers) == (trigger.quantity, [trigger])
+
+
 @pytest.mark.parametrize("reported", [102, 130])
 def test_a_receipt_reported_after_a_count_saw_it_is_not_used_twice(shop, trigger, reported):
     shop.count(101, 250 + trigger.quantity)
@@ -162,7 +172,7 @@ def test_a_buyer_who_reports_only_counts_orders_what_was_sold_and_no_more(shop):
         assert on_hand >= 0
         assert on_hand + sum(arriving.values()) <= shop.point().order_up_to + 20
     book = shop.engine.state.stock.books[0]
-    assert len(book.triggers) < 20 < len(shop.triggers), "old triggers are forgotten"
+    assert len(book.triggers) + len(book.past_triggers) < 20 < len(shop.triggers), "old triggers are forgotten"
 
 
 def test_a_dismissal_keeps_the_series_quiet_until_the_next_review(shop, trigger):

@@ -136,5 +136,5 @@ def test_memory_is_bounded_by_the_open_window():
     state = shop.engine.state
     assert len(state.ledger.entries()) == 8 * 52
     assert len(state.identities.seen) < 95
-    assert len(state.stock.books[0].facts) < 95
+    assert len(state.stock.books[0].receipts) < 95
     assert len(state.stock.books[0].counts) < 10

@@ -54,6 +54,10 @@ def read_settings(
     review_days: Annotated[float | None, _setting("review_days", "Between chances to order. Default: 7.")] = None,
     cover_days: Annotated[float | None, _setting("cover_days", "To order above the reorder point. Default: 7.")] = None,
     service_level: Annotated[float | None, _setting("service_level", "Between 0 and 1. Default: 0.95.")] = None,
+    fill_rate: Annotated[float | None, _setting("fill_rate", "Share of demand to serve, in place of that.")] = None,
+    holding_cost: Annotated[float | None, _setting("holding_cost", "To hold a unit for a week.")] = None,
+    order_cost: Annotated[float | None, _setting("order_cost", "To place an order.")] = None,
+    stockout_cost: Annotated[float | None, _setting("stockout_cost", "To lose the sale of a unit.")] = None,
 ) -> Settings:
     given = {key: value for key, value in locals().items() if value is not None and key != "config"}
     try:

@@ -41,6 +41,7 @@ class Calendar:
         self.period_days = settings.period_days
         self._zone = settings.timezone
         self._zones = {location: settings.timezone_of(location) for location in settings.locations}
+        self._closes: dict[int, int] = {}
         self.zones = sorted({self._zone, *self._zones.values()})
 
     def zone(self, location: str | None) -> str:
@@ -67,7 +68,9 @@ class Calendar:
 
     def closes_at(self, period: int) -> int:
         """A shard closes a period once, when it has ended in every zone, because seasons are learned from all."""
-        return max(self.starts_at(period + 1, zone) for zone in self.zones)
+        if period not in self._closes:
+            self._closes[period] = max(self.starts_at(period + 1, zone) for zone in self.zones)
+        return self._closes[period]
 
     def open_period(self, clock: int) -> int:
         """The earliest period that has not closed."""

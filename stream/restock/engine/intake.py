@@ -103,19 +103,24 @@ class Intake:
         self._validate(event)
         if not state.identities.is_new(event, clock):
             return
-        if isinstance(event, Item):
-            if event.location is not None:
-                state.row((event.location, event.sku))
-            rows = state.series.state(event, time)
-            state.reconsider(rows, past=(event.category, event.replaces, event.expected_daily_demand) != (None,) * 3)
-            state.suppliers.outdated = True
-        elif isinstance(event, Plan | Closure):
-            rows = self._plan(event, time)
+        if isinstance(event, Item | Plan | Closure):
+            rows = self._item(event, time) if isinstance(event, Item) else self._plan(event, time)
+            state.ledger.stock["touched_at"][rows], state.ledger.changed[rows] = clock, True
+            self._raise(state.ordering.check_all(rows, clock), index)
         else:
-            rows = np.array([state.row((event.location, event.sku))])
-            self._supply(event, int(rows[0]), time, index)
-        state.ledger.stock["touched_at"][rows], state.ledger.changed[rows] = clock, True
-        self._check(rows, index)
+            row = state.row((event.location, event.sku))
+            self._supply(event, row, time, index)
+            state.ledger.stock[row]["touched_at"], state.ledger.changed[row] = clock, True
+            self._check(row, index)
+
+    def _item(self, item: Item, time: int) -> Ints:
+        state = self._state
+        if item.location is not None:
+            state.row((item.location, item.sku))
+        rows = state.series.state(item, time)
+        state.reconsider(rows, past=(item.category, item.replaces, item.expected_daily_demand) != (None, None, None))
+        state.suppliers.outdated = True
+        return rows
 
     def _validate(self, event: Event) -> None:
         state = self._state
@@ -129,7 +134,7 @@ class Intake:
                 raise Refused("`received` is before `ordered`")
         if isinstance(event, Dismiss):
             book = state.stock.books.get(state.series.rows.get((event.location, event.sku), -1))
-            if book is None or event.trigger_id not in book.triggers:
+            if book is None or not book.trigger(event.trigger_id):
                 raise Refused("this location and SKU have no trigger with that id")
 
     def _days(self, event: Plan | Closure) -> tuple[int, int]:
@@ -163,16 +168,16 @@ class Intake:
         match event:
             case Order():
                 due = None if event.due is None else instant(event.due)
-                is_new = event.order_id not in book.orders
+                is_new = not book.order(event.order_id)
                 order = book.add_order(event.order_id, event.quantity, time, due, event.trigger_id)
                 if is_new:
                     order.teaches = not event.placed_earlier and state.suppliers.is_prompt(row, time, due)
                     state.suppliers.outdated = True
             case Dismiss():
                 review = int(state.ordering.terms(np.array([row]))["review_days"][0] * DAY)
-                book.add_dismissal(
-                    event.trigger_id, time, time + review if event.until is None else instant(event.until)
-                )
+                trigger = book.trigger(event.trigger_id)
+                assert trigger is not None
+                book.dismiss(trigger, time + review if event.until is None else instant(event.until))
             case Delivery():
                 state.suppliers.add_delivery(row, instant(event.ordered), instant(event.received))
             case Receipt() | Adjustment():
@@ -203,12 +208,15 @@ class Intake:
                 if state.stock.is_counted(row) or entry["kind"] == ledger.COUNT:
                     state.stock.posted(entry, int(clocks[at]))
                     if check:
-                        self._check(np.array([row]), first + at)
+                        self._check(row, first + at)
             at += 1
         self._outcome.anomalies += state.learner.spikes()
 
-    def _check(self, rows: Ints, index: int) -> None:
-        triggers = self._state.ordering.check(rows, int(self._clocks[index]))
+    def _check(self, row: int, index: int) -> None:
+        if trigger := self._state.ordering.check(row, int(self._clocks[index])):
+            self._raise([trigger], index)
+
+    def _raise(self, triggers: list[Trigger], index: int) -> None:
         self._outcome.raised += [Raised(trigger, self._batch.lines[index], False) for trigger in triggers]
 
     def _reject(self, index: int, cause: str) -> None:

@@ -80,7 +80,7 @@ def points(state: State, rows: Ints) -> list[ReorderPoint]:
         ["inactive", "faded", "uncounted", "recount"],
         "ok",
     )
-    supply = state.ordering.supply(rows, targets)
+    supply = np.array([state.ordering.supply(row) for row in rows.tolist()])
     columns = (
         map(to_datetime, np.maximum(stock["touched_at"], opened_at).tolist()),
         *(targets[name].tolist() for name in ("daily_demand", "reorder_point", "order_up_to")),
@@ -101,7 +101,7 @@ def order_list(state: State) -> list[OrderLine]:
     targets, terms = state.ordering.current_targets(rows), state.ordering.terms(rows)
     on_hand = np.maximum(state.ledger.stock["on_hand"][rows], 0)
     asked = np.array([sum(line.open for line in state.stock.book(row).triggers.values()) for row in rows.tolist()])
-    ordered = (state.ordering.supply(rows, targets) - asked).round(6)
+    ordered = ([state.ordering.supply(row) for row in rows.tolist()] - asked).round(6)
     fractional = state.series.columns["fractional"][rows]
     listed = np.zeros(len(rows))
     for at in np.flatnonzero(asked > 0):

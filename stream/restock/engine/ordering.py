@@ -57,48 +57,63 @@ class Ordering:
         return on_weekday(self._suppliers.terms(rows), self._calendar.first_day(self._learner.window.open).weekday())
 
     def targets(self, rows: Ints) -> Table:
-        """For rows in rising order."""
         if self._stale[rows].any():
-            stale = np.flatnonzero(self._stale[: len(self._series)])
-            terms = self.terms(stale)
-            for part, days in by_horizon(policy.days_needed(terms)):
-                forecast, fractional = self._learner.forecast(stale[part], days), self._series.columns["fractional"]
-                self._targets[stale[part]] = policy.targets(forecast, terms[part], fractional[stale[part]])
-            self._stale[stale] = False
+            self._refresh()
         return self._targets[rows]
 
-    def current_targets(self, rows: Ints) -> Table:
-        """Targets as they stand with today's stock and open orders."""
-        return self.targets(rows)
+    def _refresh(self) -> None:
+        stale = np.flatnonzero(self._stale[: len(self._series)])
+        terms, fractional = self.terms(stale), self._series.columns["fractional"][stale]
+        for part, days in by_horizon(policy.days_needed(terms)):
+            forecast = self._learner.forecast(stale[part], days)
+            self._targets[stale[part]] = policy.targets(forecast, terms[part], fractional[part])
+        self._stale[stale] = False
 
-    def supply(self, rows: Ints, targets: Table) -> Floats:
-        """Open orders and triggers that count towards the position."""
-        horizons = (self.opened_at() + ((targets["horizon"] + 1) * DAY).astype(np.int64) - 1).tolist()
-        books = map(self._stock.books.get, rows.tolist())
-        return np.array([book.supply(horizon) if book else 0.0 for book, horizon in zip(books, horizons, strict=True)])
+    def current_targets(self, rows: Ints) -> Table:
+        """Targets, lowered for series ordered by cost alone whose stock may not last until a delivery."""
+        targets, stock = self.targets(rows), self._ledger.stock
+        by_cost = policy.by_cost_alone(self._series.terms[rows]) & (stock["counted_at"][rows] > NEVER)
+        for at in np.flatnonzero(by_cost & (targets["order_up_to"] > 0) & (targets["lead"] > 0)).tolist():
+            row, one = int(rows[at]), slice(at, at + 1)
+            targets["reorder_point"][at], targets["order_up_to"][at] = policy.net_of_lost_sales(
+                targets[one],
+                self._learner.forecast(rows[one], targets["horizon"][at]),
+                self.terms(rows[one]),
+                bool(self._series.columns["fractional"][row]),
+                max(float(stock["on_hand"][row]), 0.0),
+                self.arriving(row, max(int(stock["touched_at"][row]), self.opened_at())),
+            )
+        return targets
+
+    def supply(self, row: int) -> float:
+        """Open orders and triggers that count towards the position. The series' targets must be fresh."""
+        if (book := self._stock.books.get(row)) is None:
+            return 0.0
+        return book.supply(self.opened_at() + int((self._targets[row]["horizon"] + 1) * DAY) - 1)
 
     def opened_at(self) -> int:
-        return int(self._learner.window.starts[:, self._learner.window.open - self._learner.window.first].max())
+        return self._calendar.closes_at(self._learner.window.open - 1)
 
-    def check(self, rows: Ints, clock: int) -> list[Trigger]:
-        """Raise the triggers that these series call for, and tell the ledger when each needs another look."""
-        stock = self._ledger.stock
-        rows = rows[stock["counted_at"][rows] > NEVER]
-        if self.muted or not len(rows):
-            return []
-        targets = self.targets(rows)
-        on_hand, supply = np.maximum(stock["on_hand"][rows], 0), self.supply(rows, targets)
-        room = (targets["reorder_point"] - supply).round(6)
-        stock["alert"][rows] = alert = np.where((room >= 0) & (targets["order_up_to"] > 0), room, -np.inf)
-        low = [at for at in np.flatnonzero(on_hand <= alert) if clock >= self._stock.book(int(rows[at])).quiet_until]
-        if not low:
-            return []
-        rows, on_hand, supply = rows[low], on_hand[low].tolist(), supply[low].tolist()
-        each = zip(rows.tolist(), self.current_targets(rows), self.terms(rows), on_hand, supply, strict=True)
-        triggers = [trigger for facts in each if (trigger := self._trigger(clock, *facts))]
-        for trigger in triggers:
+    def check_all(self, rows: Ints, clock: int) -> list[Trigger]:
+        counted = rows[self._ledger.stock["counted_at"][rows] > NEVER].tolist()
+        return [trigger for row in counted if (trigger := self.check(row, clock))]
+
+    def check(self, row: int, clock: int) -> Trigger | None:
+        """Raise the trigger that a series calls for, if any, and tell the ledger when it needs another look."""
+        stock = self._ledger.stock[row]
+        if self.muted or stock["counted_at"] == NEVER:
+            return None
+        if self._stale[row]:
+            self._refresh()
+        target, on_hand, supply = self._targets[row], max(float(stock["on_hand"]), 0.0), self.supply(row)
+        room = round(float(target["reorder_point"]) - supply, 6)
+        stock["alert"] = alert = room if room >= 0 and target["order_up_to"] > 0 else -math.inf
+        if on_hand > alert or clock < self._stock.book(row).quiet_until:
+            return None
+        rows = np.array([row])
+        if trigger := self._trigger(clock, row, self.current_targets(rows)[0], self.terms(rows)[0], on_hand, supply):
             self.adopt(trigger)
-        return triggers
+        return trigger
 
     def adopt(self, trigger: Trigger) -> None:
         row = self._series.rows[trigger.location, trigger.sku]
@@ -116,7 +131,7 @@ class Ordering:
         location, sku = self._series.keys[row]
         why_this_quantity = reasons.why_this_quantity(on_hand, supply, top, need, quantity, terms)
         return Trigger(
-            id=xxhash.xxh3_128_hexdigest(json.encode([location, sku, clock, self._stock.book(row).arrivals])),
+            id=xxhash.xxh3_128_hexdigest(json.encode([location, sku, clock, self._stock.book(row).changes])),
             time=to_datetime(clock),
             location=location,
             sku=sku,
@@ -143,7 +158,7 @@ class Ordering:
         return sorted((max(self.due(row, order) - clock, 0) / DAY, order.open) for order in orders)
 
     def due(self, row: int, order: Line) -> int:
-        return order.due or order.ordered + int(self._series.terms["lead_time_days"][row] * DAY)
+        return order.due or order.placed + int(self._series.terms["lead_time_days"][row] * DAY)
 
 
 def by_horizon(days: Floats) -> list[tuple[Ints, float]]:

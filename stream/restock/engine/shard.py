@@ -80,7 +80,7 @@ class Engine:
             state.identities.forget(closes_at)
             state.suppliers.learn(state.stock.books, closes_at)
             state.ordering.reconsider(rows := state.all_rows())
-            outcome.raised += [Raised(trigger, line, True) for trigger in state.ordering.check(rows, closes_at)]
+            outcome.raised += [Raised(trigger, line, True) for trigger in state.ordering.check_all(rows, closes_at)]
         return closes_at
 
     @property

@@ -33,13 +33,13 @@ class Suppliers:
 
     def note_deliveries(self, row: int, uses: list[Use]) -> None:
         """Learn from each order that a receipt has completed. A count cannot tell when the goods came."""
-        for fact, line, _ in reversed(uses):
+        for goods, line in reversed(uses):
             if line.teaches:
                 self.outdated = True
                 if line.open == 0:
                     line.teaches = False
-                    if fact.kind == "receipt" and fact.time >= line.ordered:
-                        self.add_delivery(row, line.ordered, fact.time)
+                    if goods.on_hand is None and goods.time >= line.placed:
+                        self.add_delivery(row, line.placed, goods.time)
 
     def terms(self, rows: Ints) -> Table:
         """The series' terms, with the learned lead time in place of the stated one."""
@@ -63,8 +63,8 @@ class Suppliers:
         overdue = set()
         for row, book in books.items():
             for order in book.orders.values():
-                if order.teaches and order.open > 0 and (age := (clock - order.ordered) // DAY) <= SUPPLY_WINDOW_DAYS:
-                    waiting[pools[row]].add((order.ordered // DAY, age - stated[row]))
+                if order.teaches and order.open > 0 and (age := (clock - order.placed) // DAY) <= SUPPLY_WINDOW_DAYS:
+                    waiting[pools[row]].add((order.placed // DAY, age - stated[row]))
                     if age > stated[row]:
                         overdue.add(row)
 

@@ -1,11 +1,9 @@
 """One series' open supply: its triggers and orders, less what has used them up.
 
-Orders, receipts and counts arrive late and in any order, and each can change what an earlier one meant. So the book
-keeps the facts of the last 90 days and matches them afresh after each change. Times are microseconds since 1970.
+What an order, a dismissal or a receipt for a known order uses up is settled at once. Any other receipt, and what a count
+finds beyond the books, is only matched for now: an order or a sale that is reported late can change what it meant. These
+are kept for 90 days, and matched afresh after each change. Times are microseconds since 1970.
 """
-
-import math
-from typing import Literal
 
 from msgspec import Struct
 
@@ -17,44 +15,44 @@ class Line(Struct, array_like=True, gc=False):
     is_order: bool
     quantity: float
     placed: int
-    """When the need was first known: only a receipt from then on can be this order's."""
     rank: int
-    """Its place in the order of arrival."""
+    """Its place in the order of arrival. An order that names a trigger takes the trigger's."""
     changed: int
     due: int | None = None
     answers_trigger: bool = False
     teaches: bool = False
     """Its delivery, not yet seen, will be evidence of the lead time."""
-    ordered: int = 0
+    names_trigger: bool = False
     claimed: float = 0.0
     """The largest quantity that the order ever had. So much has been taken from triggers."""
     settled: float = 0.0
-    """Used up by facts that have since been forgotten."""
     open: float = 0.0
 
 
-class Fact(Struct, array_like=True, gc=False):
-    """Something that uses supply up. A count's quantity is what it found beyond the books: NaN for the first."""
+class Arrival(Struct, array_like=True, gc=False):
+    """Goods that came: a receipt, or what a count found beyond the books (NaN for the first count)."""
 
-    kind: Literal["claim", "dismissal", "receipt", "count"]
     time: int
     rank: int
     quantity: float
-    trigger_id: str | None = None
     order_id: str | None = None
-    on_hand: float = 0.0
+    on_hand: float | None = None
+    """What the count found in all. None for a receipt."""
 
 
-Use = tuple[Fact, Line, float]
+Use = tuple[Arrival, Line]
 
 
 class Book(Struct, array_like=True, gc=False):
-    triggers: dict[str, Line] = {}
-    orders: dict[str, Line] = {}
-    facts: list[Fact] = []
-    counts: list[Fact] = []
+    triggers: dict[str, Line] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    orders: dict[str, Line] = {}  # noqa: RUF012
+    past_triggers: dict[str, Line] = {}  # noqa: RUF012
+    past_orders: dict[str, Line] = {}  # noqa: RUF012
+    """Wholly settled, oldest first. A late event may still name them."""
+    receipts: list[Arrival] = []  # noqa: RUF012
+    counts: list[Arrival] = []  # noqa: RUF012
     """In time order."""
-    arrivals: int = 0
+    changes: int = 0
     quiet_until: int = 0
 
     def open_lines(self) -> list[Line]:
@@ -62,33 +60,46 @@ class Book(Struct, array_like=True, gc=False):
 
     def supply(self, horizon: int) -> float:
         """What counts towards the position: everything open, except orders of the buyer's own due after `horizon`."""
-        counted = (line for line in self.open_lines() if line.answers_trigger or (line.due or 0) <= horizon)
-        return round(sum((line.open for line in counted), 0.0), 6)
+        total = 0.0
+        for line in (*self.orders.values(), *self.triggers.values()):
+            if line.answers_trigger or (line.due or 0) <= horizon:
+                total += line.open
+        return round(total, 6)
+
+    def trigger(self, id: str | None) -> Line | None:
+        return self.triggers.get(id or "") or self.past_triggers.get(id or "")
+
+    def order(self, id: str | None) -> Line | None:
+        return self.orders.get(id or "") or self.past_orders.get(id or "")
 
     def add_trigger(self, id: str, quantity: float, time: int) -> None:
         self.triggers[id] = Line(id, False, quantity, time, self._next(), time, open=quantity)
 
     def add_order(self, id: str, quantity: float, time: int, due: int | None, trigger_id: str | None) -> Line:
         """Record one version of an order. Cutting or cancelling it does not bring back the trigger that it answered."""
-        order = self.orders.setdefault(id, Line(id, True, quantity, time, self._next(), time, ordered=time))
+        order = self.orders[id] = self.order(id) or Line(id, True, quantity, time, self._next(), time)
+        self.past_orders.pop(id, None)
         if time >= order.changed:
             order.quantity, order.changed, order.due = quantity, time, order.due if due is None else due
-        order.ordered = min(order.ordered, time)
         order.placed = min(order.placed, time)
-        if trigger_id is not None:
-            order.answers_trigger = True
-            if trigger_id in self.triggers:
-                order.placed = min(order.placed, self.triggers[trigger_id].placed)
-        if quantity > order.claimed:
-            self.facts.append(Fact("claim", time, self._next(), quantity - order.claimed, trigger_id, id))
-            order.claimed = quantity
+        order.answers_trigger |= trigger_id is not None
+
+        claim, order.claimed = max(round(quantity - order.claimed, 6), 0), max(order.claimed, quantity)
+        if named := self.trigger(trigger_id):
+            order.rank, order.names_trigger = min(order.rank, named.rank), True
+            claim = _settle(named, claim, named.quantity - named.settled)
+        if claim > 0 and self.triggers:
+            self._match()
+            for trigger in self.triggers.values():
+                order.answers_trigger |= claim > 0 and trigger.open > 0
+                claim = _settle(trigger, claim, trigger.open)
         return order
 
     def add_receipt(self, quantity: float, time: int, order_id: str | None) -> None:
-        self.facts.append(Fact("receipt", time, self._next(), quantity, order_id=order_id))
+        self.receipts.append(Arrival(time, self._next(), quantity, order_id))
 
-    def add_dismissal(self, trigger_id: str, time: int, until: int) -> None:
-        self.facts.append(Fact("dismissal", time, self._next(), 0.0, trigger_id))
+    def dismiss(self, trigger: Line, until: int) -> None:
+        _settle(trigger, trigger.open, trigger.open)
         self.quiet_until = max(self.quiet_until, until)
 
     def add_count(self, on_hand: float, time: int, books: float, moved: float) -> None:
@@ -99,73 +110,76 @@ class Book(Struct, array_like=True, gc=False):
         place = sum(count.time <= time for count in self.counts)
         if place < len(self.counts):
             later = self.counts[place]
-            books, later.quantity = later.on_hand - later.quantity, round(later.on_hand - on_hand - moved, 6)
-        surplus = round(on_hand + moved - books, 6)
-        self.counts.insert(place, Fact("count", time, self._next(), surplus, on_hand=on_hand))
+            found = later.on_hand or 0.0
+            books, later.quantity = found - later.quantity, round(found - on_hand - moved, 6)
+        self.counts.insert(place, Arrival(time, self._next(), round(on_hand + moved - books, 6), on_hand=on_hand))
 
-    def count_covering(self, time: int) -> Fact | None:
+    def count_covering(self, time: int) -> Arrival | None:
         """The first count that already includes what happened at `time`."""
         return next((count for count in self.counts if count.time >= time), None)
 
-    def match(self, forget_before: int, sealed_before: int) -> list[Use]:
-        """Work out what is open, and return what each fact used up. Facts older than `forget_before` become final."""
-        uses = self._match()
-        for fact, line, quantity in uses:
-            if fact.kind == "claim":
-                self.orders[str(fact.order_id)].answers_trigger = True
-            if fact.time < forget_before:
-                line.settled = round(line.settled + quantity, 6)
-        self._forget(forget_before, sealed_before, uses)
-        return uses
-
-    def _match(self) -> list[Use]:
-        for line in (*self.triggers.values(), *self.orders.values()):
-            line.open = max(round(line.quantity - line.settled, 6), 0.0)
-        uses: list[Use] = []
-
-        def use(fact: Fact, quantity: float, lines: list[Line]) -> float:
-            for line in lines:
-                if (taken := min(quantity, line.open)) > 0:
-                    line.open, quantity = round(line.open - taken, 6), round(quantity - taken, 6)
-                    uses.append((fact, line, taken))
-            return quantity
-
-        # What names its order or trigger goes first, so that nothing anonymous can take its place.
-        rest = []
-        for fact in sorted([*self.facts, *self.counts], key=lambda fact: fact.rank):
-            if fact.kind == "receipt" and fact.order_id in self.orders:
-                use(fact, fact.quantity, [self.orders[fact.order_id]])
-            elif fact.kind == "claim" and fact.trigger_id in self.triggers:
-                rest.append((fact, use(fact, fact.quantity, [self.triggers[fact.trigger_id]])))
-            else:
-                rest.append((fact, fact.quantity))
-
-        orders = sorted(self.orders.values(), key=lambda order: (order.due or order.placed, order.id))
-        for fact, quantity in rest:
-            if fact.kind == "dismissal" and fact.trigger_id in self.triggers:
-                use(fact, math.inf, [self.triggers[fact.trigger_id]])
-            elif quantity > 0:
-                if fact.kind != "claim":
-                    quantity = use(fact, quantity, [order for order in orders if order.placed <= fact.time])
-                use(fact, quantity, [trigger for trigger in self.triggers.values() if trigger.rank < fact.rank])
-        return uses
-
-    def _forget(self, before: int, sealed_before: int, uses: list[Use]) -> None:
-        self.facts = [fact for fact in self.facts if fact.time >= before]
-        in_use = {id(line) for fact, line, _ in uses if fact.time >= before}
-        in_use |= {id(self.orders[str(fact.order_id)]) for fact in self.facts if fact.kind == "claim"}
-        for lines in (self.triggers, self.orders):
-            for line in list(lines.values()):
-                if line.open == 0 and line.changed < before and id(line) not in in_use:
-                    del lines[line.id]
-
+    def match(self, final_before: int, sealed_before: int) -> list[Use]:
+        """Work out what is open after a change, and return which goods went to which line."""
+        uses = self._match(final_before)
+        self.receipts = [receipt for receipt in self.receipts if receipt.time >= final_before]
+        for count in self.counts:
+            if count.time < final_before:
+                count.quantity = 0.0
         # Of the sealed counts, two kinds still matter: the newest, and those that a back-dated receipt may explain.
         sealed = sum(count.time < sealed_before for count in self.counts)
-        for count in self.counts:
-            if count.time < before:
-                count.quantity = 0.0
         self.counts = [count for place, count in enumerate(self.counts) if place >= sealed - 1 or count.quantity > 0]
 
+        for lines, past in ((self.triggers, self.past_triggers), (self.orders, self.past_orders)):
+            for line in [line for line in lines.values() if line.settled >= line.quantity]:
+                past[line.id] = lines.pop(line.id)
+            while past and (oldest := next(iter(past.values()))).changed < final_before:
+                del past[oldest.id]
+        return uses
+
+    def _match(self, final_before: int = 0) -> list[Use]:
+        """Unnamed goods go to the orders that came before them, soonest due first, then to such triggers."""
+        uses, unnamed = [], []
+        for receipt in self.receipts:
+            if order := self.order(receipt.order_id):
+                order.settled = round(order.settled + receipt.quantity, 6)
+                uses.append((receipt, order))
+            else:
+                unnamed.append(receipt)
+        self.receipts = unnamed
+
+        orders = sorted(self.orders.values(), key=lambda order: (order.due or order.placed, order.rank))
+        lines = [*orders, *self.triggers.values()]
+        for line in lines:
+            line.open = max(round(line.quantity - line.settled, 6), 0.0)
+        for goods in sorted([*unnamed, *self.counts], key=lambda goods: goods.rank):
+            left, place = goods.quantity, 0
+            while left > 0 and place < len(lines):
+                line = lines[place]
+                if line.open > 0 and _came_before(line, goods):
+                    taken = min(left, line.open)
+                    line.open, left = round(line.open - taken, 6), round(left - taken, 6)
+                    line.settled = round(line.settled + taken * (goods.time < final_before), 6)
+                    uses.append((goods, line))
+                if line.open == 0:
+                    del lines[place]
+                else:
+                    place += 1
+        return uses
+
     def _next(self) -> int:
-        self.arrivals += 1
-        return self.arrivals
+        self.changes += 1
+        return self.changes
+
+
+def _came_before(line: Line, goods: Arrival) -> bool:
+    """A trigger was raised knowing of all goods reported before it, so those cannot be its own, nor its order's."""
+    if line.is_order and not line.names_trigger:
+        return (line.placed, line.rank) < (goods.time, goods.rank)
+    return line.rank < goods.rank
+
+
+def _settle(trigger: Line, quantity: float, available: float) -> float:
+    """Use up a trigger for good, and return what is left of `quantity`."""
+    taken = min(quantity, available)
+    trigger.settled = round(trigger.settled + taken, 6)
+    return round(quantity - taken, 6)

@@ -8,24 +8,39 @@ brings the position up to R + W; n(y) = E[max(D - y, 0)].
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Table
 from restock.demand.distribution import Distribution
-from restock.demand.forecast import Forecast
+from restock.supply.lost_sales import Sample, drawn_down
 
 FRACTION = 0.001
 """The step of quantities, for a series that sells fractions."""
 
+_LINGERING = 0.3
+"""Fitted to exact dynamic programmes, for lead times of one to three review periods."""
 _LONGEST_LOT_DAYS = 365
 TARGETS = np.dtype(
     [
-        *((name, "f8") for name in ("daily_demand", "reorder_point", "order_up_to", "expected", "lead", "horizon")),
+        *(
+            (name, "f8")
+            for name in ("daily_demand", "reorder_point", "order_up_to", "lot", "expected", "lead", "horizon")
+        ),
         ("faded", "?"),
     ]
 )
 """`expected` is the mean of demand over `horizon` days, of which `lead` pass before a delivery."""
+
+
+class Prediction(Protocol):
+    """What the policy needs of a forecast."""
+
+    @property
+    def faded(self) -> Bools: ...
+
+    def total(self, days: Floats) -> Distribution: ...
 
 
 def protected_days(terms: Table) -> Floats:
@@ -45,14 +60,14 @@ def by_cost_alone(terms: Table) -> Bools:
     return alone
 
 
-def demand_over(days: Floats, forecast: Forecast, terms: Table) -> Distribution:
+def demand_over(days: Floats, forecast: Prediction, terms: Table) -> Distribution:
     """Demand over a span that ends with a delivery, widened by the doubt about when that comes."""
     demand = forecast.total(days)
     daily = demand.mean / np.maximum(days, 1)
     return replace(demand, variance=demand.variance + daily**2 * terms["lead_variance"])
 
 
-def targets(forecast: Forecast, terms: Table, fractional: Bools) -> Table:
+def targets(forecast: Prediction, terms: Table, fractional: Bools) -> Table:
     step = np.where(fractional, FRACTION, 1.0)
     horizon = protected_days(terms)
     demand = demand_over(horizon, forecast, terms)
@@ -71,15 +86,43 @@ def targets(forecast: Forecast, terms: Table, fractional: Bools) -> Table:
         early = forecast.total(np.maximum(np.minimum(terms["lead_time_days"], horizon - 1), 0))
         point[rows] = _fill_rate_point(demand.take(rows), early.take(rows), terms[rows], lot[rows], step[rows])
     if len(rows := np.flatnonzero((terms["stockout_cost"] >= 0) & (terms["holding_cost"] > 0))):
-        point[rows] = np.maximum(point[rows], cheapest_point(demand.take(rows), terms[rows], lot[rows], step[rows]))
+        cheapest = cheapest_point(demand.take(rows), daily[rows], terms[rows], lot[rows], step[rows])
+        point[rows] = np.maximum(point[rows], cheapest)
 
     worthless = by_cost_alone(terms) & (terms["stockout_cost"] * daily <= _lot_cost_a_day(daily, terms))
     wanted = terms["active"] & ~forecast.faded & ~worthless
     table = np.zeros(len(terms), TARGETS)
     table["reorder_point"], table["order_up_to"] = within_limits(np.where(wanted, point, -lot), lot, terms, step)
     table["daily_demand"], table["expected"], table["faded"] = daily.round(4), demand.mean.round(4), forecast.faded
-    table["lead"], table["horizon"] = terms["lead_time_days"], horizon
+    table["lot"], table["lead"], table["horizon"] = lot, terms["lead_time_days"], horizon
     return table
+
+
+def net_of_lost_sales(
+    target: Table,
+    forecast: Prediction,
+    terms: Table,
+    fractional: bool,
+    on_hand: float,
+    arriving: list[tuple[float, float]],
+) -> tuple[float, float]:
+    """R and R + W for one series that is ordered by cost alone, given its stock and its open orders (days, quantity)."""
+    lead, step = float(target["lead"][0]), np.array([FRACTION if fractional else 1.0])
+    ends = [*sorted({days for days, _ in arriving if 0 < days < lead} | {lead}), float(target["horizon"][0])]
+    available = [on_hand + sum(units for days, units in arriving if days <= start) for start in (0, *ends[:-2])]
+    totals = [forecast.total(np.array([days])) for days in ends]
+    if all(total.cdf(np.array([stock]))[0] > 0.99 for total, stock in zip(totals, available, strict=False)):
+        return float(target["reorder_point"][0]), float(target["order_up_to"][0])
+
+    whole, half = demand_over(target["horizon"], forecast, terms), forecast.total(target["horizon"] / 2)
+    ratio, half_ratio = (float(each.variance[0] / max(each.mean[0], 1e-9)) for each in (whole, half))
+    doubt = max(ratio - half_ratio, 0) / max(float(whole.mean[0] - half.mean[0]), 1e-9)
+    doubt = min(doubt, max(ratio - (not fractional), 0) / max(float(whole.mean[0]), 1e-9))
+    means = np.diff([0.0, *(total.mean[0] for total in totals)])
+    sample = drawn_down(means, available, ratio - doubt * float(whole.mean[0]), doubt, not fractional)
+    point = cheapest_point(sample, target["daily_demand"], terms, target["lot"], step)
+    point, top = within_limits(np.minimum(point, target["reorder_point"]), target["lot"], terms, step)
+    return float(point[0]), float(min(top[0], target["order_up_to"][0]))
 
 
 def within_limits(point: Floats, lot: Floats, terms: Table, step: Floats) -> tuple[Floats, Floats]:
@@ -97,13 +140,17 @@ def economic_lot(daily: Floats, terms: Table) -> Floats:
     return lot
 
 
-def cheapest_point(demand: Distribution, terms: Table, lot: Floats, step: Floats) -> Floats:
+def cheapest_point(demand: Distribution | Sample, daily: Floats, terms: Table, lot: Floats, step: Floats) -> Floats:
     """The least R at which one more unit costs more to hold for a review period than it saves in lost sales.
 
     After a review the position is spread over (R, R + W], and the mean of P(D > y) there must not pass hT / (hT + p).
-    With the smallest lot this is the newsvendor's quantile.
+    With the smallest lot and no lead time this is the newsvendor's quantile. With a lead time, a unit left over costs
+    more than hT: the next orders are placed before it is known to be left, and cannot make up for it.
     """
-    holding = terms["holding_cost"] / 7 * np.maximum(terms["review_days"], 1)
+    review = np.maximum(terms["review_days"], 1)
+    between_orders = review + (lot - step) / np.maximum(daily, 1e-9)
+    lingering = 1 + np.minimum(_LINGERING * np.sqrt(terms["lead_time_days"] / between_orders), 1)
+    holding = terms["holding_cost"] / 7 * review * lingering
     risk = np.clip(holding / (holding + terms["stockout_cost"]), 1e-6, 1 - 1e-6)
     top = np.ceil(demand.quantile(1 - risk) / step) * step
 
@@ -117,7 +164,7 @@ def order_quantity(need: float, position: float, terms: np.void, fractional: boo
     """Round a need up to what the supplier accepts, but not past the planner's maximum."""
     pack = float(terms["pack_size"])
     pack = (FRACTION if fractional else 1.0) if math.isnan(pack) else pack
-    fewest = max(math.ceil(round(float(np.nan_to_num(terms["min_order"])) / pack, 6)), 1)
+    fewest = math.ceil(round(terms["min_order"] / pack, 6)) if terms["min_order"] > pack else 1
     packs = max(math.ceil(round(need / pack, 6)), fewest)
     if not math.isnan(terms["max_stock"]):
         packs = min(packs, math.floor(round((terms["max_stock"] - position) / pack, 6)))
@@ -136,7 +183,7 @@ def _lot_cost_a_day(daily: Floats, terms: Table) -> Floats:
     return cost
 
 
-def _cover(forecast: Forecast, terms: Table, demand: Distribution) -> Floats:
+def _cover(forecast: Prediction, terms: Table, demand: Distribution) -> Floats:
     return forecast.total(protected_days(terms) + terms["cover_days"]).mean - demand.mean
 
 
