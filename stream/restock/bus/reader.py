@@ -1,0 +1,88 @@
+"""Reading the committed records of one partition.
+
+Offsets have gaps, where transactions left markers or were aborted. So the end is found by the reader's position,
+never by counting records or waiting for a given one.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+
+from restock.bus.connection import CONNECT_SECONDS, Kafka
+
+FETCH_BYTES = 2 << 20
+PATIENCE_SECONDS = 75
+"""Longer than a transaction may stay open, hiding what follows it."""
+
+
+@asynccontextmanager
+async def _consumer(
+    kafka: Kafka, partitions: list[TopicPartition], **options: object
+) -> AsyncIterator[AIOKafkaConsumer]:
+    consumer = AIOKafkaConsumer(**kafka.client_options(), enable_auto_commit=False, **options)
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            await consumer.start()
+        consumer.assign(partitions)
+        yield consumer
+    finally:
+        # `stop` cancels its own tasks, and one that is caught between steps ends it with a CancelledError, the
+        # connections still open. In a task of its own, that cannot pass for the cancellation of this one.
+        await asyncio.wait([asyncio.create_task(consumer.stop())])
+        await consumer._client.close()
+
+
+async def extents(kafka: Kafka, partitions: list[TopicPartition]) -> list[range]:
+    """The offsets that each partition holds, those of open transactions included."""
+    async with _consumer(kafka, partitions) as consumer:
+        consumer.pause(*partitions)
+        first, end = await consumer.beginning_offsets(partitions), await consumer.end_offsets(partitions)
+        return [range(first[partition], end[partition]) for partition in partitions]
+
+
+class Reader:
+    def __init__(self, consumer: AIOKafkaConsumer, partition: TopicPartition, position: int) -> None:
+        self._consumer, self._partition = consumer, partition
+        self.position = position
+        """The offset after everything fetched so far."""
+
+    @property
+    def lag(self) -> int | None:
+        """Offsets still to read, as of the broker's last answer."""
+        end = self._consumer.last_stable_offset(self._partition)
+        return None if end is None else max(0, int(end) - self.position)
+
+    async def fetch(self, seconds: float) -> list[ConsumerRecord]:
+        fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
+        self.position = await self._consumer.position(self._partition)
+        records: list[ConsumerRecord] = fetched.get(self._partition, [])
+        return records
+
+    async def until(self, stop: int) -> AsyncIterator[list[ConsumerRecord]]:
+        """Everything before the offset `stop`, which is where the reader is left."""
+        while (before := self.position) < stop:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                while self.position == before:
+                    records = await self.fetch(0.05)
+            if self.position > stop:
+                records = [record for record in records if record.offset < stop]
+                self.position = stop
+                self._consumer.seek(self._partition, stop)
+            if records:
+                yield records
+
+
+@asynccontextmanager
+async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> AsyncIterator[Reader]:
+    """Fetching raises `OffsetOutOfRangeError` rather than skip records that have been deleted."""
+    async with _consumer(
+        kafka,
+        [partition],
+        isolation_level="read_committed",
+        auto_offset_reset="none",
+        max_partition_fetch_bytes=FETCH_BYTES,
+    ) as consumer:
+        consumer.seek(partition, start)
+        yield Reader(consumer, partition, start)

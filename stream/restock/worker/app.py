@@ -1,0 +1,146 @@
+"""The Faust app: a table of posteriors, whose partitions its group shares among the workers, and the agent that
+applies events to it.
+
+Faust's own delivery is not used, because even in its exactly-once mode it repeats outputs after a crash. The table's
+changelog stays empty, and each shard's `Owner` reads and commits for itself.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+import faust
+import numpy as np
+from aiokafka import ConsumerRecord
+from faust.stores import STORES
+from faust.stores.base import Store
+from faust.types import TP, StreamT
+from mode import CrashingSupervisor
+from redis.asyncio import Redis
+
+from restock.bus.connection import Kafka
+from restock.demand.forecast import Forecast
+from restock.worker.config import Config
+from restock.worker.owner import Owner
+from restock.worker.shard import Shard
+
+Key = tuple[str, str]
+
+
+@dataclass
+class Fetched:
+    shard: Shard
+    records: list[ConsumerRecord]
+    applied: asyncio.Future[None] = field(default_factory=asyncio.Future)
+
+
+class Posteriors(Store[Key, Forecast]):
+    """By (location, SKU), the belief about the open period's demand: a view of the engines of this worker's shards."""
+
+    logger = logging.getLogger("faust.stores")
+    new_owner: Callable[[int], Owner]
+
+    def __post_init__(self) -> None:
+        self.owners: dict[int, Owner] = {}
+        self.tasks: dict[int, asyncio.Task[None]] = {}
+        self.assigned = False
+        self.closing = False
+
+    async def on_recovery_completed(self, active_tps: set[TP], standby_tps: set[TP]) -> None:
+        """Shards that stay with this worker carry on. One that has gone is dropped: its new owner fences it anyway."""
+        if self.closing:
+            return
+        mine = {place.partition for place in active_tps}
+        for partition in self.owners.keys() - mine:
+            del self.owners[partition]
+            self.tasks.pop(partition).cancel()
+        for partition in sorted(mine - self.owners.keys()):
+            self.owners[partition] = self.new_owner(partition)
+            self.tasks[partition] = asyncio.create_task(self.owners[partition].run())
+        self.assigned = True
+
+    async def close(self) -> None:
+        """Let each serving shard commit a snapshot, so that its next owner has nothing to read again."""
+        self.closing = True
+        for partition, owner in self.owners.items():
+            owner.stopping = True
+            if owner.shard is None:
+                self.tasks[partition].cancel()
+        await asyncio.gather(*self.tasks.values(), return_exceptions=True)
+
+    def _shards(self) -> list[Shard]:
+        return [owner.shard for owner in self.owners.values() if owner.shard]
+
+    def __getitem__(self, key: Key) -> Forecast:
+        for shard in self._shards():
+            if (row := shard.engine.state.series.rows.get(key)) is not None:
+                return shard.engine.forecast(np.array([row]), shard.engine.settings.period_days)
+        raise KeyError(key)
+
+    def __iter__(self) -> Iterator[Key]:
+        return (key for shard in self._shards() for key in shard.engine.series)
+
+    def __len__(self) -> int:
+        return sum(len(shard.engine.series) for shard in self._shards())
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("posteriors change only through events, and are stored by their shards")
+
+    __setitem__ = __delitem__ = apply_changelog_batch = reset_state = backup_partition = restore_backup = _refuse
+
+    def persisted_offset(self, tp: TP) -> None:
+        return None
+
+
+def build(config: Config, counts: Mapping[str, int], redis: Redis, folder: str) -> tuple[faust.App, Posteriors]:
+    kafka, names = config.kafka, config.kafka.names
+    STORES.aliases["posteriors"] = f"{__name__}:{Posteriors.__name__}"
+    app = faust.App(
+        names.workers_group,
+        broker=[f"kafka://{server}" for server in kafka.servers],
+        broker_credentials=_credentials(kafka),
+        broker_session_timeout=config.session_seconds,
+        broker_heartbeat_interval=config.session_seconds / 10,
+        broker_rebalance_timeout=config.session_seconds * 3,
+        broker_request_timeout=config.session_seconds * 3 + 10,
+        datadir=folder,
+        store="posteriors://",
+        table_standby_replicas=0,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        web_enabled=False,
+    )
+    changelog = app.topic(names.shards, partitions=counts[names.shards], acks=False, internal=True)
+    table = app.Table("posteriors", partitions=counts[names.shards], changelog_topic=changelog)
+    channel = app.channel()
+
+    @app.agent(channel, supervisor_strategy=CrashingSupervisor)
+    async def update_posteriors(stream: StreamT[Fetched]) -> None:
+        async for fetched in stream:
+            if not fetched.applied.done():
+                fetched.shard.apply(fetched.records)
+                fetched.applied.set_result(None)
+
+    async def submit(shard: Shard, records: list[ConsumerRecord]) -> None:
+        fetched = Fetched(shard, records)
+        try:
+            # A rebalance empties the channel, so offer the records until the agent has taken them.
+            while not fetched.applied.done():
+                await channel.put(cast(Any, fetched))
+                await asyncio.wait([fetched.applied], timeout=0.25)
+        finally:
+            fetched.applied.cancel()
+
+    posteriors = cast(Posteriors, table.data)
+    posteriors.new_owner = lambda partition: Owner(config, counts, partition, redis, submit)
+    return app, posteriors
+
+
+def _credentials(kafka: Kafka) -> faust.SASLCredentials | faust.SSLCredentials | None:
+    if kafka.protocol.startswith("SASL"):
+        return faust.SASLCredentials(
+            username=kafka.username, password=kafka.password, mechanism=kafka.mechanism, ssl_context=kafka.tls
+        )
+    return faust.SSLCredentials(kafka.tls) if kafka.tls else None

@@ -1,0 +1,89 @@
+"""Sorting a partition's records into this shard's events, other shards' events and rejections.
+
+The result depends on the records alone, so that a restore sees exactly the events that the first reading saw.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from aiokafka import ConsumerRecord
+
+from restock.bus.records import ARRIVAL, FIRST_ARRIVAL, SPREAD, Headers, Record, partition_of
+from restock.contract.errors import InputError
+from restock.contract.events import Batch, Closure, Event, Tick, decode, encode
+
+_LOG_APPEND_TIME = 1
+_SKULESS = (Closure, Tick)
+
+
+@dataclass
+class Sorted:
+    batch: Batch
+    live: bool = False
+    """At least one of the batch's events is not history."""
+    forwards: list[tuple[int, Record]] = field(default_factory=list)
+    """By the partition that each is for."""
+    rejected: list[tuple[int, str, bytes]] = field(default_factory=list)
+    """Offset, cause and value."""
+
+
+@dataclass(frozen=True)
+class Intake:
+    partition: int
+    partitions: int
+    born: int
+    """When the shard first ran. Records from before then may bear the producer's time, which can be anything."""
+
+    def sort(self, records: Sequence[ConsumerRecord]) -> Sorted:
+        events: list[Event] = []
+        arrivals: list[int] = []
+        offsets: list[int] = []
+        result = Sorted(Batch(events, arrivals, offsets))
+        shared = self.partitions > 1
+        for record in records:
+            arrival, live, spread = record.timestamp * 1000, True, 0
+            if record.timestamp_type != _LOG_APPEND_TIME and not 0 < arrival < self.born:
+                arrival = self.born
+            try:
+                event = decode(record.value or b"")
+                if record.headers:
+                    arrival, live, spread = _read_headers(record.headers, arrival)
+            except InputError as cause:
+                result.rejected.append((record.offset, str(cause), record.value or b""))
+                continue
+            if shared:
+                if isinstance(event, _SKULESS):
+                    result.forwards += self._copies(event, arrival, live, spread)
+                elif (home := partition_of(event.sku, self.partitions)) != self.partition:
+                    # Encoded afresh: with a header added, the record as it came might pass the broker's size limit.
+                    result.forwards.append((home, (event.sku.encode(), encode(event), _arrived(arrival, live))))
+                    continue
+            events.append(event)
+            arrivals.append(arrival)
+            offsets.append(record.offset)
+            result.live |= live
+        return result
+
+    def _copies(self, event: Event, arrival: int, live: bool, spread: int) -> list[tuple[int, Record]]:
+        """For the partitions that an event with no SKU has not reached. The first covers any added since."""
+        if spread and self.partition:
+            return []
+        record = (None, encode(event), (*_arrived(arrival, live), (SPREAD, b"%d" % self.partitions)))
+        return [(other, record) for other in range(spread, self.partitions) if other != self.partition]
+
+
+def _arrived(arrival: int, live: bool) -> Headers:
+    return ((FIRST_ARRIVAL if live else ARRIVAL, b"%d" % arrival),)
+
+
+def _read_headers(headers: Headers, arrival: int) -> tuple[int, bool, int]:
+    live, spread = True, 0
+    for name, value in headers:
+        if name in (ARRIVAL, FIRST_ARRIVAL, SPREAD):
+            if not (value and value.isdigit() and len(value) < 20):
+                raise InputError(f"the header {name} must be a whole number in decimal digits")
+            if name == SPREAD:
+                spread = int(value)
+            else:
+                arrival, live = min(arrival, int(value)), name == FIRST_ARRIVAL
+    return arrival, live, spread

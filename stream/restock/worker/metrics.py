@@ -1,0 +1,50 @@
+"""Prometheus metrics. Counters count what has been committed."""
+
+from contextlib import suppress
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from restock.worker.shard import Shard, Uncommitted
+
+_BY = ["partition"]
+EVENTS = Counter("restock_events", "Records read from the events topic.", _BY)
+REJECTED = Counter("restock_rejected", "Records that were not used.", _BY)
+FORWARDED = Counter("restock_forwarded", "Records sent on to another partition.", _BY)
+TRIGGERS = Counter("restock_triggers", "Reorder triggers raised.", _BY)
+ANOMALIES = Counter("restock_anomalies", "Anomalies flagged.", _BY)
+SNAPSHOTS = Counter("restock_snapshots", "Snapshots written.", _BY)
+RESTARTS = Counter("restock_shard_restarts", "Times that a shard was dropped and restored after an error.", _BY)
+COMMIT = Histogram("restock_commit_seconds", "Time that a commit took.", _BY)
+LAG = Gauge("restock_lag", "Offsets of the events topic still to read.", _BY)
+SERIES = Gauge("restock_series", "Series in the shard.", _BY)
+CLOCK = Gauge("restock_clock_seconds", "The latest arrival, in seconds since 1970.", _BY)
+SILENT = Gauge("restock_silent_locations", "Locations whose tills were silent in the last closed period.", _BY)
+REDIS_UP = Gauge("restock_redis_up", "1 if the shard's points are being written to Redis.", _BY)
+
+
+def count(partition: int, done: Uncommitted, seconds: float, with_snapshot: bool) -> None:
+    EVENTS.labels(partition).inc(done.records)
+    REJECTED.labels(partition).inc(len(done.rejections))
+    FORWARDED.labels(partition).inc(len(done.forwards))
+    TRIGGERS.labels(partition).inc(len(done.raised))
+    ANOMALIES.labels(partition).inc(len(done.anomalies))
+    SNAPSHOTS.labels(partition).inc(with_snapshot)
+    COMMIT.labels(partition).observe(seconds)
+
+
+def observe(shard: Shard, lag: int | None, *, redis_up: bool) -> None:
+    partition, engine = shard.place.partition, shard.engine
+    if lag is not None:
+        LAG.labels(partition).set(lag)
+    if engine.clock is not None:
+        CLOCK.labels(partition).set(engine.clock / 1e6)
+    SERIES.labels(partition).set(len(engine.series))
+    SILENT.labels(partition).set(len(engine.silent_locations()))
+    REDIS_UP.labels(partition).set(redis_up)
+
+
+def forget(partition: int) -> None:
+    """The shard's next owner reports these."""
+    for gauge in (LAG, SERIES, CLOCK, SILENT, REDIS_UP):
+        with suppress(KeyError):
+            gauge.remove(partition)

@@ -1,0 +1,132 @@
+"""The life of a worker process: prepare the topics, run the Faust app, watch over it, and stop cleanly."""
+
+import asyncio
+import gc
+import logging
+import signal
+import tempfile
+import time
+from collections.abc import Mapping
+
+import faust
+from aiokafka.errors import KafkaError
+
+from restock.bus import cache, topics
+from restock.bus.connection import Kafka
+from restock.contract.errors import InputError
+from restock.worker import logs
+from restock.worker.app import Posteriors, build
+from restock.worker.config import Config
+from restock.worker.health import STOP_SECONDS, Health
+
+log = logging.getLogger(__name__)
+BROKER_CHECK_SECONDS = 5
+
+
+def run(config: Config) -> int:
+    """Return the exit status."""
+    # A batch is thousands of short-lived objects, which at the default threshold set off a collection every 700.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    try:
+        asyncio.run(Worker(config).run())
+    except InputError:
+        raise
+    except Exception:
+        log.critical("the worker failed", exc_info=True)
+        return 1
+    return 0
+
+
+def _check_partitions(kafka: Kafka, counts: Mapping[str, int]) -> None:
+    events, shards = counts.get(kafka.names.events, 0), counts.get(kafka.names.shards, 0)
+    if events != shards:
+        raise InputError(
+            f"{kafka.names.events} now has {events} partition(s), but the stored state is for {shards}. "
+            "Stop every worker and run `restock rebuild`"
+        )
+
+
+class Worker:
+    def __init__(self, config: Config) -> None:
+        self._config, self._kafka, self._health = config, config.kafka, Health()
+        self._redis = cache.connect(config.redis_url)
+        self._broker_answers = True
+        logs.configure([config.kafka.password, self._redis.connection_pool.connection_kwargs.get("password")])
+
+    async def run(self) -> None:
+        if self._config.metrics_port is not None:
+            self._health.serve(self._config.metrics_host, self._config.metrics_port)
+        self._health.watch()
+        working = asyncio.create_task(self._work())
+
+        def stop() -> None:
+            if self._health.stop_by == float("inf"):
+                self._begin_stopping()
+                working.cancel()
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+        await asyncio.wait([working])
+        await self._redis.aclose()
+        if not working.cancelled():
+            working.result()
+        log.info("stopped")
+
+    def _begin_stopping(self) -> None:
+        self._health.ready = False
+        self._health.stop_by = time.monotonic() + STOP_SECONDS
+
+    async def _work(self) -> None:
+        async with self._kafka.explained(), self._kafka.admin() as admin:
+            counts = await topics.ensure_all(admin, self._kafka, self._config.partitions)
+        _check_partitions(self._kafka, counts)
+        log.info("joining the workers of %s at %s", self._kafka.names.events, self._kafka.broker)
+        with tempfile.TemporaryDirectory(prefix="restock-") as folder:
+            app, posteriors = build(self._config, counts, self._redis, folder)
+            helpers = [asyncio.create_task(app.start()), asyncio.create_task(self._check_broker())]
+            try:
+                await self._supervise(app, posteriors, helpers)
+            finally:
+                self._begin_stopping()
+                await posteriors.close()
+                for task in helpers:
+                    task.cancel()
+                await app.stop()
+
+    async def _supervise(self, app: faust.App, posteriors: Posteriors, helpers: list[asyncio.Task[None]]) -> None:
+        """Raise whatever ends any part of the worker. Faust would swallow some of it, and report that it is ready."""
+        settled_at = time.monotonic()
+        while True:
+            await asyncio.sleep(0.1)
+            for task in (*helpers, *posteriors.tasks.values()):
+                if task.cancelled():
+                    raise RuntimeError(f"{task} was cancelled")
+                if task.done() and (error := task.exception()):
+                    raise error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+            if app.crash_reason:
+                raise app.crash_reason
+            owners = posteriors.owners.values()
+            settled = posteriors.assigned and not app.rebalancing
+            if settled or not self._broker_answers:
+                settled_at = time.monotonic()
+            self._health.progressed_at = min([settled_at, *(owner.last_sign_of_life for owner in owners)])
+            ready = settled and self._broker_answers and all(owner.shard for owner in owners)
+            if ready and not self._health.ready:
+                log.info("ready, with partitions %s and %d series", sorted(posteriors.owners), len(posteriors))
+            self._health.ready = ready
+
+    async def _check_broker(self) -> None:
+        """Partitions added under a running worker would otherwise go unread."""
+        while True:
+            await asyncio.sleep(BROKER_CHECK_SECONDS)
+            try:
+                async with asyncio.timeout(BROKER_CHECK_SECONDS * 4), self._kafka.admin() as admin:
+                    counts = await topics.partition_counts(admin)
+            except (KafkaError, TimeoutError):
+                self._broker_answers = False
+            else:
+                # A broker that is starting may not list every topic yet.
+                self._broker_answers = {self._kafka.names.events, self._kafka.names.shards} <= counts.keys()
+                if self._broker_answers:
+                    _check_partitions(self._kafka, counts)

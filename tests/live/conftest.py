@@ -1,0 +1,72 @@
+"""Real Kafka and Redis: containers where a Docker engine runs, otherwise processes on this machine."""
+
+import os
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from scripts import servers
+from scripts.install import Unavailable
+from tests.live.rig import Installation
+
+KAFKA_IMAGE = "confluentinc/cp-kafka:7.9.0"
+REDIS_IMAGE = "redis:7.4"
+
+
+@contextmanager
+def needing_servers():
+    try:
+        yield
+    except Unavailable as error:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+
+
+def docker_runs():
+    sockets = ("/var/run/docker.sock", f"{os.environ.get('XDG_RUNTIME_DIR')}/docker.sock")
+    if not (os.environ.get("DOCKER_HOST") or any(Path(socket).exists() for socket in sockets)):
+        return False
+    from testcontainers.core.docker_client import DockerClient
+
+    try:
+        return DockerClient().client.ping()
+    except Exception:
+        return False
+
+
+def start_containers(stack):
+    from testcontainers.community.kafka import KafkaContainer
+    from testcontainers.community.redis import RedisContainer
+
+    kafka = KafkaContainer(KAFKA_IMAGE).with_kraft()
+    for name, value in servers.SINGLE_NODE.items():
+        kafka.with_env(f"KAFKA_{name.upper().replace('.', '_')}", value)
+    stack.callback(kafka.start(timeout=120).stop)
+    redis = stack.enter_context(RedisContainer(REDIS_IMAGE))
+    return kafka.get_bootstrap_server(), f"redis://{redis.get_container_host_ip()}:{redis.get_exposed_port(6379)}"
+
+
+@pytest.fixture(scope="session")
+def services(tmp_path_factory):
+    """The broker's address and Redis's URL."""
+    with ExitStack() as stack:
+        if docker_runs():
+            yield start_containers(stack)
+        else:
+            folder = tmp_path_factory.mktemp("services")
+            with needing_servers():
+                kafka = stack.enter_context(servers.Kafka(folder / "kafka"))
+                redis = stack.enter_context(servers.Redis(folder / "redis"))
+            yield kafka.address, redis.url
+
+
+@pytest.fixture
+def live(services, tmp_path):
+    with Installation(*services, tmp_path) as installation:
+        yield installation
+
+
+@pytest.fixture(scope="session")
+def local_servers():
+    """For tests that restart or secure their servers, which are always local processes."""
+    return needing_servers
