@@ -18,7 +18,7 @@ class _Announcer(event.Listener):
     def on_start(self, _: object) -> None:
         if not self.announced:
             self.announced = True
-            _console.print("Compiling the engine for this machine. It happens once, and takes up to a minute.")
+            _console.print("Compiling the engine for this machine. This happens only once.")
 
     def on_end(self, _: object) -> None:
         pass

@@ -1,11 +1,15 @@
 """The SKUs and locations that have sales, against which the other files are checked."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
 import polars as pl
 
 from restock.contract.errors import InputError
+from restock.contract.events import MAIN_LOCATION
+from restock.files.cells import spelling
 from restock.files.columns import squash
 from restock.files.tables import Reading
 
@@ -13,29 +17,49 @@ _SHOWN = 5
 
 
 class Catalogue:
-    def __init__(self, sales: pl.DataFrame) -> None:
+    def __init__(self, series: Iterable[tuple[str, str]]) -> None:
         self._sold_at: dict[str, list[str]] = {}
-        for location, sku in sorted(sales.select("location", "sku").unique().iter_rows()):
+        for location, sku in sorted(series):
             self._sold_at.setdefault(sku, []).append(location)
-        self._locations = sorted(sales["location"].unique())
+        self._locations = sorted({location for locations in self._sold_at.values() for location in locations})
 
     def locations_of(self, sku: str) -> list[str]:
         """Where an SKU sells. One that has never sold could be anywhere."""
-        return self._sold_at.get(sku, self._locations)
+        return self._sold_at.get(sku) or self._locations or [MAIN_LOCATION]
 
-    def check(self, path: Path, rows: pl.DataFrame, reading: Reading, strict: bool) -> None:
-        """Report SKUs and locations that have no sales. With `strict`, refuse a file with no location that has."""
-        if "location" in rows.columns:
-            given = rows["location"].drop_nulls().unique(maintain_order=True).to_list()
-            strangers = [location for location in given if location not in self._locations]
-            if strict and strangers and len(strangers) == len(given):
+    def match(self, path: Path, rows: pl.DataFrame, reading: Reading, strict: bool) -> pl.DataFrame:
+        """Spell SKUs and locations as the sales do, and report those that have none.
+
+        With `strict`, a file in which no location has sales is refused.
+        """
+        for field, what, known in (("location", "location", self._locations), ("sku", "SKU", list(self._sold_at))):
+            if field not in rows.columns:
+                continue
+            given = rows[field].drop_nulls().unique(maintain_order=True).to_list()
+            respelled = _respell(given, known)
+            strangers = sorted(set(given) - set(known) - respelled.keys())
+            if strict and field == "location" and strangers and len(strangers) == len(given):
                 raise InputError(
                     f"none of the locations in {path} ({', '.join(given[:_SHOWN])}) is in the sales "
-                    f"({', '.join(self._locations[:_SHOWN])}). Spell them alike"
+                    f"({', '.join(known[:_SHOWN])}). Spell them alike"
                 )
-            _report(path, "location", strangers, self._locations, reading)
-        unsold = [sku for sku in rows["sku"].unique(maintain_order=True) if sku not in self._sold_at]
-        _report(path, "SKU", unsold, list(self._sold_at), reading)
+            if respelled:
+                rows = rows.with_columns(pl.col(field).cast(pl.String).replace(respelled))
+                shown = ", ".join(f"{name!r} as {usual!r}" for name, usual in list(respelled.items())[:_SHOWN])
+                reading.notes.append(
+                    f"{path.name}: read the {what} {shown}{', and so on' * (len(respelled) > _SHOWN)}."
+                )
+            _report(path, what, strangers, known, reading)
+        return rows
+
+
+def _respell(given: list[str], known: list[str]) -> dict[str, str]:
+    """Names that differ only in case or the like from one known name, which the file does not have as well."""
+    alike = defaultdict(list)
+    for name in known:
+        alike[spelling(name)].append(name)
+    present = set(given)
+    return {name: found[0] for name in given if len(found := alike[spelling(name)]) == 1 and found[0] not in present}
 
 
 def _report(path: Path, what: str, strangers: list[str], known: list[str], reading: Reading) -> None:

@@ -11,6 +11,7 @@ from restock.files.sources import DecimalMark
 _NOTHING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 _YES = {"1", "1.0", "true", "t", "yes", "y", "x", "oui", "vrai", "ja", "wahr", "si", "sí", "active", "on"}
 _NO = {"0", "0.0", "false", "f", "no", "n", "non", "faux", "nein", "falsch", "inactive", "off"}
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\u200e\u200f\ufeff]")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _CURRENCY = re.compile(r"(?:US|CA|AU|NZ|[ACR])?[$€£¥₹₩₽₺]|USD|EUR|GBP|CAD|AUD|NZD|CHF|JPY|INR|[SND][EOK]K|PLN|kr\.?|zł")
 _GROUP_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
@@ -38,7 +39,7 @@ def guard(text: str) -> str:
 def read_text(cell: object) -> str | None:
     if isinstance(cell, float):
         return None if math.isnan(cell) else str(cell).removesuffix(".0")
-    text = unicodedata.normalize("NFC", str(cell)).strip()
+    text = unicodedata.normalize("NFC", _UNSEEN.sub("", str(cell))).strip()
     if text.startswith("'") and _FORMULA.match(text):
         text = text[1:]
     elif quoted := re.fullmatch(r'="([^"]*)"', text):  # how exports keep Excel from dropping leading zeros
@@ -51,6 +52,11 @@ def read_text(cell: object) -> str | None:
 def read_label(cell: object) -> str | None:
     """A name or the like: one line, cut short rather than refused."""
     return read_text(" ".join(cell.split())[:MAX_TEXT] if isinstance(cell, str) else cell)
+
+
+def spelling(name: str) -> str:
+    """What two ways of typing one name have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def read_flag(cell: object) -> bool | None:
@@ -70,7 +76,7 @@ def is_money(cell: object) -> bool:
 
 def readings(cell: str) -> dict[DecimalMark, float]:
     """The cell's value under each decimal mark that fits it: 1,234 has two, 1,5 has one, and a word has none."""
-    text = _GROUP_SPACE.sub("", _CURRENCY.sub("", cell).replace("−", "-")).strip()
+    text = _GROUP_SPACE.sub("", _CURRENCY.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-")).strip()
     if negative := re.fullmatch(r"\((.*)\)|(.*)-|-\s+(.*)", text):
         text = "-" + "".join(negative.groups("")).strip()
     plain = {"point": text.replace(",", ""), "comma": text.replace(".", "").replace(",", ".")}

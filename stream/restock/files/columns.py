@@ -13,6 +13,8 @@ class Layout(NamedTuple):
     kind: str
     fields: dict[str, str]
     required: tuple[str, ...]
+    typed: bool = True
+    """It may be typed by hand, so a row may leave out its last cells. In an export, a short row is a broken one."""
 
 
 _SERIES = {
@@ -52,6 +54,7 @@ SALES = Layout(
         "receipt number, receipt no, receipt id, transaction id, transaction, order id, order number, order no, order",
     },
     ("date", "sku"),
+    typed=False,
 )
 STOCK = Layout(
     "stock",

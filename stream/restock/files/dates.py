@@ -40,8 +40,6 @@ def _readings(text: str) -> dict[DateOrder, date]:
                 century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
                 with suppress(ValueError):
                     found[order] = date(century + int(year), int(month), int(day))
-        if separator == "." and "dmy" in found:  # those who write dates with points put the day first
-            found.pop("mdy", None)
         return found
     with suppress(ValueError):
         return {"ymd": date.fromisoformat(text)}
@@ -56,19 +54,26 @@ def _readings(text: str) -> dict[DateOrder, date]:
     return found
 
 
-def date_order(cells: Iterable[object]) -> DateOrder | None:
-    """The order that fits the most cells. Between orders that fit as many, 24-01-31 goes by the fewest years."""
-    days = [
-        _readings(day) for day in {_split(cell)[0] for cell in cells} if not re.match(r"\d{4}|.*[A-Za-z]{3}\W", day)
-    ]
+def _needs_order(day: str) -> bool:
+    numbers = _THREE_NUMBERS.fullmatch(day)
+    return numbers is not None and len(numbers[1]) <= 2
+
+
+def date_order(cells: Iterable[object], told: DateOrder | None) -> DateOrder | None:
+    """The order that the user `told`, if it fits nearly as well as any; else the one that fits the most cells."""
+    written = [day for day in {_split(cell)[0] for cell in cells} if _needs_order(day)]
+    days = list(map(_readings, written))
     fits: dict[DateOrder, tuple[int, int]] = {}
     for order in ("dmy", "mdy", "ymd"):
         years = [day[order].year for day in days if order in day]
-        fits[order] = (len(years), -len(set(years)))
+        fits[order] = (len(years), -len(set(years)))  # in 24-01-31, the year is the number that changes least
+    if told and fits[told][0] >= 0.9 * max(fits.values())[0]:
+        return told
     if fits["ymd"] <= max(fits["dmy"], fits["mdy"]):
         del fits["ymd"]
     best = [order for order, fit in fits.items() if fit == max(fits.values())]
-    return best[0] if len(best) == 1 else None
+    dotted = any(day.count(".") >= 2 for day in written)  # those who write dates with points put the day first
+    return best[0] if len(best) == 1 or dotted else None
 
 
 def is_date(cell: str) -> bool:
@@ -96,10 +101,12 @@ def read_time(cell: object, order: DateOrder | None) -> str | None:
         seconds = round(float(day.replace(",", ".")) * 86400)
         day, clock = _split(_EXCEL_EPOCH + timedelta(seconds=seconds))
     found = _readings(day)
+    if order and found and _needs_order(day):
+        if order not in found:
+            raise ValueError(f"is not a date in this file's order ({order})")
+        found = {order: found[order]}
     if len(set(found.values())) > 1:
-        if order is None:
-            raise AmbiguousError("may have the day or the month first: add --date-order dmy or --date-order mdy")
-        found = {order: found[order]} if order in found else {}
+        raise AmbiguousError("may have the day or the month first: add --date-order dmy or --date-order mdy")
     if not found:
         raise ValueError("is not a date")
     chosen = next(iter(found.values()))

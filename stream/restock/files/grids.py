@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import charset_normalizer
 import fastexcel
 import polars as pl
+from charset_normalizer import from_bytes
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
@@ -20,6 +20,7 @@ from restock.files.sources import DecimalMark
 MAX_RECORD = 1000
 """Characters of a rejected row that are kept, to show."""
 _TITLE_ROWS = 30
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLOCK = 1 << 18
 
 Score = Callable[[list[str]], int]
@@ -47,7 +48,7 @@ def opened(path: Path, mode: str, **options: str) -> Iterator[IO[Any]]:
         raise InputError(f"cannot read {path}: {cause}") from None
 
 
-def read_grid(path: Path, score: Score, sheet: str | None) -> Grid:
+def read_grid(path: Path, score: Score, sheet: str | None, short_rows: bool) -> Grid:
     if path.suffix.lower() in (".parquet", ".pq"):
         with opened(path, "rb") as file:
             frame = (
@@ -56,7 +57,7 @@ def read_grid(path: Path, score: Score, sheet: str | None) -> Grid:
         return Grid(frame.columns, _numbered(frame, 1), [], "point")
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         return _read_workbook(path, score, sheet)
-    return _read_csv(path, score)
+    return _read_csv(path, score, short_rows)
 
 
 def _numbered(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
@@ -84,9 +85,13 @@ def _read_workbook(path: Path, score: Score, sheet: str | None) -> Grid:
     return Grid(header, _numbered(sheets[name].slice(n + 1).cast(pl.Categorical), n + 2), [], "point")
 
 
-def _read_csv(path: Path, score: Score) -> Grid:
+def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
     with opened(path, "rb") as file:
-        text = charset_normalizer.from_fp(file, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()  # type: ignore[arg-type]
+        # Sampling one byte turns off guessing by looks, which takes a € in UTF-8 for Windows text. The first encoding
+        # that decodes the whole file is taken.
+        text = from_bytes(
+            file.read(), steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        ).best()
     if text is None:
         raise InputError(f"cannot read {path}: it is not text in UTF-8, UTF-16 or Windows-1252")
     encoding = text.encoding
@@ -109,7 +114,7 @@ def _read_csv(path: Path, score: Score) -> Grid:
     with opened(path, "rt", encoding=encoding, newline="") as file:
         for _ in range(n + 1):
             file.readline()
-        for lines, rows, faults in _blocks(file, delimiter, len(header), n + 2):
+        for lines, rows, faults in _blocks(file, delimiter, len(header), n + 2, short_rows):
             rejected += [Rejection(str(path), line, cause, row.strip()[:MAX_RECORD]) for line, cause, row in faults]
             if rows:
                 frames.append(pl.DataFrame([lines, *zip(*rows, strict=True)], schema=schema, orient="col"))
@@ -117,7 +122,7 @@ def _read_csv(path: Path, score: Score) -> Grid:
 
 
 def _blocks(
-    file: IO[str], delimiter: str, width: int, first_line: int
+    file: IO[str], delimiter: str, width: int, first_line: int, short_rows: bool
 ) -> Iterator[tuple[list[int], list[list[str]], list[tuple[int, str, str]]]]:
     """Rows a block at a time: their lines, their cells, and the (line, cause, text) of those that are broken."""
     block = file.readlines(_BLOCK)
@@ -129,11 +134,15 @@ def _blocks(
             reader = csv.reader(islice(block, start, None), delimiter=delimiter, skipinitialspace=True, strict=True)
             try:
                 for row in reader:
-                    if len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
+                    if len(row) != width and (short_rows or len(row) > width) and not "".join(row[width:]).strip():
+                        row = (row + [""] * width)[:width]
+                    if len(row) == width:
                         lines.append(first_line + at)
-                        rows.append(row if len(row) == width else row[:width])
+                        rows.append(row)
                     elif "".join(row).strip():
-                        faults.append((first_line + at, f"{len(row)} cells under a header of {width}", block[at]))
+                        faults.append(
+                            (first_line + at, f"the header has {width} cells, and this row {len(row)}", block[at])
+                        )
                     at = start + reader.line_num
             except csv.Error as error:
                 if following and start + reader.line_num == len(block):

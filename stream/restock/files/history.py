@@ -1,13 +1,8 @@
-"""A set of files as one sequence of events: the same for `replay`, `publish` and every study.
-
-Items, plans and deliveries come first, then the sales in time order, the open orders, a tick where the sales stop, and
-the stock counts.
-"""
+"""A set of files as one sequence of events: the same for `replay`, `publish` and every study."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,17 +10,17 @@ import polars as pl
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.contract.events import Adjustment, Batch, Count, Event, Item, Return, Sale, Tick, encode
+from restock.contract.events import Adjustment, Batch, Count, Event, Return, Sale, Tick, encode
 from restock.contract.settings import Settings
-from restock.engine.calendar import DAY, SEAL_DAYS, Calendar, to_datetime, to_instant
-from restock.files import lists
+from restock.engine.calendar import Calendar, to_instant
 from restock.files.catalogue import Catalogue
 from restock.files.columns import FIELDS, squash
 from restock.files.grids import MAX_RECORD
 from restock.files.logs import Entry, is_log, read_logs, sales_among
 from restock.files.sales import read_sales
+from restock.files.sequence import arrange, items_in
 from restock.files.sources import Sources
-from restock.files.span import Stop, find_stop, midnight, row_days
+from restock.files.span import MONTH, Stop, find_stop, midnight, row_days
 from restock.files.tables import Reading
 
 BATCH_SIZE = 50_000
@@ -41,10 +36,14 @@ class History:
 
     `type` is sale, return or adjustment; `time` is ISO text, `instant` microseconds and `date` the business day; then
     `location`, `sku` (both categorical), `quantity` (negative only for an adjustment) and `line`. Where the files have
-    them: `price`, `promo`, `in_stock`, `category`, `name`.
+    them: `price`, `promo`, `in_stock`, `category`, `name` and, on request, `ticket`.
     """
     reading: Reading
     """`reading.rejected` has the rows left out; `notes` and `warnings` are sentences for a summary."""
+    row_days: int
+    """How many days a row of `sales` covers: 1, 7 or `MONTH`."""
+    through: date
+    """The last day whose sales are wholly there."""
     now: int
     rows: pl.DataFrame
     """The part of `sales` that becomes events a batch at a time: all of it, unless it was read as events."""
@@ -85,8 +84,8 @@ class History:
             for before, entry in self.entries
             if entry.arrival < tick and entry.line and not isinstance(entry.event, Tick)
         ]
-        entries = [*_items_in(rows, [entry for _, entry in entries]), *entries, (rows.height, Entry(tick, 0, Tick()))]
-        return replace(self, sales=sales, rows=rows, entries=entries)
+        entries = [*items_in(rows, [entry for _, entry in entries]), *entries, (rows.height, Entry(tick, 0, Tick()))]
+        return replace(self, sales=sales, through=min(self.through, day - timedelta(1)), rows=rows, entries=entries)
 
     def actuals(self) -> pl.DataFrame:
         """Units sold by `date` (a period's first day), `location` and `sku`, less the sales that returns cancel."""
@@ -107,7 +106,12 @@ class History:
 
 
 def read_history(
-    sources: Sources, settings: Settings, *, follow_period: bool = False, now: int | None = None
+    sources: Sources,
+    settings: Settings,
+    *,
+    follow_period: bool = False,
+    allow_monthly: bool = False,
+    now: int | None = None,
 ) -> History:
     """Read the files, or raise `InputError`.
 
@@ -125,109 +129,38 @@ def read_history(
         raise InputError("SALES must be all tables or all JSON Lines, not some of each")
     else:
         sales = read_sales(reading, calendar, now)
-    _check_size(sales, reading)
-    days_a_row = row_days(sales)
-    if days_a_row > settings.period_days and not logged:
+    series = sales.select("location", "sku").unique()
+    _check_size(series.height, logged, reading)
+    days_a_row = 1 if logged and settings.period == "day" else row_days(sales)
+    if days_a_row == MONTH and not allow_monthly:
+        raise InputError("the sales are monthly totals: reorder points need them by day or by week")
+    if days_a_row == 7 and settings.period == "day":
         if not follow_period:
             raise InputError("the sales are weekly totals: add --period week")
         settings = msgspec.structs.replace(settings, period="week")
         calendar = Calendar(settings)
         reading.notes.append("The rows are a week apart, so they were read as weekly totals (--period week).")
-    stop = find_stop(sales, calendar, min(days_a_row, settings.period_days), now)
+    if sales.is_empty():
+        last = logged[-1].arrival
+        stop = Stop(last, dict.fromkeys(calendar.zones, last), calendar.date_at(last, None) - timedelta(1))
+    else:
+        stop = find_stop(sales, calendar, days_a_row, now)
     if stop.warning:
         reading.warnings.append(stop.warning)
     rows = sales.clear() if logged else sales
-    entries = _sequence(reading, sales, rows, logged, calendar, stop)
+    entries = arrange(reading, Catalogue(series.iter_rows()), rows, logged, calendar, stop)
     for field, header in sources.columns.items():
         if header and squash(header) not in map(squash, reading.headers):
             raise InputError(f"--column {field}={header}: no file has a column of that name")
-    return History(settings, sales, reading, now, rows, entries)
+    return History(settings, sales, reading, days_a_row, stop.through, now, rows, entries)
 
 
-def _check_size(sales: pl.DataFrame, reading: Reading) -> None:
-    if sales.is_empty():
+def _check_size(series: int, logged: list[Entry], reading: Reading) -> None:
+    if not series and not any(isinstance(entry.event, Count) for entry in logged):
         cause = f": line {reading.rejected[0].line}: {reading.rejected[0].cause}" if reading.rejected else ""
         raise InputError(f"there are no sales to use in {', '.join(reading.files)}{cause}")
-    if (series := sales.n_unique(["location", "sku"])) > MAX_SERIES:
+    if series > MAX_SERIES:
         raise InputError(f"the sales hold {series:,} series (SKUs at locations): the limit is {MAX_SERIES:,}")
-
-
-def _sequence(
-    reading: Reading, sales: pl.DataFrame, rows: pl.DataFrame, logged: list[Entry], calendar: Calendar, stop: Stop
-) -> list[tuple[int, Entry]]:
-    sources, catalogue = reading.sources, Catalogue(sales)
-
-    def read(path: Any, reader: Any, arrival: int) -> list[Entry]:
-        return [Entry(arrival, line, event) for line, event in reader(path, reading, catalogue)] if path else []
-
-    first, last = (logged[0].arrival, logged[-1].arrival) if logged else (sales["instant"][0], sales["instant"][-1])
-    clock = max(stop.clock, last)
-    opening = [
-        *read(sources.items, lists.read_items, first),
-        *read(sources.plans, lists.read_plans, first),
-        *read(sources.deliveries, lists.read_deliveries, first),
-    ]
-    counts = [_date_count(entry, calendar, stop, first) for entry in read(sources.stock, lists.read_stock, clock)]
-    early = sorted([*logged, *(entry for entry in counts if entry.arrival < clock)], key=lambda entry: entry.arrival)
-    positions = rows["instant"].search_sorted(pl.Series([entry.arrival for entry in early], dtype=pl.Int64), "right")
-    closing = [
-        *read(
-            sources.open_orders, lists.read_open_orders, max(clock - 1, last, *(entry.arrival for entry in early[-1:]))
-        ),
-        Entry(clock, 0, Tick()),
-        *(entry for entry in counts if entry.arrival == clock),
-    ]
-    return [
-        *_items_in(rows, opening),
-        *((0, entry) for entry in opening),
-        *zip(positions, early, strict=True),
-        *((rows.height, entry) for entry in closing),
-    ]
-
-
-def _date_count(entry: Entry, calendar: Calendar, stop: Stop, first: int) -> Entry:
-    """A count is as of the end of its day, or of the sales. One too old to arrive last arrives at its own time."""
-    count = entry.event
-    assert isinstance(count, Count)
-    zone = calendar.zone(count.location)
-    instant = stop.covered[zone]
-    if count.time is not None and "T" in count.time:
-        instant = min(instant, calendar.instant(count.time, count.location))
-    elif count.time is not None:
-        instant = min(instant, midnight(date.fromisoformat(count.time) + timedelta(1), zone) - 1)
-    instant = max(instant, first - 1)
-    period = calendar.period_of(calendar.date_at(instant, count.location))
-    sealed = calendar.closes_at(period) + SEAL_DAYS * DAY <= entry.arrival
-    dated = msgspec.structs.replace(count, time=to_datetime(instant).isoformat())
-    return Entry(max(instant, first) if sealed else entry.arrival, entry.line, dated)
-
-
-def _items_in(rows: pl.DataFrame, later: list[Entry]) -> list[tuple[int, Entry]]:
-    """Each SKU's latest name, category and price in the sales, unless one of the `later` events gives it."""
-    fields = [field for field in ("name", "category", "price") if field in rows.columns]
-    if not fields or rows.is_empty():
-        return []
-    latest = (
-        rows.lazy()
-        .filter(pl.col("type") == "sale")
-        .group_by("sku", maintain_order=True)
-        .agg(pl.col(fields).drop_nulls().last())
-        .collect()
-    )
-    given = {
-        (item.sku, field)
-        for _, _, item in later
-        if isinstance(item, Item) and item.location is None
-        for field in fields
-        if getattr(item, field) is not None
-    }
-    entries = []
-    for row in latest.iter_rows(named=True):
-        if known := {
-            field: row[field] for field in fields if row[field] is not None and (row["sku"], field) not in given
-        }:
-            entries.append((0, Entry(rows["instant"][0], 0, Item(sku=row["sku"], **known))))
-    return entries
 
 
 def _events(rows: pl.DataFrame) -> list[Event]:

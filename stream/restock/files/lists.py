@@ -25,6 +25,8 @@ def read_stock(path: Path, reading: Reading, catalogue: Catalogue) -> list[tuple
     """Counts, each with its line. Rows of one series and date are bins or lots, and are added up."""
     totals: dict[tuple[str, str, str | None], Row] = {}
     rows = list(_rows(path, columns.STOCK, reading, catalogue, located=True))
+    if not rows:
+        raise InputError(f"{path} has no rows of stock")
     for row in rows:
         key = (row["location"], row["sku"], row.get("date"))
         if key in totals:
@@ -77,8 +79,10 @@ def _rows(path: Path, layout: Layout, reading: Reading, catalogue: Catalogue, lo
         if first in values:
             days = [values[field].cast(pl.String).str.head(10) for field in (first, last)]
             table.reject(days[1] < days[0], f"{last} is before {first}")
-    frame = table.finish(list(values.values()))
-    catalogue.check(path, frame, reading, strict=layout is columns.STOCK)
+    if layout is columns.STOCK:
+        repeated = ~table.cells.select(pl.struct(pl.exclude("line")).is_first_distinct()).to_series()
+        table.set_aside(repeated, "it repeats an earlier row")
+    frame = catalogue.match(path, table.finish(list(values.values())), reading, strict=layout is columns.STOCK)
     for row in frame.iter_rows(named=True):
         if located and row.get("location") is None:
             places = catalogue.locations_of(row["sku"])
@@ -95,9 +99,11 @@ def _rows(path: Path, layout: Layout, reading: Reading, catalogue: Catalogue, lo
 def _read_field(table: Table, field: str) -> pl.Series:
     if field in _DATES:
         return table.time(field, *_DATES)
-    if field in ("sku", "location", "order_id", "replaces", "order_days"):
+    if field in ("sku", "order_id", "replaces", "order_days"):
         return table.text(field)
-    if field in ("name", "category", "supplier"):
+    if field in ("location", "supplier"):
+        return table.name(field)
+    if field in ("name", "category"):
         return table.label(field)
     if field in ("service_level", "fill_rate", "promo"):
         return table.share(field)

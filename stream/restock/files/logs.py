@@ -17,7 +17,7 @@ from restock.files.tables import Reading, require_understood
 
 _TIMELESS = (Item, Plan, Closure, Delivery)
 _SCHEMA: dict[str, Any] = {
-    "line": pl.Int64,
+    "line": pl.UInt32,
     "type": KIND,
     "time": pl.Categorical,
     "instant": pl.Int64,
@@ -55,9 +55,7 @@ def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[Entry]:
     dated = [line for line, event in events if line in days and not isinstance(event, _TIMELESS)]
     strays = stray_days(pl.Series([days[line] for line in dated], dtype=pl.Date), now)
     believed = [instants[line] for line in dated if days[line] not in strays]
-    if not believed:
-        raise InputError(f"no sale in {', '.join(reading.files)} has a time that can be used")
-    first, last = min(believed), max(believed)
+    first, last = min(believed, default=now), max(believed, default=now)
     entries, arrival = [], first
     for line, event in events:
         if isinstance(event, _TIMELESS) and line in days:  # settings never expire, and never move the clock
@@ -73,15 +71,16 @@ def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[Entry]:
 def _decode_file(path: Path, reading: Reading) -> list[tuple[int, Event]]:
     events, before = [], len(reading.rejected)
     with opened(path, "rb") as file:
-        for line, record in enumerate(file, reading.add_file(path) + 1):
-            if record := record.removeprefix(codecs.BOM_UTF8).strip():
-                try:
-                    event = decode(record)
-                    if event.time is not None and not "1970" <= event.time < "2200":
-                        raise InputError(f"dated {event.time}, outside the years 1970 to 2199")
-                    events.append((line, event))
-                except InputError as error:
-                    reading.reject(line, str(error), record.decode(errors="replace"))
+        records = file.read().removeprefix(codecs.BOM_UTF8).splitlines()
+    for line, record in enumerate(records, reading.add_file(path, len(records)) + 1):
+        if record.strip():
+            try:
+                event = decode(record)
+                if event.time is not None and not "1970" <= event.time < "2200":
+                    raise InputError(f"dated {event.time}, outside the years 1970 to 2199")
+                events.append((line, event))
+            except InputError as error:
+                reading.reject(line, str(error), record.decode(errors="replace"))
     require_understood(path, len(events), reading.rejected[before:])
     reading.notes.append(f"{path.name}: {len(events):,} events.")
     return events

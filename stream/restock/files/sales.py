@@ -44,7 +44,7 @@ def _read_file(path: Path, reading: Reading) -> pl.DataFrame:
         time = joined.fill_null(time.cast(pl.String)).cast(pl.Categorical).alias("time")
     values = [time, table.text("sku")]
     if "location" in table:
-        values.append(table.text("location", required=True))
+        values.append(table.name("location", required=True))
     if "quantity" in table:
         quantity = table.number("quantity", MAX_QUANTITY, required=True)
     else:
@@ -53,6 +53,8 @@ def _read_file(path: Path, reading: Reading) -> pl.DataFrame:
     values += [quantity, *_price(table, quantity)]
     readers = {"promo": table.share, "in_stock": table.flag, "category": table.label, "name": table.label}
     values += [read(field) for field, read in readers.items() if field in table]
+    if reading.sources.tickets and "ticket" in table:
+        values.append(table.label("ticket"))
     frame = table.finish(values)
     return frame if "location" in table else frame.with_columns(location=pl.lit(MAIN_LOCATION, pl.Categorical))
 

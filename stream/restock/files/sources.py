@@ -21,6 +21,8 @@ class Sources(Struct, frozen=True):
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     sheet: str | None = None
+    tickets: bool = False
+    """Keep the sales' `ticket` column. Nearly every row has its own, so it is slow to read."""
 
     def paths(self) -> list[Path]:
         return [*self.sales, *filter(None, (self.stock, self.open_orders, self.items, self.plans, self.deliveries))]

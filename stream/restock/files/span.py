@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, time, timedelta
 from itertools import pairwise
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -12,7 +12,9 @@ from restock.contract.errors import InputError
 from restock.engine.calendar import DAY, Calendar, to_datetime, to_instant
 
 MAX_YEARS = 50
-_GAP_DAYS = 60
+MONTH = 30
+GAP_DAYS = 60
+_LONG_GAP_DAYS = 730
 _USUAL_WEEKS = 8
 
 
@@ -27,18 +29,18 @@ def stray_days(days: pl.Series, now: int) -> dict[date, str]:
     strays = {day: f"dated {day}, which is in the future" for day in rows if day > tomorrow}
     known = sorted(rows.keys() - strays.keys())
     gaps = [(later - day).days for day, later in pairwise(known)]
-    if len(gaps) < 2:
+    if not gaps:
         return strays
-    far = max(_GAP_DAYS, 10 * sorted(gaps)[(len(gaps) - 1) // 2])
+    far = min(max(GAP_DAYS, 10 * median_low(gaps)), _LONG_GAP_DAYS)
     edges = [0, *(n + 1 for n, gap in enumerate(gaps) if gap > far), len(known)]
     runs = [known[start:stop] for start, stop in pairwise(edges)]
-    main = max(runs, key=lambda run: sum(rows[day] for day in run))
+    main = max(reversed(runs), key=lambda run: sum(rows[day] for day in run))
     usual_day, total = median(rows[day] for day in main), sum(rows[day] for day in known)
     for end, inner in ((0, 1), (-1, -2)):
         while runs[end] is not main:
             run = runs[end]
             size, gap = sum(rows[day] for day in run), abs((run[end] - runs[inner][end]).days)
-            if size >= max(3, usual_day / 2) and (gap < 730 or len(run) > 7 or size > total / 4):
+            if size >= max(3, usual_day / 2) and (gap < _LONG_GAP_DAYS or len(run) > 7 or size > total / 4):
                 break
             strays |= {day: f"dated {day}, months from all the other rows" for day in runs.pop(end)}
     first, last = runs[0][0], runs[-1][-1]
@@ -48,12 +50,12 @@ def stray_days(days: pl.Series, now: int) -> dict[date, str]:
 
 
 def row_days(sales: pl.DataFrame) -> int:
-    """How many days a row covers: 7 where the rows are weekly totals, else 1."""
+    """How many days a row covers: 1, 7 for weekly totals, or `MONTH` for monthly ones."""
     days: list[date] = sales["date"].unique().sort().to_list()
     if len(days) < 3 or sales["time"].n_unique() > len(days):
         return 1
     if all(day.day == 1 for day in days) or all((day + timedelta(1)).day == 1 for day in days):
-        raise InputError("the sales are monthly totals: reorder points need them by day or by week")
+        return MONTH
     gaps = [(later - day).days for day, later in pairwise(days)]
     return 7 if gaps.count(7) > len(gaps) / 2 and sum(gap % 7 > 0 for gap in gaps) <= len(gaps) / 10 else 1
 
@@ -65,23 +67,32 @@ class Stop(NamedTuple):
     """The arrival of the closing tick."""
     covered: dict[str, int]
     """For each time zone, the last instant whose sales the history holds."""
+    through: date
+    """The last day whose sales are wholly there."""
     warning: str | None = None
 
 
 def find_stop(sales: pl.DataFrame, calendar: Calendar, days_a_row: int, now: int) -> Stop:
     last_day: date = sales.select(pl.col("date").max()).item()
     latest: int = sales["instant"][-1]
-    period = calendar.period_of(last_day)
-    period_end = calendar.first_day(period + 1)
-    end = period_end if days_a_row == 7 else last_day + timedelta(1)
+    if days_a_row == MONTH:
+        unit, start = "month", last_day.replace(day=1)
+        end = (start + timedelta(31)).replace(day=1)
+    elif days_a_row == 7:
+        unit, start = "week", last_day - timedelta(last_day.weekday())
+        end = start + timedelta(7)
+    else:
+        unit, start, end = "day", last_day, last_day + timedelta(1)
     ends = {zone: midnight(end, zone) for zone in calendar.zones}
     if max(ends.values()) > now or _cut_short(sales, last_day):
-        warning = f"The last {'week' if days_a_row == 7 else 'day'}, {last_day}, is only partly there: it stays open."
-        return Stop(min(latest, now), dict.fromkeys(calendar.zones, latest), warning)
-    covered = {zone: instant - 1 for zone, instant in ends.items()}
-    if end == period_end:
-        return Stop(calendar.closes_at(period), covered)
-    return Stop(max(covered.values()), covered, f"The sales stop on {last_day}, inside a week: that week stays open.")
+        warning = f"The last {unit}, {last_day}, is only partly there: it stays open."
+        covered = dict.fromkeys(calendar.zones, min(latest, now + DAY))
+        return Stop(min(latest, now), covered, start - timedelta(1), warning)
+    covered, through = {zone: instant - 1 for zone, instant in ends.items()}, end - timedelta(1)
+    if calendar.period_of(end) > calendar.period_of(through):
+        return Stop(max(ends.values()), covered, through)
+    warning = f"The sales stop on {through}, inside a week: that week stays open."
+    return Stop(max(covered.values()), covered, through, warning)
 
 
 def midnight(day: date, zone: str) -> int:
@@ -100,6 +111,6 @@ def _cut_short(sales: pl.DataFrame, last_day: date) -> bool:
     if before["time"].n_unique() > days:
         clock = pl.col("time").cast(pl.String).str.slice(11, 8)
         later = before.filter(clock > last.select(clock.max()).item())
-        return later["date"].n_unique() == days and later["time"].n_unique() >= 5 * days
+        return later["date"].n_unique() == days and later.height >= max(5 * days, before.height / 20)
     least: float = before.group_by("date").agg(pl.col("quantity").sum()).select(pl.col("quantity").min()).item()
     return before.n_unique(["location", "sku"]) >= 5 and least >= 20 and last["quantity"].sum() < 0.6 * least

@@ -1,6 +1,7 @@
 """A file's rows, read field by field. A bad cell rejects its row, and the rest go on."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,6 @@ from restock.files.columns import Layout, match_columns
 from restock.files.grids import MAX_RECORD, read_grid
 from restock.files.sources import DateOrder, DecimalMark, Sources
 
-_LINE_BITS = 32
 _LEAST_UNDERSTOOD = 0.2
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 _NUMERIC = ("quantity", "price", "amount", "on_hand", "unit_cost", "holding_cost", "service_level", "uplift")
@@ -30,15 +30,20 @@ class Reading:
         self.rejected: list[Rejection] = []
         self.notes: list[str] = []
         self.warnings: list[str] = []
+        self.date_order: DateOrder | None = None
+        """Of the last file that showed one: it stands for the next, if that shows none."""
+        self._offsets = [0]
 
-    def add_file(self, path: Path) -> int:
-        """The number that, added to a line of this file, tells it from the same line of the others."""
+    def add_file(self, path: Path, lines: int) -> int:
+        """Lines are numbered on from one file to the next. Return what to add to this file's own."""
         self.files.append(str(path))
-        return (len(self.files) - 1) << _LINE_BITS
+        self._offsets.append(self._offsets[-1] + lines)
+        return self._offsets[-2]
 
     def locate(self, line: int) -> tuple[str, int]:
-        file, own = divmod(line, 1 << _LINE_BITS)
-        return self.files[file], own
+        """The file, and the line in it."""
+        file = max(bisect_left(self._offsets, line) - 1, 0)
+        return self.files[file], line - self._offsets[file]
 
     def reject(self, line: int, cause: str, record: str) -> None:
         self.rejected.append(Rejection(*self.locate(line), cause, record[:MAX_RECORD]))
@@ -63,6 +68,8 @@ def map_distinct(column: pl.Series, function: Callable[[Any], Any], dtype: Any) 
 def _spread(column: pl.Series, distinct: pl.Series, values: pl.Series) -> pl.Series:
     if distinct.is_empty():
         return pl.Series(column.name, dtype=values.dtype).extend_constant(None, len(column))
+    if values.equals(distinct, check_dtypes=True):
+        return column
     codes = distinct.to_physical()
     positions = pl.int_range(len(codes), dtype=pl.UInt32, eager=True)
     return values.gather(column.to_physical().replace_strict(codes, positions, default=None)).alias(column.name)
@@ -74,13 +81,13 @@ class Table:
     def __init__(self, path: Path, layout: Layout, reading: Reading) -> None:
         self.path, self.layout, self.reading = path, layout, reading
         named = reading.sources.columns
-        grid = read_grid(path, lambda row: len(match_columns(row, layout, named)), reading.sources.sheet)
+        grid = read_grid(path, lambda row: len(match_columns(row, layout, named)), reading.sources.sheet, layout.typed)
         self.header = [cell.strip() for cell in grid.header]
         self.columns = {field: str(n) for field, n in match_columns(grid.header, layout, named).items()}
         self.cells = grid.cells
         self._rejected = grid.rejected
         self._usual_mark = grid.decimal
-        self._offset = reading.add_file(path)
+        self._offset = reading.add_file(path, self.cells["line"][-1] if self.cells.height else 0)
         self._good: pl.Series | None = None
         reading.headers += self.header
 
@@ -169,6 +176,15 @@ class Table:
     def text(self, field: str, required: bool = False) -> pl.Series:
         return self.read(field, cells.read_text, pl.Categorical, required)
 
+    def name(self, field: str, required: bool = False) -> pl.Series:
+        """Text whose spellings, such as North and NORTH, all become the commonest."""
+        names = self.text(field, required)
+        usual: dict[str, str] = {}
+        for name, _ in sorted(names.drop_nulls().value_counts().rows(), key=lambda pair: (-pair[1], pair[0])):
+            if (first := usual.setdefault(cells.spelling(name), name)) != name:
+                self.reading.notes.append(f"{self.path.name}: the {field} {name!r} was read as {first!r}.")
+        return map_distinct(names, lambda name: usual[cells.spelling(name)], pl.Categorical)
+
     def label(self, field: str) -> pl.Series:
         return self.read(field, cells.read_label, pl.Categorical)
 
@@ -211,15 +227,15 @@ class Table:
 
     def time(self, field: str, *alike: str) -> pl.Series:
         """Dates or times as ISO 8601 text. The fields `alike` are written the same way, and help to tell how."""
-        order: DateOrder | None = self.reading.sources.date_order or dates.date_order(
-            cell for other in (field, *alike) for cell in self.distinct(other)
-        )
+        written = (cell for other in (field, *alike) for cell in self.distinct(other))
+        order = dates.date_order(written, self.reading.sources.date_order) or self.reading.date_order
+        self.reading.date_order = order
         return self.read(field, lambda cell: dates.read_time(cell, order), pl.Categorical)
 
     def finish(self, values: list[pl.Series]) -> pl.DataFrame:
         """The rows that are left, with `line` as `Reading.locate` takes it."""
         assert self._good is not None
-        line = self.cells["line"].cast(pl.Int64) + self._offset
+        line = self.cells["line"] + self._offset if self._offset else self.cells["line"]
         frame = pl.DataFrame([line, *values])
         frame = frame if self._good.all() else frame.filter(self._good)
         require_understood(self.path, frame.height, self._rejected)

@@ -18,8 +18,7 @@ class Results:
 
     sources: Sources
     settings: Settings
-    first_day: date
-    last_day: date
+    sales_span: tuple[date, date] | None
     notes: list[str]
     warnings: list[str]
     rejected: list[Rejection]

@@ -43,10 +43,8 @@ def scope(results: Results) -> str:
     locations = len({point.location for point in results.points})
     skus = len({point.sku for point in results.points})
     where = f" at {locations:,} locations ({len(results.points):,} series)" if locations > 1 else ""
-    return (
-        f"{count(skus, 'SKU')}{where}, by {results.settings.period}, "
-        f"from {day(results.first_day)} to {day(results.last_day)}."
-    )
+    span = "from {} to {}".format(*map(day, results.sales_span)) if results.sales_span else "with no sales"
+    return f"{count(skus, 'SKU')}{where}, by {results.settings.period}, {span}."
 
 
 def warnings(results: Results) -> list[str]:

@@ -38,8 +38,7 @@ def replay(history: History, advance: Callable[[int], None] = lambda events: Non
     return Results(
         sources=reading.sources,
         settings=settings,
-        first_day=history.sales["date"][0],
-        last_day=history.sales["date"][-1],
+        sales_span=(history.sales["date"][0], history.sales["date"][-1]) if history.sales.height else None,
         notes=reading.notes,
         warnings=reading.warnings,
         rejected=sorted(rejected, key=lambda rejection: (reading.files.index(rejection.source), rejection.line)),

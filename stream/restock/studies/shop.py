@@ -95,7 +95,7 @@ def _demand(product: Product) -> Floats:
     if product.sku == SPIKED:
         demand[-12] *= 9
     if product.sku == SHIFTED:
-        demand[-25:] *= 2.4
+        demand[-25:] *= 3.2
     if product.sku == DROPPED:
         demand[-150:] = 0
     return demand

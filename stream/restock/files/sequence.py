@@ -1,0 +1,103 @@
+"""Where the events of the other files go among the sales.
+
+Items, plans and deliveries come first, then the sales in time order, the open orders, a tick where the sales stop, and
+the stock counts.
+"""
+
+from collections.abc import Callable, Sequence
+from datetime import date, timedelta
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from restock.contract.events import Count, Event, Item, Tick, encode
+from restock.engine.calendar import DAY, SEAL_DAYS, Calendar, to_datetime
+from restock.files import lists
+from restock.files.catalogue import Catalogue
+from restock.files.logs import Entry
+from restock.files.span import GAP_DAYS, Stop, midnight
+from restock.files.tables import Reading
+
+_Reader = Callable[[Path, Reading, Catalogue], Sequence[tuple[int, Event]]]
+
+
+def arrange(
+    reading: Reading, catalogue: Catalogue, rows: pl.DataFrame, logged: list[Entry], calendar: Calendar, stop: Stop
+) -> list[tuple[int, Entry]]:
+    """Every event that is not one of `rows`, with the number of them that go before it."""
+
+    def read(path: Path | None, reader: _Reader, arrival: int) -> list[Entry]:
+        return [Entry(arrival, line, event) for line, event in reader(path, reading, catalogue)] if path else []
+
+    sources = reading.sources
+    first, last = (logged[0].arrival, logged[-1].arrival) if logged else (rows["instant"][0], rows["instant"][-1])
+    clock = max(stop.clock, last)
+    opening = [
+        *read(sources.items, lists.read_items, first),
+        *read(sources.plans, lists.read_plans, first),
+        *read(sources.deliveries, lists.read_deliveries, first),
+    ]
+    counts = []
+    for _, line, count in read(sources.stock, lists.read_stock, clock):
+        assert isinstance(count, Count)
+        instant = _counted_at(count, calendar, stop)
+        if instant < first - GAP_DAYS * DAY:
+            reading.reject(line, f"dated {count.time}, months before the first sale", encode(count).decode())
+            continue
+        instant = max(instant, first - 1)
+        sealed_at = calendar.closes_at(calendar.period_of(calendar.date_at(instant, count.location))) + SEAL_DAYS * DAY
+        dated = msgspec.structs.replace(count, time=to_datetime(instant).isoformat())
+        # A count too old to arrive last arrives at its own time.
+        counts.append(Entry(max(instant, first) if sealed_at <= clock else clock, line, dated))
+    among = sorted([*logged, *(entry for entry in counts if entry.arrival < clock)], key=lambda entry: entry.arrival)
+    positions = rows["instant"].search_sorted(pl.Series([entry.arrival for entry in among], dtype=pl.Int64), "right")
+    closing = [
+        *read(sources.open_orders, lists.read_open_orders, max(clock - 1, last)),
+        Entry(clock, 0, Tick()),
+        *(entry for entry in counts if entry.arrival == clock),
+    ]
+    return [
+        *items_in(rows, opening),
+        *((0, entry) for entry in opening),
+        *zip(positions, among, strict=True),
+        *((rows.height, entry) for entry in closing),
+    ]
+
+
+def _counted_at(count: Count, calendar: Calendar, stop: Stop) -> int:
+    """A count is as of the end of its day, and never later than the sales: it must not close periods that have none."""
+    zone = calendar.zone(count.location)
+    if count.time is None:
+        return stop.covered[zone]
+    if "T" in count.time:
+        return min(stop.covered[zone], calendar.instant(count.time, count.location))
+    return min(stop.covered[zone], midnight(date.fromisoformat(count.time) + timedelta(1), zone) - 1)
+
+
+def items_in(rows: pl.DataFrame, later: list[Entry]) -> list[tuple[int, Entry]]:
+    """Each SKU's latest name, category and price in the sales, unless one of the `later` events gives it."""
+    fields = [field for field in ("name", "category", "price") if field in rows.columns]
+    if not fields or rows.is_empty():
+        return []
+    latest = (
+        rows.lazy()
+        .filter(pl.col("type") == "sale")
+        .group_by("sku", maintain_order=True)
+        .agg(pl.col(fields).drop_nulls().last())
+        .collect()
+    )
+    given = {
+        (item.sku, field)
+        for _, _, item in later
+        if isinstance(item, Item) and item.location is None
+        for field in fields
+        if getattr(item, field) is not None
+    }
+    entries = []
+    for row in latest.iter_rows(named=True):
+        if known := {
+            field: row[field] for field in fields if row[field] is not None and (row["sku"], field) not in given
+        }:
+            entries.append((0, Entry(rows["instant"][0], 0, Item(sku=row["sku"], **known))))
+    return entries

@@ -1,0 +1,150 @@
+import csv
+import gzip
+import re
+import sys
+from datetime import date
+
+import pytest
+
+from restock.cli.main import main
+from restock.contract.events import Count, Item, encode
+from restock.contract.settings import Settings
+from restock.files.history import read_history
+from restock.files.sources import Sources
+from restock.report.replay import CAPS, replay_report
+from restock.studies import shop
+from restock.studies.replay import replay
+from tests.files.helpers import daily
+
+CONTRACT = {
+    "reorder_points": "location sku as_of daily_demand reorder_point order_up_to position",
+    "order_now": "location sku name quantity supplier unit_cost on_hand needed_by reason",
+    "reorders": "id time location sku quantity position reorder_point supplier needed_by reason",
+    "anomalies": "date location sku kind observed expected z weight",
+    "rejected": "line cause",
+    "forecast": "location sku week quantity",
+}
+
+
+@pytest.fixture
+def restock(tmp_path, monkeypatch, capsys):
+    """Run the command in an empty folder, with files given by their text. Return its exit code and all it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, **files):
+        for name, text in files.items():
+            (tmp_path / f"{name}.csv").write_text(text, encoding="utf-8")
+        monkeypatch.setattr(sys, "argv", ["restock", *command.split()])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
+
+
+def test_with_no_stock_there_are_points_and_no_orders_and_the_summary_says_how_to_get_them(restock, tmp_path):
+    code, said = restock("replay sales.csv --out out", sales=daily(120, quantity=10))
+    assert code == 0
+    assert "Assumed: lead time 7 days, review every 7 days, service level 0.95, 7 days' cover, no open orders." in said
+    assert "--stock" in said
+    for name, columns in CONTRACT.items():
+        assert set(columns.split()) <= set((tmp_path / f"out/{name}.csv").read_text().splitlines()[0].split(","))
+    (point,) = table(tmp_path / "out/reorder_points.csv")
+    assert (140 <= float(point["reorder_point"]) < 200, point["position"]) == (True, "")
+    assert table(tmp_path / "out/order_now.csv") == table(tmp_path / "out/reorders.csv") == []
+    forecast = table(tmp_path / "out/forecast.csv")
+    assert (forecast[0]["week"], len(forecast)) == ("2026-05-05", 8)
+    assert float(forecast[0]["quantity"]) == pytest.approx(70, rel=0.1)
+
+
+def test_an_order_list_given_back_as_open_orders_is_not_ordered_again(restock, tmp_path):
+    skus = ["=A", "007"]
+    restock(
+        "replay sales.csv --stock stock.csv --out one", sales=daily(120, skus=skus), stock="sku,on_hand\n=A,3\n007,0\n"
+    )
+    assert sorted(line["sku"] for line in table(tmp_path / "one/order_now.csv")) == ["'=A", "007"]
+    _, said = restock("replay sales.csv --stock stock.csv --open-orders one/order_now.csv --out two")
+    assert table(tmp_path / "two/order_now.csv") == []
+    assert "no open orders" not in said
+
+
+def test_a_default_that_was_given_is_not_called_assumed(restock):
+    _, said = restock(
+        "replay sales.csv --items items.csv --service-level 0.9",
+        sales=daily(9, skus="AB"),
+        items="sku,lead time\nA,3\n",
+    )
+    assert "Assumed: lead time 7 days (for 1 series), review every 7 days, 7 days' cover" in said
+
+
+def test_a_file_that_cannot_be_understood_exits_2_and_leaves_earlier_output(restock, tmp_path):
+    restock("replay sales.csv --out out", sales=daily(9) + "2026-01-06,A,many\n")
+    assert [(row["line"], row["record"]) for row in table(tmp_path / "out/rejected.csv")] == [
+        ("11", "2026-01-06,A,many")
+    ]
+    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    code, said = restock("replay sales.csv --out out", sales="a,b\n1,2\n")
+    assert (code, "no date column" in said) == (2, True)
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+
+
+def test_what_the_engine_rejects_is_traced_to_its_line(restock, tmp_path):
+    sale = '{"type":"sale","id":"1","sku":"A","quantity":%d,"time":"2026-01-05T10:00:00Z"}\n'
+    (tmp_path / "log.jsonl").write_text(sale % 1 + sale % 1 + sale % 2)
+    restock("replay log.jsonl --out out")
+    assert [(row["source"], row["line"]) for row in table(tmp_path / "out/rejected.csv")] == [("log.jsonl", "3")]
+
+
+def test_a_new_item_with_an_expected_demand_is_ordered_before_any_sale(restock, tmp_path):
+    log = [Item(sku="A", expected_daily_demand=10), Count(sku="A", on_hand=0, time="2026-01-05T10:00:00Z")]
+    (tmp_path / "log.jsonl").write_bytes(b"\n".join(map(encode, log)))
+    restock("replay log.jsonl --out out")
+    assert float(table(tmp_path / "out/order_now.csv")[0]["quantity"]) > 140
+
+
+def test_the_demo_tells_each_of_its_stories(tmp_path):
+    results = replay(read_history(shop.write_shop(tmp_path, date(2025, 10, 1)), Settings()))
+    recent = {(each.sku, each.kind) for each in results.anomalies if each.date > date(2025, 8, 20)}
+    assert {(shop.SPIKED, "spike"), (shop.SHIFTED, "shift")} <= recent
+    assert (shop.SOLD_OUT, "drop") not in recent
+    assert [point.sku for point in results.uncounted()] == [shop.UNCOUNTED]
+    assert shop.DROPPED in {line.sku for line in results.surplus}
+    assert [line.id for line in results.overdue] == ["PO-1033"]
+    page = replay_report(results)
+    assert page.index(shop.UNCOUNTED) < page.index("Order now") < page.index(results.orders[0].sku)
+
+
+def test_the_demo_says_where_its_report_is(restock, tmp_path):
+    code, said = restock("demo")
+    assert (code, "restock-demo/report.html" in said) == (0, True)
+    assert "<svg" in (tmp_path / "restock-demo/report.html").read_text(encoding="utf-8")
+
+
+def test_the_report_is_capped_loads_nothing_and_keeps_names_as_text(restock, tmp_path):
+    skus = [f"<img src=x>{n}" for n in range(700)]
+    stock = "sku,on_hand\n" + "".join(f"{sku},0\n" for sku in skus)
+    restock("replay sales.csv --stock stock.csv --out out", sales=daily(15, skus=skus), stock=stock)
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert f"The first {CAPS['lines']} of 700 are shown" in page
+    assert page.count("<svg") == CAPS["charts"] + CAPS["sellers"]
+    assert "&lt;img src=x&gt;" in page
+    assert "<img" not in page
+    assert not re.search(r'<[^>]* (src="|href="(?!#|data:))|@import|url\(', page)
+
+
+def test_a_cancelled_order_and_write_offs_in_real_invoice_lines_are_not_demand(shared_data, tmp_path):
+    header, *lines = gzip.decompress((shared_data / "online_retail_lines.csv.gz").read_bytes()).decode().splitlines()
+    chosen = [line for line in lines if line.split(",")[1] in ("23843", "84826", "85123A")]
+    next_week = "581600,23843,PAPER CRAFT,1,2011-12-12 09:00:00,2.08,France"  # so that the period closes and is learned
+    (tmp_path / "lines.csv").write_text("\n".join([header, *chosen, next_week]))
+    history = read_history(Sources([tmp_path / "lines.csv"]), Settings())
+    sold = {(sku, day): quantity for day, _, sku, quantity in history.actuals().iter_rows()}
+    assert sold["23843", date(2011, 12, 9)] == 0
+    assert ("84826", date(2011, 11, 25)) not in sold  # 12,540 units at a price of zero
+    points = {(point.location, point.sku): point for point in replay(history).points}
+    assert points["main", "23843"].daily_demand < 50
+    assert points["main", "84826"].daily_demand < 50
