@@ -119,8 +119,11 @@ def order_list(state: State) -> list[OrderLine]:
         at_risk = round(float(lost[at]) * (1.0 if math.isnan(worth) else worth), 2)
         sentences = [reasons.why_this_point(target, terms[at])]
         if listed[at]:
-            top = float(target["order_up_to"])
-            sentences.append(reasons.why_this_quantity(on_hand[at], ordered[at], top, asked[at], listed[at], terms[at]))
+            top, position = float(target["order_up_to"]), on_hand[at] + ordered[at]
+            need = round(top - position, 6)
+            if policy.order_quantity(need, position, terms[at], fractional[at]) != listed[at]:
+                need = asked[at]  # Stock or demand has moved on since the triggers were raised.
+            sentences.append(reasons.why_this_quantity(on_hand[at], ordered[at], top, need, listed[at], terms[at]))
         if extra[at]:
             sentences.append(f"{number(extra[at])} are bought early, to reach the supplier's minimum order value.")
         sentences.append(

@@ -1,8 +1,8 @@
 """One series' open supply: its triggers and orders, less what has used them up.
 
-What an order, a dismissal or a receipt for a known order uses up is settled at once. Any other receipt, and what a count
-finds beyond the books, is only matched for now: an order or a sale that is reported late can change what it meant. These
-are kept for 90 days, and matched afresh after each change. Times are microseconds since 1970.
+What an order, a dismissal or a receipt for a known order uses up is settled at once. Any other receipt, and what a
+count finds beyond the books, is only matched for now: an order or a sale that is reported late can change what it
+meant. These are kept for 90 days, and matched afresh after each change. Times are microseconds since 1970.
 """
 
 from msgspec import Struct
@@ -44,13 +44,13 @@ Use = tuple[Arrival, Line]
 
 
 class Book(Struct, array_like=True, gc=False):
-    triggers: dict[str, Line] = {}  # noqa: RUF012 (msgspec copies an empty default)
-    orders: dict[str, Line] = {}  # noqa: RUF012
-    past_triggers: dict[str, Line] = {}  # noqa: RUF012
-    past_orders: dict[str, Line] = {}  # noqa: RUF012
+    triggers: dict[str, Line] = {}
+    orders: dict[str, Line] = {}
+    past_triggers: dict[str, Line] = {}
+    past_orders: dict[str, Line] = {}
     """Wholly settled, oldest first. A late event may still name them."""
-    receipts: list[Arrival] = []  # noqa: RUF012
-    counts: list[Arrival] = []  # noqa: RUF012
+    receipts: list[Arrival] = []
+    counts: list[Arrival] = []
     """In time order."""
     changes: int = 0
     quiet_until: int = 0

@@ -1,8 +1,8 @@
 """Ordering by cost alone, when a sale that finds no stock is lost.
 
 Demand that is lost before an order arrives never draws on that order. So the position has to cover not D, the demand
-over the lead time and the review period, but X = D - (sales lost before the delivery). X depends on when each open order
-is due and has no closed form; it is sampled, always with the same seed.
+over the lead time and the review period, but X = D - (sales lost before the delivery). X depends on when each open
+order is due and has no closed form; it is sampled, always with the same seed.
 """
 
 from collections.abc import Sequence

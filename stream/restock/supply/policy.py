@@ -106,7 +106,7 @@ def net_of_lost_sales(
     on_hand: float,
     arriving: list[tuple[float, float]],
 ) -> tuple[float, float]:
-    """R and R + W for one series that is ordered by cost alone, given its stock and its open orders (days, quantity)."""
+    """R and R + W for one series ordered by cost alone, given its stock and its open orders (days, quantity)."""
     lead, step = float(target["lead"][0]), np.array([FRACTION if fractional else 1.0])
     ends = [*sorted({days for days, _ in arriving if 0 < days < lead} | {lead}), float(target["horizon"][0])]
     available = [on_hand + sum(units for days, units in arriving if days <= start) for start in (0, *ends[:-2])]

@@ -1,0 +1,1 @@
+"""Plays ordering policies against a simulated supplier, on the demand in a history."""

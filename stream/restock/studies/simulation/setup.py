@@ -1,0 +1,136 @@
+"""Sets a simulation up from a history, and plays every policy."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+from restock.contract.arrays import Bools, Floats, Table
+from restock.contract.errors import InputError
+from restock.contract.events import Batch, Count, Dismiss, Item, Order, Receipt, Tick
+from restock.engine import snapshot
+from restock.engine.calendar import Calendar
+from restock.engine.series import Key
+from restock.engine.shard import Engine
+from restock.files.history import History
+from restock.studies.simulation.baselines import ROLLING_DAYS, Baseline, Textbook
+from restock.studies.simulation.buyer import Buyer
+from restock.studies.simulation.world import Case, Play, Player, play
+from restock.supply import policy
+
+FEWEST_DAYS_BEFORE = 28
+
+
+@dataclass(frozen=True)
+class Simulation:
+    case: Case
+    trained: bytes
+    """A snapshot of the engine at the start."""
+    price: Floats
+    promo: Floats
+    left_out: int
+    """Series that first sold after the start. No policy has a reason to stock them."""
+
+    def play(self, name: str, advance: Callable[[int], None] = lambda periods: None) -> Play:
+        player: Player = Baseline(self.case, rolling=name == "rolling")
+        if name == "restock":
+            player = Buyer(self.case, snapshot.load(self.trained), self.price, self.promo)
+        return play(self.case, player, advance)
+
+    def at_service_level(self, level: float) -> "Simulation":
+        engine = snapshot.load(self.trained)
+        assert engine.clock is not None
+        items = [Item(location=location, sku=sku, service_level=level) for location, sku in self.case.keys]
+        engine.apply(Batch(items, [engine.clock] * len(items), range(len(items))))
+        terms = self.case.terms.copy()
+        terms["service_level"], terms["fill_rate"] = level, np.nan
+        return replace(self, case=replace(self.case, terms=terms), trained=snapshot.dump(engine))
+
+
+def prepare(history: History, start: date, advance: Callable[[int], None] = lambda events: None) -> Simulation:
+    """Train the engine on everything before the first period that begins on or after `start`."""
+    calendar, period_days = Calendar(history.settings), history.settings.period_days
+    first, stop = calendar.period_of(history.sales["date"][0]), calendar.period_of(history.through + timedelta(1))
+    opening = calendar.period_of(start - timedelta(1)) + 1
+    earliest = first + math.ceil(FEWEST_DAYS_BEFORE / period_days)
+    if earliest >= stop:
+        raise InputError(f"the sales are too short: the policies need {FEWEST_DAYS_BEFORE} days to learn from first")
+    if not earliest <= opening < stop:
+        span = f"{calendar.first_day(earliest)} and {calendar.first_day(stop - 1)}"
+        raise InputError(f"--start must lie between {span}: the policies need history before it, and demand after it")
+    dates = [calendar.first_day(period) for period in range(first, stop)]
+    split = opening - first
+    engine = _train(history.before(dates[split]), advance)
+
+    sold, price, promo, in_stock = _grids(history, engine.series, dates)
+    rows = np.flatnonzero(sold[:, :split].sum(axis=1) > 0)
+    launched = np.cumsum(sold[rows, :split], axis=1) > 0
+    past = np.where(launched & (in_stock[rows, :split] != 0), sold[rows, :split], np.nan)
+    terms = engine.state.suppliers.terms(rows)
+    fractional = (sold[rows] % 1).sum(axis=1) > 0
+    case = Case(
+        keys=[engine.series[row] for row in rows],
+        dates=dates[split:],
+        period_days=period_days,
+        demand=sold[rows, split:],
+        past=past,
+        terms=terms,
+        fractional=fractional,
+        opening=_opening_stock(past, terms, fractional, period_days),
+        lead_periods=np.ceil(_lead_days(terms, stop - opening) / period_days).astype(np.int64),
+    )
+    left_out = history.sales.filter(pl.col("type") == "sale").n_unique(["location", "sku"]) - len(rows)
+    return Simulation(case, snapshot.dump(engine), price[rows, split:], np.nan_to_num(promo[rows, split:]), left_out)
+
+
+def _train(past: History, advance: Callable[[int], None]) -> Engine:
+    """The real stock and orders are left out: the simulated shop has its own."""
+    engine = Engine(past.settings)
+    for batch in past.batches():
+        events = [Tick() if isinstance(event, Count | Order | Receipt | Dismiss) else event for event in batch.events]
+        engine.apply(batch._replace(events=events))
+        advance(len(events))
+    return engine
+
+
+def _grids(history: History, keys: Sequence[Key], dates: Sequence[date]) -> list[Floats]:
+    """Units sold, price, promotion and whether it was in stock, each series by periods. NaN where not given."""
+    series = pl.DataFrame(list(keys), schema=["location", "sku"], orient="row").with_row_index("row")
+    column = (pl.col("date") - dates[0]).dt.total_days() // history.settings.period_days
+    grids = []
+    sales = history.sales.filter(pl.col("type") == "sale")
+    for frame, field, summary in (
+        (history.actuals(), "quantity", pl.sum),
+        (sales, "price", pl.mean),
+        (sales, "promo", pl.max),
+        (sales, "in_stock", pl.min),
+    ):
+        grid = np.full((len(keys), len(dates)), 0.0 if field == "quantity" else np.nan)
+        if field in frame.columns:
+            cells = (
+                frame.group_by(pl.col("location", "sku").cast(pl.String), column=column)
+                .agg(summary(field).cast(pl.Float64))
+                .join(series, on=["location", "sku"])
+                .filter(pl.col("column") < len(dates))
+            )
+            grid[cells["row"].to_numpy(), cells["column"].to_numpy()] = cells[field].to_numpy()
+        grids.append(grid)
+    return grids
+
+
+def _opening_stock(past: Floats, terms: Table, fractional: Bools, period_days: int) -> Floats:
+    """What `rolling` would order up to, and at least an average week's sales, so that nothing starts unseen."""
+    recent = Textbook.fit(past[:, -(ROLLING_DAYS // period_days) :], terms, period_days)
+    week = 7 * Textbook.fit(past, terms, period_days).daily_mean
+    opening: Floats = np.ceil(np.maximum(policy.targets(recent, terms, fractional)["order_up_to"], week))
+    return opening
+
+
+def _lead_days(terms: Table, periods: int) -> Floats:
+    """The supplier is as punctual as past deliveries showed: exactly so, where none were given."""
+    noise = np.random.default_rng(0).standard_normal((len(terms), periods)) * np.sqrt(terms["lead_variance"])[:, None]
+    days: Floats = np.maximum(terms["lead_time_days"][:, None] + noise, 0)
+    return np.where(noise == 0, days, np.round(days))
