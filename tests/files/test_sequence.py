@@ -72,7 +72,7 @@ def test_returns_and_write_offs_are_not_demand(read):
     rows = ["A,-80,2", "A,80,2", "A,3,2", "A,-20,0", "A,6,0", "Bag,4,0"]
     history = read("date,sku,quantity,price\n" + "".join(f"2026-01-05,{row}\n" for row in rows))
     moves = [(type(event), event.quantity) for event in events(history, Sale | Return | Adjustment)]
-    assert moves == [(Sale, 80), (Sale, 3), (Adjustment, -20), (Adjustment, -6), (Sale, 4), (Return, 80)]
+    assert moves == [(Sale, 80), (Sale, 3), (Adjustment, -6), (Sale, 4), (Return, 80), (Adjustment, -20)]
     assert history.actuals().select("sku", "quantity").rows() == [("A", 3), ("Bag", 4)]
 
 

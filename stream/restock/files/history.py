@@ -129,7 +129,7 @@ def read_history(
         raise InputError("SALES must be all tables or all JSON Lines, not some of each")
     else:
         sales = read_sales(reading, calendar, now)
-    series = sales.select("location", "sku").unique()
+    series = sales.lazy().select("location", "sku").unique().collect(engine="streaming")
     _check_size(series.height, logged, reading)
     days_a_row = 1 if logged and settings.period == "day" else row_days(sales)
     if days_a_row == MONTH and not allow_monthly:

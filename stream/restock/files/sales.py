@@ -1,36 +1,38 @@
 """Sales exports as one frame of rows in time order, each a sale, a return or an adjustment."""
 
-from datetime import datetime
+from datetime import date, datetime
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
 
 from restock.contract.errors import InputError
 from restock.contract.events import MAIN_LOCATION, MAX_QUANTITY
-from restock.engine.calendar import Calendar
+from restock.engine.calendar import Calendar, to_instant
 from restock.files import cells, dates
 from restock.files.columns import SALES
+from restock.files.frames import SLICE, keep_rows, map_distinct, sort_rows
 from restock.files.shapes import reshape
 from restock.files.span import stray_days
-from restock.files.tables import Reading, Table, map_distinct
+from restock.files.tables import Reading, Table
 
 MAX_MONEY = 1e12
 KIND = pl.Enum(["sale", "return", "adjustment"])
 _SLOT = ["location", "sku", "instant"]
+_ORDER = pl.col("instant") * 2 + (pl.col("quantity") < 0)
+"""A return follows the sales of its moment, so it finds the one it cancels whichever way the file is sorted."""
 
 
 def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
     """The columns are those of `History.sales`."""
-    frames = [_place(_read_file(path, reading), calendar) for path in reading.sources.sales]
-    frames = [frame.with_columns(rank=_rank(frame)) for frame in frames]
-    sales = frames.pop() if len(frames) == 1 else _merge(frames, reading)
-    for day, cause in stray_days(sales["date"], now).items():
-        _reject(sales.filter(pl.col("date") == day), cause, reading)
-        sales = sales.filter(pl.col("date") != day)
-    sales = _classify(sales, reading)
-    # A return follows the sales of its moment, so that it finds the one it cancels whichever way the file is sorted.
-    order = sales["instant"] * 2 + (sales["type"] == "return")
-    return sales if order.is_sorted() else sales.sort(order, maintain_order=True)
+    frames = [_ranked(sort_rows(_place(_read_file(path, reading), calendar), _ORDER)) for path in reading.sources.sales]
+    sales = frames.pop() if len(frames) == 1 else sort_rows(_merge(frames, reading), _ORDER)
+    if strays := stray_days(sales["date"], now):
+        stray = sales["date"].is_in(list(strays))
+        for (day,), rows in sales.filter(stray).group_by("date"):
+            _reject(rows, strays[day], reading)
+        sales = keep_rows(sales, ~stray)
+    return _classify(sales, reading)
 
 
 def _read_file(path: Path, reading: Reading) -> pl.DataFrame:
@@ -55,6 +57,7 @@ def _read_file(path: Path, reading: Reading) -> pl.DataFrame:
     values += [read(field) for field, read in readers.items() if field in table]
     if reading.sources.tickets and "ticket" in table:
         values.append(table.label("ticket"))
+    del time, quantity
     frame = table.finish(values)
     return frame if "location" in table else frame.with_columns(location=pl.lit(MAIN_LOCATION, pl.Categorical))
 
@@ -69,7 +72,7 @@ def _price(table: Table, quantity: pl.Series) -> list[pl.Series]:
     else:
         return []
     table.reject((price < 0) & (quantity > 0), "a negative price for a positive quantity: neither a sale nor a return")
-    return [price.abs().alias("price")]
+    return [(price.abs() if (price < 0).any() else price).alias("price")]
 
 
 def _require_till_lines(table: Table, time: pl.Series) -> None:
@@ -94,35 +97,41 @@ def _require_till_lines(table: Table, time: pl.Series) -> None:
 
 def _place(frame: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
     """Add each row's instant and business day, by its location's time zone."""
-    by_zone = {calendar.zone(location): location for location in frame["location"].unique()} or {"": None}
-    placed: list[pl.Series] = []
-    for zone, location in by_zone.items():
-        instant = map_distinct(frame["time"], lambda text, at=location: calendar.instant(text, at), pl.Int64)  # type: ignore[misc]
-        day = map_distinct(frame["time"], lambda text, at=location: _day(text, at, calendar), pl.Date)  # type: ignore[misc]
-        if placed:
-            here = map_distinct(frame["location"], calendar.zone, pl.Categorical) == zone
-            instant, day = instant.zip_with(here, placed[0]), day.zip_with(here, placed[1])
-        placed = [instant, day]
-    return frame.with_columns(instant=placed[0], date=placed[1])
+    zones = {calendar.zone(location): location for location in frame["location"].unique()}
+    instant, day = _in_zone(frame["time"], next(iter(zones.values()), None), calendar)
+    for zone, location in list(zones.items())[1:]:
+        here = map_distinct(frame["location"], calendar.zone, pl.Categorical) == zone
+        own_instant, own_day = _in_zone(frame["time"], location, calendar)
+        instant, day = own_instant.zip_with(here, instant), own_day.zip_with(here, day)
+    return frame.with_columns(instant=instant, date=day)
 
 
-def _day(text: str, location: str | None, calendar: Calendar) -> object:
-    moment = datetime.fromisoformat(text)
-    return calendar.date_at(calendar.instant(text, location), location) if moment.tzinfo else moment.date()
+def _in_zone(times: pl.Series, location: str | None, calendar: Calendar) -> tuple[pl.Series, pl.Series]:
+    def day(text: str) -> date:
+        moment = datetime.fromisoformat(text)
+        return calendar.date_at(to_instant(moment), location) if moment.tzinfo else moment.date()
+
+    return map_distinct(times, lambda text: calendar.instant(text, location), pl.Int64), map_distinct(
+        times, day, pl.Date
+    )
 
 
-def _rank(frame: pl.DataFrame) -> pl.Series:
-    """Each row's place, from 1, among its series' rows of the same moment."""
-    order = frame.select(
-        pl.arg_sort_by([pl.col(name).to_physical() for name in _SLOT], maintain_order=True)
-    ).to_series()
-    starts = pl.repeat(False, frame.height, eager=True)
-    for name in _SLOT:
-        column = frame[name].to_physical().gather(order)
-        starts |= column.ne_missing(column.shift())
-    position = pl.int_range(frame.height, dtype=pl.UInt32, eager=True)
-    rank = position - (position * starts).cum_max() + 1
-    return position.scatter(order, rank)
+def _ranked(frame: pl.DataFrame) -> pl.DataFrame:
+    """Add each row's place, from 1, among its series' rows of the same moment. The rows are in time order."""
+    instants = frame["instant"]
+    cuts = sorted(
+        {0, *(instants.search_sorted(instants[n], "left") for n in range(0, frame.height, SLICE)), frame.height}
+    )
+    slices = [frame.slice(start, stop - start).select(_SLOT) for start, stop in pairwise(cuts)] or [frame]
+    return frame.with_columns(rank=pl.concat([_ranks(part) for part in slices], rechunk=False))
+
+
+def _ranks(rows: pl.DataFrame) -> pl.Series:
+    slots = rows.select(pl.col(_SLOT).to_physical()).with_row_index().sort(_SLOT, maintain_order=True)
+    starts = pl.any_horizontal(pl.col(_SLOT).ne_missing(pl.col(_SLOT).shift()))
+    position = pl.int_range(pl.len(), dtype=pl.UInt32)
+    ranks = slots.select(position - (position * starts).cum_max() + 1).to_series()
+    return ranks.clone().scatter(slots["index"], ranks)
 
 
 def _merge(frames: list[pl.DataFrame], reading: Reading) -> pl.DataFrame:
@@ -158,8 +167,10 @@ def _classify(sales: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         .then(pl.lit("return", KIND))
         .otherwise(pl.lit("sale", KIND))
     )
-    sales = sales.with_columns(type=kind, quantity=pl.when(unpaid).then(-quantity.abs()).otherwise(quantity.abs()))
-    if "price" in sales.columns:
+    sales = sales.with_columns(type=kind)
+    if (sales["type"] != "sale").any():
+        sales = sales.with_columns(quantity=pl.when(unpaid).then(-quantity.abs()).otherwise(quantity.abs()))
+    if "price" in sales.columns and (sales["price"] == 0).any():
         sales = sales.with_columns(pl.col("price").replace(0, None))
     if "in_stock" in sales.columns:
         sales = sales.with_columns(pl.col("in_stock").fill_null(True))

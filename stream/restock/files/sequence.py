@@ -15,6 +15,7 @@ from restock.contract.events import Count, Event, Item, Tick, encode
 from restock.engine.calendar import DAY, SEAL_DAYS, Calendar, to_datetime
 from restock.files import lists
 from restock.files.catalogue import Catalogue
+from restock.files.frames import SLICE
 from restock.files.logs import Entry
 from restock.files.span import GAP_DAYS, Stop, midnight
 from restock.files.tables import Reading
@@ -80,13 +81,12 @@ def items_in(rows: pl.DataFrame, later: list[Entry]) -> list[tuple[int, Entry]]:
     fields = [field for field in ("name", "category", "price") if field in rows.columns]
     if not fields or rows.is_empty():
         return []
-    latest = (
-        rows.lazy()
-        .filter(pl.col("type") == "sale")
-        .group_by("sku", maintain_order=True)
-        .agg(pl.col(fields).drop_nulls().last())
-        .collect()
-    )
+
+    def last_known(part: pl.DataFrame) -> pl.DataFrame:
+        return part.group_by("sku", maintain_order=True).agg(pl.col(fields).drop_nulls().last())
+
+    slices = rows.select("type", "sku", *fields).iter_slices(SLICE)
+    latest = last_known(pl.concat(last_known(part.filter(pl.col("type") == "sale")) for part in slices))
     given = {
         (item.sku, field)
         for _, _, item in later

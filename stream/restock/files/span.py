@@ -24,7 +24,9 @@ def stray_days(days: pl.Series, now: int) -> dict[date, str]:
     A few rows months before or after all the rest are mistakes. A shop that opens again after a long gap has as many
     rows a day as it had before.
     """
-    rows: dict[date, int] = dict(days.value_counts().iter_rows())
+    rows: dict[date, int] = dict(
+        days.to_frame("day").lazy().group_by("day").len().collect(engine="streaming").iter_rows()
+    )
     tomorrow = to_datetime(now + DAY).date()
     strays = {day: f"dated {day}, which is in the future" for day in rows if day > tomorrow}
     known = sorted(rows.keys() - strays.keys())

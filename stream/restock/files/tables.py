@@ -2,7 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import and_, or_
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.files import cells, dates
 from restock.files.columns import Layout, match_columns
+from restock.files.frames import keep_rows, map_distinct
 from restock.files.grids import MAX_RECORD, read_grid
 from restock.files.sources import DateOrder, DecimalMark, Sources
 
@@ -59,22 +62,6 @@ def require_understood(path: Path, used: int, rejected: list[Rejection]) -> None
         )
 
 
-def map_distinct(column: pl.Series, function: Callable[[Any], Any], dtype: Any) -> pl.Series:
-    """Apply a function once for each distinct value. Exports repeat themselves, so Python is quick enough."""
-    distinct = column.unique().drop_nulls()
-    return _spread(column, distinct, pl.Series([function(value) for value in distinct.to_list()], dtype=dtype))
-
-
-def _spread(column: pl.Series, distinct: pl.Series, values: pl.Series) -> pl.Series:
-    if distinct.is_empty():
-        return pl.Series(column.name, dtype=values.dtype).extend_constant(None, len(column))
-    if values.equals(distinct, check_dtypes=True):
-        return column
-    codes = distinct.to_physical()
-    positions = pl.int_range(len(codes), dtype=pl.UInt32, eager=True)
-    return values.gather(column.to_physical().replace_strict(codes, positions, default=None)).alias(column.name)
-
-
 class Table:
     """The rows of one file. `columns` says which column of `cells` holds each field."""
 
@@ -88,7 +75,7 @@ class Table:
         self._rejected = grid.rejected
         self._usual_mark = grid.decimal
         self._offset = reading.add_file(path, self.cells["line"][-1] if self.cells.height else 0)
-        self._good: pl.Series | None = None
+        self._good = pl.Series(dtype=pl.Boolean)
         reading.headers += self.header
 
     def __contains__(self, field: str) -> bool:
@@ -110,28 +97,24 @@ class Table:
                     f"{self.path} has no {field} column. Its headers are: {found!r}. "
                     f"Name the right one with --column {field}=HEADER"
                 )
-        blank = self._where(list(self.columns), lambda cell: not str(cell).strip(), missing=True)
-        titles = {name for name in self.header if name}
-        repeated = self._where(list(self.layout.required), lambda cell: str(cell).strip("\ufeff ") in titles)
-        self._good = ~(blank.select(pl.all_horizontal(pl.all())).to_series())
-        if len(self.layout.required) > 1:
-            self._good &= ~repeated.select(pl.all_horizontal(pl.all())).to_series()
-        keys = [field for field in ("date", "location", "sku") if field in self]
-        totals = self._where(keys, lambda cell: bool(_TOTAL.fullmatch(str(cell).strip())))
-        self.set_aside(totals.select(pl.any_horizontal(pl.all())).to_series(), "a row of totals")
+        titles = set(filter(None, self.header))
+        blank = reduce(and_, self._where(self.columns, lambda cell: not cell.strip(), missing=True))
+        repeated = reduce(and_, self._where(self.layout.required, lambda cell: cell.strip("\ufeff ") in titles))
+        self._good = ~(blank | repeated)
+        totals = self._where(("date", "location", "sku"), lambda cell: bool(_TOTAL.fullmatch(cell.strip())))
+        self.set_aside(reduce(or_, totals), "a row of totals")
 
-    def _where(self, fields: list[str], test: Callable[[Any], bool], missing: bool = False) -> pl.DataFrame:
-        found = {}
+    def _where(self, fields: Iterable[str], test: Callable[[str], bool], missing: bool = False) -> Iterator[pl.Series]:
         for field in fields:
-            column = self.cells[self.columns[field]]
-            hits = column.unique().drop_nulls()
-            hits = hits.filter(pl.Series([test(cell) for cell in hits.to_list()], dtype=pl.Boolean))
-            found[field] = column.is_in(hits.implode()).fill_null(missing)
-        return pl.DataFrame(found)
+            if field in self:
+                column = self.cells[self.columns[field]]
+                hits = [cell for cell in self.distinct(field) if isinstance(cell, str) and test(cell)]
+                yield column.is_in(hits).fill_null(missing) if hits else column.is_null() & missing
 
     def _take(self, rows: pl.Series, cause: Callable[[dict[str, Any]], str]) -> list[Rejection]:
-        assert self._good is not None
         rows = rows.fill_null(False) & self._good
+        if not rows.any():
+            return []
         self._good &= ~rows
         shown = sorted(set(self.columns.values()), key=lambda name: (len(name), name))
         return [
@@ -154,21 +137,23 @@ class Table:
     def read(self, field: str, reader: Callable[[Any], Any], dtype: Any, required: bool = False) -> pl.Series:
         name = self.columns[field]
         column = self.cells[name].alias(field)
-        distinct = column.unique(maintain_order=True).drop_nulls()
-        values, faults = [], {}
-        for cell in distinct.to_list():
+        faults = {}
+
+        def read_cell(cell: Any) -> Any:
             try:
-                values.append(reader(cell))
+                return reader(cell)
             except ValueError as error:
-                values.append(None)
                 faults[cell] = f"{field} {str(cell)[:40]!r} {error}"
+                return None
             except cells.AmbiguousError as error:
                 line = self.cells.filter(column == cell)["line"][0]
                 raise InputError(f"{self.path}, line {line}: {field} {cell!r} {error}") from None
+
+        parsed = map_distinct(column, read_cell, dtype)
         if faults:
-            bad = distinct.filter(pl.Series([cell in faults for cell in distinct.to_list()]))
-            self._rejected += self._take(column.is_in(bad.implode()), lambda row: faults[row[name]])
-        parsed = _spread(column, distinct, pl.Series(values, dtype=dtype))
+            self._rejected += self._take(
+                map_distinct(column, faults.__contains__, pl.Boolean), lambda row: faults[row[name]]
+            )
         if required or field in self.layout.required:
             self.reject(parsed.is_null(), f"no {field}")
         return parsed
@@ -179,8 +164,9 @@ class Table:
     def name(self, field: str, required: bool = False) -> pl.Series:
         """Text whose spellings, such as North and NORTH, all become the commonest."""
         names = self.text(field, required)
+        counts = names.to_frame().lazy().drop_nulls().group_by(field).len().collect(engine="streaming")
         usual: dict[str, str] = {}
-        for name, _ in sorted(names.drop_nulls().value_counts().rows(), key=lambda pair: (-pair[1], pair[0])):
+        for name, _ in sorted(counts.rows(), key=lambda pair: (-pair[1], pair[0])):
             if (first := usual.setdefault(cells.spelling(name), name)) != name:
                 self.reading.notes.append(f"{self.path.name}: the {field} {name!r} was read as {first!r}.")
         return map_distinct(names, lambda name: usual[cells.spelling(name)], pl.Categorical)
@@ -233,11 +219,11 @@ class Table:
         return self.read(field, lambda cell: dates.read_time(cell, order), pl.Categorical)
 
     def finish(self, values: list[pl.Series]) -> pl.DataFrame:
-        """The rows that are left, with `line` as `Reading.locate` takes it."""
-        assert self._good is not None
+        """The rows that are left, with `line` as `Reading.locate` takes it. The table and `values` are used up."""
         line = self.cells["line"] + self._offset if self._offset else self.cells["line"]
         frame = pl.DataFrame([line, *values])
-        frame = frame if self._good.all() else frame.filter(self._good)
+        del self.cells, line, values[:]
+        frame = keep_rows(frame, self._good)
         require_understood(self.path, frame.height, self._rejected)
         self.reading.rejected += self._rejected
         how = [
