@@ -2,7 +2,7 @@
 
 import pytest
 
-from restock.contract.events import Adjustment, Closure, Item, Plan, Receipt, Return
+from restock.contract.events import Adjustment, Closure, Item, Plan, Receipt, Return, Review
 from tests.engine.shop import Shop, at, on
 
 MODELS = pytest.mark.parametrize("model", ["counts", "normal"])
@@ -147,6 +147,23 @@ def test_a_planned_uplift_raises_the_reorder_point_and_is_no_spike(shop):
     shop.trade(range(100, 107), rate=60, steady=True)
     assert not [anomaly for anomaly in shop.anomalies if anomaly.date >= on(100)]
     assert holds(shop)
+
+
+def test_a_period_reviewed_as_a_one_off_teaches_nothing(shop):
+    shop.trade(range(100, 105), rate=60, steady=True)
+    shop.send(105, *(Review(sku="A", date=str(on(day)), verdict="one_off") for day in range(100, 105)))
+    assert holds(shop.trade([105], steady=True))
+
+
+def test_a_period_reviewed_as_the_new_normal_sets_the_level(shop):
+    shop.trade([100], rate=60, steady=True)
+    shop.send(101, Review(sku="A", date=str(on(100)), verdict="new_normal"))
+    assert shop.trade([101], rate=60, steady=True).point().daily_demand == pytest.approx(60, rel=0.1)
+
+
+def test_a_sealed_period_cannot_be_reviewed(shop):
+    shop.send(100, Review(sku="A", date=str(on(92)), verdict="one_off"))
+    assert "sealed" in shop.rejected[0]
 
 
 def test_a_plan_for_another_location_changes_nothing(shop):

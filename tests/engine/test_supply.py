@@ -2,7 +2,7 @@
 
 import pytest
 
-from restock.contract.events import Adjustment, Delivery, Dismiss, Item, Order, Receipt, Return
+from restock.contract.events import Adjustment, Approve, Delivery, Dismiss, Item, Order, Receipt, Return
 from restock.contract.settings import GroupTerms
 from tests.engine.shop import Shop, at, on
 
@@ -186,6 +186,21 @@ def test_a_dismissal_may_name_its_own_end(shop, trigger):
     shop.send(100.5, Dismiss(sku="A", trigger_id=trigger.id, until=at(102)))
     assert not shop.sell(101.5, 20).triggers
     assert len(shop.tick(102).triggers) == 1
+
+
+def test_a_double_click_or_a_second_tab_orders_once(shop, trigger):
+    click = Approve(sku="A", id="1", quantity=500, trigger_ids=(trigger.id,))
+    (approved,) = shop.send(100.5, click, click, Approve(sku="A", id="2", quantity=9, trigger_ids=(trigger.id,))).orders
+    assert (approved.order_id, approved.quantity, approved.due) == ("1", 500, on(107))
+    assert (shop.point().on_order, shop.engine.order_list(), len(shop.rejected)) == (500, [], 1)
+    shop.send(101, order(500, "1"), receipt(500, order_id="1"))
+    assert shop.point().on_order == 0
+
+
+def test_a_planner_who_approves_less_is_not_asked_again_until_the_next_review(shop, trigger):
+    shop.send(100.5, Approve(sku="A", id="1", quantity=1, trigger_ids=(trigger.id,)))
+    assert (shop.triggers, shop.point().on_order) == ([trigger], 1)
+    assert len(shop.tick(108).triggers) == 1
 
 
 def test_dismissing_an_unknown_trigger_is_rejected(shop):

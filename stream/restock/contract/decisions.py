@@ -21,6 +21,20 @@ class Trigger(Struct, frozen=True, gc=False):
     reason: str
 
 
+class ApprovedOrder(Struct, frozen=True, gc=False):
+    """An order that a planner approved. The engine holds it as open, under `order_id`."""
+
+    order_id: str
+    time: dt.datetime
+    location: str
+    sku: str
+    quantity: float
+    supplier: str | None
+    unit_cost: float | None
+    due: dt.date
+    trigger_ids: tuple[str, ...]
+
+
 class Anomaly(Struct, frozen=True, gc=False):
     """A period past 2.5σ. For a spike, `observed` is the running total at the sale that crossed the limit."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
@@ -134,6 +134,22 @@ class Dismiss(_SeriesEvent, tag="dismiss", kw_only=True, frozen=True):
     until: Time | None = None
 
 
+class Approve(_SeriesEvent, tag="approve", kw_only=True, frozen=True):
+    """A planner orders `quantity` in answer to these triggers. It is rejected unless all of them are still open."""
+
+    id: Text
+    quantity: Annotated[float, Meta(gt=0, le=MAX_QUANTITY)]
+    trigger_ids: Annotated[tuple[Text, ...], Meta(max_length=1000)]
+
+
+class Review(_SeriesEvent, tag="review", kw_only=True, frozen=True):
+    """A planner's verdict on the period that holds `date`: learn nothing from it, or take it as the new level."""
+
+    id: Text | None = None
+    date: Time
+    verdict: Literal["one_off", "new_normal"]
+
+
 class Item(Terms, tag_field="type", tag="item", kw_only=True, frozen=True):
     """Settings of an SKU: at one location or, with none given, at all. For each field the latest time wins."""
 
@@ -176,7 +192,22 @@ class Tick(_Event, tag="tick", kw_only=True, frozen=True):
     """Carries nothing. Its arrival moves the clock, and so closes periods in which nothing else happens."""
 
 
-Event = Sale | Return | Count | Adjustment | Order | Receipt | Delivery | Dismiss | Item | Plan | Closure | Tick
+Event = (
+    Sale
+    | Return
+    | Count
+    | Adjustment
+    | Order
+    | Receipt
+    | Delivery
+    | Dismiss
+    | Approve
+    | Review
+    | Item
+    | Plan
+    | Closure
+    | Tick
+)
 
 
 class Batch(NamedTuple):
@@ -194,11 +225,13 @@ class Batch(NamedTuple):
 
 encode = msgspec.json.Encoder().encode
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
-_DATE_FIELDS = ("due", "until", "start", "end", "ordered", "received")
+_DATE_FIELDS = ("due", "until", "start", "end", "ordered", "received", "date")
 
 
 def decode(record: bytes) -> Event:
     """Read one JSON record, or raise `InputError` with the field at fault."""
+    if record[:1] == b"\0":  # Confluent's framing: a zero byte and a four-byte schema id, then the JSON
+        record = record[5:]
     try:
         event = _decoder.decode(record)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

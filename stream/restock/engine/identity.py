@@ -18,19 +18,17 @@ class Identities:
         self.seen: dict[bytes, tuple[int, int]] = {}
         """By a hash of the identity, oldest first: when it arrived, and a hash of what it said."""
 
-    def is_new(self, event: Event, clock: int) -> bool:
-        """Remember an event. One with no id is always new: of its kind the latest wins, so a repeat does no harm."""
-        if (id := getattr(event, "id", None)) is None:
-            return True
-        identity = (type(event).__name__, getattr(event, "location", None), getattr(event, "sku", None), id)
-        said = float(event.quantity) if isinstance(event, Receipt | Adjustment) else structs.replace(event, time=None)
-        key, content = xxhash.xxh3_128_digest(encode(identity)), xxhash.xxh3_64_intdigest(encode(said))
-        if key not in self.seen:
-            self.seen[key] = (clock, content)
-            return True
-        if self.seen[key][1] != content:
+    def is_repeat(self, event: Event) -> bool:
+        """An event with no id never is: of its kind the latest wins, so a repeat does no harm."""
+        if (key := _key(event)) is None or key not in self.seen:
+            return False
+        if self.seen[key][1] != _content(event):
             raise Refused(CONFLICT)
-        return False
+        return True
+
+    def remember(self, event: Event, clock: int) -> None:
+        if (key := _key(event)) is not None:
+            self.seen[key] = (clock, _content(event))
 
     def forget(self, clock: int) -> None:
         """Let go of ids whose events would by now be refused as late, even if dated a day after they arrived."""
@@ -41,3 +39,15 @@ class Identities:
             expired.append(key)
         for key in expired:
             del self.seen[key]
+
+
+def _key(event: Event) -> bytes | None:
+    if (id := getattr(event, "id", None)) is None:
+        return None
+    identity = (type(event).__name__, getattr(event, "location", None), getattr(event, "sku", None), id)
+    return xxhash.xxh3_128_digest(encode(identity))
+
+
+def _content(event: Event) -> int:
+    said = float(event.quantity) if isinstance(event, Receipt | Adjustment) else structs.replace(event, time=None)
+    return xxhash.xxh3_64_intdigest(encode(said))

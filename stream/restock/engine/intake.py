@@ -7,9 +7,10 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from restock.contract.arrays import Ints
-from restock.contract.decisions import Anomaly, Trigger
+from restock.contract.decisions import Anomaly, ApprovedOrder, Trigger
 from restock.contract.events import (
     Adjustment,
+    Approve,
     Batch,
     Closure,
     Count,
@@ -21,15 +22,17 @@ from restock.contract.events import (
     Plan,
     Receipt,
     Return,
+    Review,
     Sale,
     Tick,
 )
 from restock.engine import ledger
-from restock.engine.calendar import DAY, SEAL_DAYS, SUPPLY_WINDOW_DAYS
+from restock.engine.calendar import DAY, SEAL_DAYS, SUPPLY_WINDOW_DAYS, to_datetime
 from restock.engine.identity import CONFLICT, Refused
 from restock.engine.ordering import Raised
 from restock.engine.plans import Span
 from restock.engine.state import State
+from restock.supply.book import Book
 
 _Entry = tuple[int, int, float, float, float, int, int, bool, int]
 """The fields of `ledger.ENTRY`."""
@@ -39,6 +42,7 @@ _Entry = tuple[int, int, float, float, float, int, int, bool, int]
 class Outcome:
     raised: list[Raised] = field(default_factory=list)
     anomalies: list[Anomaly] = field(default_factory=list)
+    orders: list[ApprovedOrder] = field(default_factory=list)
     rejected: list[tuple[int, str, Event]] = field(default_factory=list)
     """Line, cause and event."""
 
@@ -88,7 +92,7 @@ class Intake:
         if isinstance(event, Sale | Return | Count):
             if time < self._state.learner.window.starts[calendar.zone_number(location), 0]:
                 raise Refused(f"late: its period was sealed {SEAL_DAYS} days after it ended")
-        elif isinstance(event, Order | Receipt | Adjustment | Dismiss):  # noqa: SIM102
+        elif isinstance(event, Order | Receipt | Adjustment | Dismiss | Approve):  # noqa: SIM102
             if time < self._clocks[index] - SUPPLY_WINDOW_DAYS * DAY:
                 raise Refused(f"late: dated more than {SUPPLY_WINDOW_DAYS} days ago")
         return time
@@ -100,8 +104,13 @@ class Intake:
         if isinstance(event, Sale | Return | Count):
             self._post([_entry(event, time, state.row((event.location, event.sku)))], index)
             return
+        if state.identities.is_repeat(event):
+            return
         self._validate(event)
-        if not state.identities.is_new(event, clock):
+        state.identities.remember(event, clock)
+        if isinstance(event, Review):
+            row = state.series.rows[event.location, event.sku]
+            state.learner.review(self._period_of(event), row, time, event.verdict)
             return
         if isinstance(event, Item | Plan | Closure):
             rows = self._item(event, time) if isinstance(event, Item) else self._plan(event, time)
@@ -136,6 +145,21 @@ class Intake:
             book = state.stock.books.get(state.series.rows.get((event.location, event.sku), -1))
             if book is None or not book.trigger(event.trigger_id):
                 raise Refused("this location and SKU have no trigger with that id")
+        if isinstance(event, Approve):
+            book = state.stock.books.get(state.series.rows.get((event.location, event.sku), -1), Book())
+            if book.order(event.id):
+                raise Refused("this location and SKU already have an order with that id")
+            if not all(id in book.triggers and book.triggers[id].open > 0 for id in event.trigger_ids):
+                raise Refused("a trigger that it names is not open: it may have been ordered or dismissed already")
+        if isinstance(event, Review):
+            if (event.location, event.sku) not in state.series.rows:
+                raise Refused("this location and SKU are not known")
+            if not state.learner.window.first <= self._period_of(event) <= state.learner.window.open:
+                raise Refused(f"`date` is in the future, or in a period sealed {SEAL_DAYS} days after it ended")
+
+    def _period_of(self, review: Review) -> int:
+        calendar = self._state.calendar
+        return calendar.period_of(calendar.date_at(calendar.instant(review.date, review.location), review.location))
 
     def _days(self, event: Plan | Closure) -> tuple[int, int]:
         calendar, location = self._state.calendar, event.location
@@ -157,7 +181,7 @@ class Intake:
         return rows
 
     def _supply(
-        self, event: Adjustment | Order | Receipt | Delivery | Dismiss, row: int, time: int, index: int
+        self, event: Adjustment | Order | Receipt | Delivery | Dismiss | Approve, row: int, time: int, index: int
     ) -> None:
         state, clock = self._state, int(self._clocks[index])
         book = state.stock.book(row)
@@ -178,6 +202,8 @@ class Intake:
                 trigger = book.trigger(event.trigger_id)
                 assert trigger is not None
                 book.dismiss(trigger, time + review if event.until is None else instant(event.until))
+            case Approve():
+                self._approve(event, row, time, clock)
             case Delivery():
                 state.suppliers.add_delivery(row, instant(event.ordered), instant(event.received))
             case Receipt() | Adjustment():
@@ -188,6 +214,24 @@ class Intake:
                 else:
                     self._post([_entry(event, time, row)], index, check=False)
         state.stock.match(row, clock)
+
+    def _approve(self, event: Approve, row: int, time: int, clock: int) -> None:
+        """A planner who orders less than was asked for is not asked again until the next review."""
+        state, book = self._state, self._state.stock.book(row)
+        triggers = [book.triggers[id] for id in dict.fromkeys(event.trigger_ids)]
+        (terms,) = state.ordering.terms(np.array([row]))
+        if event.quantity < round(sum(trigger.open for trigger in triggers), 6):
+            book.quiet_until = max(book.quiet_until, time + int(terms["review_days"] * DAY))
+        order = book.approve(event.id, event.quantity, time, triggers)
+        order.due = time + int(terms["lead_time_days"] * DAY)
+        state.suppliers.outdated = True
+        item, due = state.series.item(row), state.calendar.date_at(order.due, event.location)
+        self._outcome.orders.append(
+            ApprovedOrder(
+                *(event.id, to_datetime(clock), event.location, event.sku, event.quantity),
+                *(item.supplier, item.unit_cost, due, event.trigger_ids),
+            )
+        )
 
     def _post(self, run: list[_Entry], first: int, check: bool = True) -> None:
         """Post the entries of the events from index `first` on, and empty the run."""

@@ -53,6 +53,8 @@ class Learner:
         self.window = Window(0, 0, np.zeros((0, 0), np.int64))
         self.flagged: set[tuple[int, int, int]] = set()
         """Period, row and kind of the anomalies emitted for periods not yet sealed."""
+        self.reviews: dict[int, dict[int, tuple[int, str]]] = {}
+        """By period and row: the time and verdict of a planner's latest review."""
         self.silent: list[str] = []
         """The locations that were silent in the last period closed."""
         self._spikes: list[tuple[int, int, float]] = []
@@ -71,6 +73,13 @@ class Learner:
         """Something other than sales has changed what to expect of these series; with `past`, in closed periods too."""
         self._ledger.stock["limit"][rows] = UNKNOWN_LIMIT
         self._ledger.stock["revised"][rows] |= past
+
+    def review(self, period: int, row: int, time: int, verdict: str) -> None:
+        """Like a late sale, a review reaches the beliefs at the next close."""
+        reviews = self.reviews.setdefault(period, {})
+        if row not in reviews or time >= reviews[row][0]:
+            reviews[row] = (time, verdict)
+            self._ledger.stock["revised"][row] = True
 
     def forecast(self, rows: Ints, days: float) -> Forecast:
         """For rows in rising order, from the start of the open period."""
@@ -122,6 +131,7 @@ class Learner:
 
         stock["revised"], stock["limit"], stock["sold"][:, closing % AHEAD] = False, UNKNOWN_LIMIT, 0
         self.flagged = {flag for flag in self.flagged if flag[0] > first}
+        self.reviews.pop(first, None)
         self._ledger.forget(first + 1)
         self._plans.forget(self._calendar.first_day(first + 1))
         self.open(closing + 1)
@@ -134,7 +144,10 @@ class Learner:
         paid = np.divide(tally["revenue"], tally["priced"], out=planned.price[:, 0].copy(), where=tally["priced"] > 0)
         conditions = replace(planned, price=paid[:, None], promo=np.maximum(planned.promo, tally["promo"][:, None]))
         observation = Observation(tally["sold"].copy(), tally["short"].copy(), conditions)
-        return observation.sold, position.beliefs.learn(day, self._series.catalog(), observation)
+        for row, (_, verdict) in self.reviews.get(period, {}).items():
+            if verdict == "one_off":  # A lower bound of zero says nothing.
+                observation.sold[row], observation.sold_out[row] = 0, True
+        return tally["sold"].copy(), position.beliefs.learn(day, self._series.catalog(), observation)
 
     def _expect(self, rows: Ints, period: int) -> Distribution:
         start = self._calendar.first_day(self.window.open)

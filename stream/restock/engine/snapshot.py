@@ -33,6 +33,7 @@ class _Stored(Struct):
     spans: list[Span]
     identities: dict[bytes, tuple[int, int]]
     flagged: list[tuple[int, int, int]]
+    reviews: dict[int, dict[int, tuple[int, str]]]
     silent: list[str]
     books: dict[int, Book]
     deliveries: dict[int, list[tuple[int, int]]]
@@ -63,6 +64,7 @@ def write(engine: Engine, file: IO[bytes]) -> None:
             spans=[span for spans in state.plans.spans.values() for span in spans],
             identities=state.identities.seen,
             flagged=sorted(learner.flagged),
+            reviews=learner.reviews,
             silent=learner.silent,
             books=state.stock.books,
             deliveries=state.suppliers.deliveries,
@@ -99,6 +101,7 @@ def read(file: IO[bytes]) -> Engine:
         position.beliefs = Beliefs.from_arrays(settings.model, settings.period_days, parts)
         position.shelf[:size] = arrays[f"{name} shelf"]
     state.learner.flagged, state.learner.silent = set(stored.flagged), stored.silent
+    state.learner.reviews = stored.reviews
     state.stock.books = stored.books
     state.suppliers.deliveries, state.suppliers.delays = stored.deliveries, stored.delays
     state.suppliers.outdated = True

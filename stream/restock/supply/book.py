@@ -95,6 +95,14 @@ class Book(Struct, array_like=True, gc=False):
                 claim = _settle(trigger, claim, trigger.open)
         return order
 
+    def approve(self, id: str, quantity: float, time: int, triggers: list[Line]) -> Line:
+        """Place an order that answers exactly these triggers, whatever its quantity."""
+        for trigger in triggers:
+            _settle(trigger, trigger.open, trigger.open)
+        order = self.orders[id] = Line(id, True, quantity, time, self._next(), time, claimed=quantity)
+        order.answers_trigger = order.names_trigger = order.teaches = True
+        return order
+
     def add_receipt(self, quantity: float, time: int, order_id: str | None) -> None:
         self.receipts.append(Arrival(time, self._next(), quantity, order_id))
 
