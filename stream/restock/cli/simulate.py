@@ -26,13 +26,14 @@ def simulate(
     """Play restock and two textbook rules against a simulated supplier, on your own sales."""
     from restock.cli.progress import progress
     from restock.files.history import read_history
-    from restock.studies.simulation import comparison, setup
+    from restock.studies.simulation.comparison import compare, periods_to_play, summary, write_results
+    from restock.studies.simulation.setup import prepare
 
     if sources.stock or sources.open_orders:
         raise InputError("simulate keeps its own stock and orders: leave out --stock and --open-orders")
     with progress("Learning from the sales before the start"):
-        simulation = setup.prepare(read_history(sources, settings, follow_period=True), start.date())
-    with progress("Simulating", comparison.periods_to_play(simulation, curve)) as advance:
-        results = comparison.compare(simulation, curve, advance)
-    comparison.write_results(results, out, sources.paths())
-    print(f"{comparison.summary(results)}\n\nThe report is {out / 'report.html'}, and the tables are beside it.")
+        simulation = prepare(read_history(sources, settings, follow_period=True), start.date())
+    with progress("Simulating", periods_to_play(simulation, curve)) as advance:
+        results = compare(simulation, curve, advance)
+    write_results(results, out, sources.paths())
+    print(f"{summary(results)}\n\nThe report is {out / 'report.html'}, and the tables are beside it.")
