@@ -1,0 +1,55 @@
+"""The HTTP application."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi.exception_handlers import http_exception_handler
+from fastapi.responses import JSONResponse
+from redis.exceptions import RedisError
+
+from restock.web import sign_in
+from restock.web.limits import Limits
+from restock.web.security import ACCESS, Tokens
+from restock.web.services import Services
+
+log = logging.getLogger(__name__)
+GUARDED: list[APIRouter] = []
+"""GET needs the right to read, and any other method the right to write."""
+
+
+def create_app(services: Services, tokens: Tokens) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await services.publisher.close()
+        await services.redis.aclose()
+
+    # FastAPI's own documentation pages load scripts from another host.
+    app = FastAPI(title="restock", version=version("restock"), lifespan=lifespan, openapi_url=None)
+    app.state.services, app.state.tokens = services, tokens
+    app.add_middleware(Limits)
+    app.exception_handler(401)(_ask_for_token)
+    app.exception_handler(RedisError)(_redis_is_down)
+    app.get("/health", summary="Whether the server runs")(_health)
+    app.include_router(sign_in.router)
+    for router in GUARDED:
+        app.include_router(router, dependencies=[ACCESS])
+    return app
+
+
+async def _health() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+async def _ask_for_token(request: Request, error: HTTPException) -> Response:
+    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+        return sign_in.form()
+    return await http_exception_handler(request, error)
+
+
+async def _redis_is_down(_: Request, error: RedisError) -> Response:
+    log.error("cannot use Redis: %s", error)
+    return JSONResponse({"detail": "Redis is not answering. Try again shortly."}, 503, {"Retry-After": "5"})

@@ -1,0 +1,126 @@
+"""Who may read and who may write.
+
+With no token set, that is anyone on this machine who calls the server by a loopback name. With tokens, it is whoever
+shows one, or a browser that has signed in with one.
+"""
+
+import hmac
+import ipaddress
+import re
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+
+from fastapi import Depends, HTTPException, Request
+
+from restock.contract.errors import InputError
+
+Role = Literal["read", "write"]
+COOKIE = "restock-session"
+SESSION_SECONDS = 30 * 86_400
+MIN_TOKEN = 16
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def same(one: str, other: str) -> bool:
+    """Compare secrets in a time that does not tell how much of them matches."""
+    return hmac.compare_digest(one.encode(), other.encode())
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """The one to write also reads."""
+
+    read: str | None = field(default=None, repr=False)
+    write: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        for role, token in self._by_role.items():
+            if not re.fullmatch(rf"[!-~]{{{MIN_TOKEN},}}", token):
+                raise InputError(
+                    f"RESTOCK_{role.upper()}_TOKEN must be at least {MIN_TOKEN} ASCII characters, with no spaces. "
+                    "`openssl rand -hex 24` makes one"
+                )
+        if self.read and self.read == self.write:
+            raise InputError("RESTOCK_READ_TOKEN and RESTOCK_WRITE_TOKEN must differ, or every reader could write")
+
+    def __bool__(self) -> bool:
+        return bool(self._by_role)
+
+    @property
+    def _by_role(self) -> dict[Role, str]:
+        tokens: dict[Role, str | None] = {"read": self.read, "write": self.write}
+        return {role: token for role, token in tokens.items() if token}
+
+    def role_of(self, shown: str) -> Role | None:
+        return next((role for role, token in self._by_role.items() if same(token, shown)), None)
+
+    def session(self, role: Role, expires: int) -> str:
+        """A cookie's value. It does not give the token away, and a change of token ends it."""
+        return f"{expires}.{hmac.digest(self._by_role[role].encode(), b'session %d' % expires, 'sha256').hex()}"
+
+    def role_of_session(self, cookie: str) -> Role | None:
+        expires = re.match(r"[0-9]{1,12}", cookie)
+        if expires is None or int(expires[0]) < time.time():
+            return None
+        return next((role for role in self._by_role if same(self.session(role, int(expires[0])), cookie)), None)
+
+
+def role_of(request: Request) -> Role | None:
+    tokens: Tokens = request.app.state.tokens
+    if not tokens:
+        _require_local(request)
+        return "write"
+    scheme, _, shown = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return tokens.role_of(shown.strip())
+    return tokens.role_of_session(request.cookies.get(COOKIE, ""))
+
+
+def _require_local(request: Request) -> None:
+    """A site that points its own name at 127.0.0.1 is same-origin to the browser, but the Host header betrays it."""
+    host = re.sub(r":[0-9]*$", "", request.headers.get("host", "")).strip("[]")
+    if not is_loopback(host) or any(name in request.headers for name in _PROXY_HEADERS):
+        raise HTTPException(
+            403,
+            "With no token set, the server answers only to localhost, and not through a proxy. "
+            "Set RESTOCK_READ_TOKEN and RESTOCK_WRITE_TOKEN.",
+        )
+
+
+def refuse_other_sites(request: Request) -> None:
+    """Another site, or another port of this one, may link to a page and do nothing else.
+
+    Browsers send Sec-Fetch-Site to localhost and over HTTPS, and Origin with every write and cross-origin read.
+    """
+    headers = request.headers
+    if site := headers.get("sec-fetch-site"):
+        is_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
+        allowed = site in ("same-origin", "none") or is_link
+    else:
+        allowed = "origin" not in headers or headers["origin"].partition("://")[2] == headers.get("host")
+    if not allowed:
+        raise HTTPException(403, "Requests from another site's page are refused.")
+
+
+def _require(request: Request, needed: Role) -> None:
+    refuse_other_sites(request)
+    if (role := role_of(request)) is None:
+        raise HTTPException(401, "Send a valid token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
+    if needed == "write" and role != "write":
+        raise HTTPException(403, "This needs the write token.")
+
+
+async def _check_access(request: Request) -> None:
+    """Any method but GET and HEAD is taken for a write, so a route cannot forget to say so."""
+    _require(request, "read" if request.method in ("GET", "HEAD") else "write")
+
+
+ACCESS = Depends(_check_access)
