@@ -132,6 +132,16 @@ def test_sales_is_the_quantity_unless_there_is_one_beside_it(read):
         read("date,item,sales\n2026-01-02,A,$6.00\n")
 
 
+def test_promotions_may_be_named_and_stock_outs_flagged_the_other_way(read):
+    history = read("date,sku,qty,promotion,sold out\n2026-01-02,A,6,Winter 10% off,no\n2026-01-03,A,0,n/a,yes\n")
+    assert [(sale.promo, sale.in_stock) for sale in events(history, Sale)] == [(1, True), (None, False)]
+
+
+def test_times_may_be_numbers_as_programs_write_them(read):
+    assert events(read("date,time,sku\n46024,0.5,A\n"), Sale)[0].time == "2026-01-02T12:00:00"
+    assert events(read("timestamp,sku\n1767355200000,A\n"), Sale)[0].time == "2026-01-02T12:00:00+00:00"
+
+
 def test_a_wide_sheet_has_a_column_for_each_period(read):
     wide = read("SKU,2 Jan 2026,3 Jan 2026,Total\nA,1,2,3\nB,,4,4\nTotal,1,6,7\n")
     assert events(wide) == events(read("date,sku,quantity\n2026-01-02,A,1\n2026-01-03,A,2\n2026-01-03,B,4\n"))

@@ -11,7 +11,7 @@ from restock.files import grids
 from tests.files.helpers import arrivals, daily, events, rejected
 
 
-@pytest.mark.parametrize("block", [20, 1 << 18])
+@pytest.mark.parametrize("block", [20, 1 << 20])
 def test_a_bad_row_is_rejected_with_its_true_line_and_the_rest_go_on(read, monkeypatch, block):
     monkeypatch.setattr(grids, "_BLOCK", block)
     history = read(
@@ -44,6 +44,7 @@ def test_a_bad_row_is_rejected_with_its_true_line_and_the_rest_go_on(read, monke
     ("content", "suffix", "cause"),
     [
         ("", "csv", "is empty"),
+        ("date,sku,qty,qty\n2026-01-05,A,1,2\n", "csv", "two different columns"),
         ("date,sku,quantity\n", "csv", "no sales"),
         ("when,what,quantity\n2026-01-05,A,1\n", "csv", "no date column.*--column date="),
         ("date,sku,quantity\n" + "soon,A,1\n" * 9 + "2026-01-05,A,1\n", "csv", "9 of its 10 rows.*not a date"),
@@ -53,7 +54,7 @@ def test_a_bad_row_is_rejected_with_its_true_line_and_the_rest_go_on(read, monke
         (b"not parquet", "parquet", "cannot read"),
         ("[1, 2]\n", "jsonl", "not a valid event"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_file_that_cannot_be_understood_is_refused_with_the_cause(read, content, suffix, cause):
     with pytest.raises(InputError, match=cause):

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 
 from restock.contract.events import MAX_TEXT
 from restock.files.sources import DecimalMark
@@ -15,6 +16,8 @@ _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\u200e\u200f\u
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _CURRENCY = re.compile(r"(?:US|CA|AU|NZ|[ACR])?[$€£¥₹₩₽₺]|USD|EUR|GBP|CAD|AUD|NZD|CHF|JPY|INR|[SND][EOK]K|PLN|kr\.?|zł")
 _GROUP_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
+_PLAIN = re.compile(r"-?[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")
+_VOTES = 1000
 _NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{0}\d{{2,3}})*{0}\d{{3}})(?:{1}\d*)?|{1}\d+)(?:[eE][+-]?\d+)?"
 _FORMS: dict[DecimalMark, re.Pattern[str]] = {
     "point": re.compile(_NUMBER.format(",", r"\.")),
@@ -76,6 +79,8 @@ def is_money(cell: object) -> bool:
 
 def readings(cell: str) -> dict[DecimalMark, float]:
     """The cell's value under each decimal mark that fits it: 1,234 has two, 1,5 has one, and a word has none."""
+    if _PLAIN.fullmatch(cell):
+        return {"point": float(cell)} if "." in cell else {"point": float(cell), "comma": float(cell)}
     text = _GROUP_SPACE.sub("", _CURRENCY.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-")).strip()
     if negative := re.fullmatch(r"\((.*)\)|(.*)-|-\s+(.*)", text):
         text = "-" + "".join(negative.groups("")).strip()
@@ -85,8 +90,8 @@ def readings(cell: str) -> dict[DecimalMark, float]:
 
 def decimal_mark(cells: Iterable[object]) -> DecimalMark | None:
     """The mark of most of the cells that only one mark fits."""
-    fits = [readings(cell) for cell in cells if isinstance(cell, str)]
-    votes = [mark for fit in fits if len(fit) == 1 for mark in fit]
+    fits = (readings(cell) for cell in cells if isinstance(cell, str) and not cell.isdigit())
+    votes = list(islice((mark for fit in fits if len(fit) == 1 for mark in fit), _VOTES))
     return max(_FORMS, key=votes.count) if votes else None
 
 

@@ -48,6 +48,7 @@ SALES = Layout(
         "amount": "gross sales, net sales, sales amount, line total, revenue, sales, total",
         "promo": _PROMO,
         "in_stock": "is in stock",
+        "out_of_stock": "stockout, sold out, oos",
         "category": _CATEGORY,
         "name": _NAME,
         "ticket": "ticket number, ticket id, ticket no, invoice no, invoice, invoice number, receipt,"

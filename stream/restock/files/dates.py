@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
 from dateutil import parser
@@ -19,6 +19,8 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _SERIAL = re.compile(r"[2-6]\d{4}(?:[.,]\d+)?")
+_PART_OF_DAY = re.compile(r"0[.,]\d+")
+_UNIX = re.compile(r"(1\d{9})(?:\d{3})?")
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 
 
@@ -84,6 +86,8 @@ def read_clock(cell: object) -> str | None:
     """A time of day. Excel's date in front of it, if any, is dropped."""
     if is_nothing(cell):
         return None
+    if _PART_OF_DAY.fullmatch(str(cell)):
+        return (_EXCEL_EPOCH + timedelta(seconds=round(float(str(cell).replace(",", ".")) * 86400))).time().isoformat()
     if parts := _CLOCK.fullmatch(str(cell).strip()):
         hour, minute, second, half, utc, offset = parts.groups("")
         hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
@@ -100,6 +104,8 @@ def read_time(cell: object, order: DateOrder | None) -> str | None:
     if _SERIAL.fullmatch(day):
         seconds = round(float(day.replace(",", ".")) * 86400)
         day, clock = _split(_EXCEL_EPOCH + timedelta(seconds=seconds))
+    elif unix := _UNIX.fullmatch(day):
+        day, clock = _split(datetime.fromtimestamp(int(unix[1]), UTC))
     found = _readings(day)
     if order and found and _needs_order(day):
         if order not in found:

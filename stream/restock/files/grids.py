@@ -21,7 +21,7 @@ MAX_RECORD = 1000
 """Characters of a rejected row that are kept, to show."""
 _TITLE_ROWS = 30
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_BLOCK = 1 << 18
+_BLOCK = 1 << 20
 
 Score = Callable[[list[str]], int]
 """How much a row looks like the header that is wanted."""
@@ -52,7 +52,10 @@ def read_grid(path: Path, score: Score, sheet: str | None, short_rows: bool) -> 
     if path.suffix.lower() in (".parquet", ".pq"):
         with opened(path, "rb") as file:
             frame = (
-                pl.scan_parquet(file).with_columns(pl.col(pl.String).cast(pl.Categorical)).collect(engine="streaming")
+                pl.scan_parquet(file)
+                .with_columns(pl.col(pl.String, pl.Binary).cast(pl.String).cast(pl.Categorical))
+                .with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))  # so that 0.1 stays 0.1
+                .collect(engine="streaming")
             )
         return Grid(frame.columns, _numbered(frame, 1), [], "point")
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
@@ -109,46 +112,68 @@ def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
     delimiter, n, header = max(headers, key=lambda found: score(found[2]))
     while len(header) > 1 and not header[-1].strip():
         header.pop()
-    schema = {"line": pl.UInt32, **{str(column): pl.Categorical for column in range(len(header))}}
-    frames, rejected = [pl.DataFrame(schema=schema)], []
+    dialect = _Dialect(delimiter, len(header), short_rows)
+    frames, rejected = [_frame([], [], len(header))], []
     with opened(path, "rt", encoding=encoding, newline="") as file:
         for _ in range(n + 1):
             file.readline()
-        for lines, rows, faults in _blocks(file, delimiter, len(header), n + 2, short_rows):
-            rejected += [Rejection(str(path), line, cause, row.strip()[:MAX_RECORD]) for line, cause, row in faults]
-            if rows:
-                frames.append(pl.DataFrame([lines, *zip(*rows, strict=True)], schema=schema, orient="col"))
-    return Grid(header, pl.concat(frames, rechunk=True), rejected, "point" if delimiter == "," else None)
+        first_line, block = n + 2, file.readlines(_BLOCK)
+        while block:
+            following = file.readlines(_BLOCK)
+            frame, faults, done = _split_plain(block, dialect) or _parse(block, dialect, more=bool(following))
+            frames.append(frame.with_columns(pl.col("line") + first_line))
+            rejected += [
+                Rejection(str(path), first_line + at, cause, block[at].strip()[:MAX_RECORD]) for at, cause in faults
+            ]
+            first_line, block = first_line + done, block[done:] + following
+    return Grid(header, pl.concat(frames, rechunk=False), rejected, "point" if delimiter == "," else None)
 
 
-def _blocks(
-    file: IO[str], delimiter: str, width: int, first_line: int, short_rows: bool
-) -> Iterator[tuple[list[int], list[list[str]], list[tuple[int, str, str]]]]:
-    """Rows a block at a time: their lines, their cells, and the (line, cause, text) of those that are broken."""
-    block = file.readlines(_BLOCK)
-    while block:
-        following = file.readlines(_BLOCK)
-        lines, rows, faults, at = [], [], [], 0
-        while at < len(block):
-            start = at
-            reader = csv.reader(islice(block, start, None), delimiter=delimiter, skipinitialspace=True, strict=True)
-            try:
-                for row in reader:
-                    if len(row) != width and (short_rows or len(row) > width) and not "".join(row[width:]).strip():
-                        row = (row + [""] * width)[:width]
-                    if len(row) == width:
-                        lines.append(first_line + at)
-                        rows.append(row)
-                    elif "".join(row).strip():
-                        faults.append(
-                            (first_line + at, f"the header has {width} cells, and this row {len(row)}", block[at])
-                        )
-                    at = start + reader.line_num
-            except csv.Error as error:
-                if following and start + reader.line_num == len(block):
-                    break  # a quoted cell may go on in the next block
-                faults.append((first_line + at, f"broken quoting: {error}", block[at]))
-                at += 1
-        yield lines, rows, faults
-        first_line += at
-        block = block[at:] + following
+class _Dialect(NamedTuple):
+    delimiter: str
+    width: int
+    short_rows: bool
+
+
+_Parsed = tuple[pl.DataFrame, list[tuple[int, str]], int]
+"""A block's rows; the place and cause of each broken one; and how many of its lines were taken."""
+
+
+def _split_plain(block: list[str], dialect: _Dialect) -> _Parsed | None:
+    """Most blocks have no quotes and no ragged rows, and need no parser."""
+    lines = pl.Series(block).str.strip_chars_end("\r\n")
+    parts = lines.str.split(dialect.delimiter)
+    if lines.str.contains('"', literal=True).any() or (parts.list.len() != dialect.width).any():
+        return None
+    columns = {str(column): parts.list.get(column).cast(pl.Categorical) for column in range(dialect.width)}
+    return pl.DataFrame(columns).with_row_index("line"), [], len(block)
+
+
+def _parse(block: list[str], dialect: _Dialect, more: bool) -> _Parsed:
+    delimiter, width, short_rows = dialect
+    places, cells, faults, at = [], [], [], 0
+    while at < len(block):
+        start = at
+        reader = csv.reader(islice(block, start, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            for row in reader:
+                if len(row) != width and (short_rows or len(row) > width) and not "".join(row[width:]).strip():
+                    row = (row + [""] * width)[:width]
+                if len(row) == width:
+                    places.append(at)
+                    cells += row
+                elif "".join(row).strip():
+                    faults.append((at, f"the header has {width} cells, and this row {len(row)}"))
+                at = start + reader.line_num
+        except csv.Error as error:
+            if more and start + reader.line_num == len(block):
+                break  # a quoted cell may go on in the next block
+            faults.append((at, f"broken quoting: {error}"))
+            at += 1
+    return _frame(places, cells, width), faults, at
+
+
+def _frame(places: list[int], cells: list[str], width: int) -> pl.DataFrame:
+    """`cells` has the rows end to end."""
+    columns = (pl.Series(str(column), cells[column::width], pl.Categorical) for column in range(width))
+    return pl.DataFrame([pl.Series("line", places, pl.UInt32), *columns])

@@ -1,5 +1,6 @@
 """Sales exports as one frame of rows in time order, each a sale, a return or an adjustment."""
 
+from collections import defaultdict
 from datetime import date, datetime
 from itertools import pairwise
 from pathlib import Path
@@ -32,6 +33,8 @@ def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
         for (day,), rows in sales.filter(stray).group_by("date"):
             _reject(rows, strays[day], reading)
         sales = keep_rows(sales, ~stray)
+    _note_offsets(sales["time"], calendar, reading)
+    _note_near_twins(sales["sku"], reading)
     return _classify(sales, reading)
 
 
@@ -55,6 +58,8 @@ def _read_file(path: Path, reading: Reading) -> pl.DataFrame:
     values += [quantity, *_price(table, quantity)]
     readers = {"promo": table.share, "in_stock": table.flag, "category": table.label, "name": table.label}
     values += [read(field) for field, read in readers.items() if field in table]
+    if "out_of_stock" in table and "in_stock" not in table:
+        values.append((~table.flag("out_of_stock")).alias("in_stock"))
     if reading.sources.tickets and "ticket" in table:
         values.append(table.label("ticket"))
     del time, quantity
@@ -151,6 +156,20 @@ def _merge(frames: list[pl.DataFrame], reading: Reading) -> pl.DataFrame:
 def _reject(rows: pl.DataFrame, cause: str, reading: Reading) -> None:
     for line, time, location, sku, quantity in rows.select("line", "time", "location", "sku", "quantity").iter_rows():
         reading.reject(line, cause, f"{time},{location},{sku},{quantity:g}")
+
+
+def _note_offsets(times: pl.Series, calendar: Calendar, reading: Reading) -> None:
+    if calendar.zones == ["UTC"] and len(times) and datetime.fromisoformat(times[0]).utcoffset():
+        reading.warnings.append(f"Times are like {times[0]}, but days end at midnight UTC: give your --timezone.")
+
+
+def _note_near_twins(skus: pl.Series, reading: Reading) -> None:
+    spellings = defaultdict(list)
+    for sku in sorted(skus.unique()):
+        spellings[cells.spelling(sku)].append(sku)
+    if twins := [names for names in spellings.values() if len(names) > 1]:
+        example = " and ".join(map(repr, twins[0]))
+        reading.warnings.append(f"SKUs that differ only in case are kept apart: {example} ({len(twins):,} such).")
 
 
 def _classify(sales: pl.DataFrame, reading: Reading) -> pl.DataFrame:

@@ -13,7 +13,7 @@ import polars as pl
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.files import cells, dates
-from restock.files.columns import Layout, match_columns
+from restock.files.columns import FIELDS, Layout, match_columns
 from restock.files.frames import keep_rows, map_distinct
 from restock.files.grids import MAX_RECORD, read_grid
 from restock.files.sources import DateOrder, DecimalMark, Sources
@@ -56,9 +56,11 @@ def require_understood(path: Path, used: int, rejected: list[Rejection]) -> None
     """Refuse a file that has bad rows and hardly any good ones."""
     if rejected and used < _LEAST_UNDERSTOOD * (used + len(rejected)):
         first = min(rejected, key=lambda rejection: rejection.line)
+        field = first.cause.partition(" ")[0]
+        hint = f". If that is no {field} column, add --column {field}=HEADER, or --column {field}=" * (field in FIELDS)
         raise InputError(
             f"cannot understand {path}: {len(rejected):,} of its {used + len(rejected):,} rows are bad. "
-            f"Line {first.line}: {first.cause}"
+            f"Line {first.line}: {first.cause}{hint}"
         )
 
 
@@ -82,7 +84,9 @@ class Table:
         return field in self.columns
 
     def distinct(self, field: str) -> list[Any]:
-        return self.cells[self.columns[field]].unique().drop_nulls().to_list() if field in self else []
+        return (
+            self.cells[self.columns[field]].unique(maintain_order=True).drop_nulls().to_list() if field in self else []
+        )
 
     def unused(self) -> dict[str, str]:
         """The header of each column that holds no field."""
@@ -97,6 +101,14 @@ class Table:
                     f"{self.path} has no {field} column. Its headers are: {found!r}. "
                     f"Name the right one with --column {field}=HEADER"
                 )
+        for field, name in list(self.columns.items()):
+            header = self.header[int(name)] if name.isdigit() else None
+            if any(
+                other == header and not self.cells[n].equals(self.cells[name]) for n, other in self.unused().items()
+            ):
+                raise InputError(f"{self.path} has two different columns called {header!r}: rename one")
+            if field == "location" and not any(str(cell).strip() for cell in self.distinct(field)):
+                del self.columns[field]
         titles = set(filter(None, self.header))
         blank = reduce(and_, self._where(self.columns, lambda cell: not cell.strip(), missing=True))
         repeated = reduce(and_, self._where(self.layout.required, lambda cell: cell.strip("\ufeff ") in titles))
@@ -203,6 +215,8 @@ class Table:
         def read(cell: Any) -> float | None:
             if cells.is_flag(cell):
                 return float(bool(cells.read_flag(cell)))
+            if field == "promo" and re.search(r"[^\W\d_]{2}", str(cell)) and not cells.is_nothing(cell):
+                return 1.0  # the promotion's name
             percent = str(cell).strip().endswith("%")
             value = cells.read_number(cell.strip()[:-1] if percent else cell, mark)
             if value is not None and not 0 <= value <= 100:

@@ -1,6 +1,6 @@
 """Charts as HTML and SVG, styled by the page. Labels are HTML, so they keep their size on a narrow screen.
 
-In every layer, NaN is a gap.
+In every layer, NaN is a gap. A layer with an empty label is not in the legend.
 """
 
 import math

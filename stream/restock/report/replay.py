@@ -14,7 +14,7 @@ from restock.report.charts import Band, Bars, Layer, Line, Shade, time_chart
 from restock.report.page import render
 from restock.report.results import Results, order_value
 
-CAPS = {"lines": 300, "charts": 60, "anomalies": 15, "sellers": 8, "points": 500, "table": 50, "notice": 20}
+CAPS = {"lines": 300, "charts": 60, "anomalies": 15, "sellers": 8, "points": 500, "table": 50, "notice": 10}
 _RECENT_WEEKS = 8
 _PERIODS_AHEAD = {"day": 14, "week": 8}
 
@@ -62,6 +62,8 @@ def replay_report(results: Results) -> str:
         orders=_supplier_orders(results),
         order_value=order_value(results.orders),
         order_charts={(line.location, line.sku): chart(line) for line in results.orders[: CAPS["charts"]]},
+        costed=any(line.unit_cost is not None for line in results.orders),
+        priced=any(prices),
         running_out=sum(line.stockout_chance > 0.5 for line in results.orders),
         recent_weeks=_RECENT_WEEKS,
         surprises=surprises,
@@ -127,6 +129,7 @@ def _sales_chart(results: Results, row: int) -> Markup:
         Shade("closed or out of stock", past(np.ones(len(sold)), ~observed & judged)),
         Band("expected, 9 times in 10", past(predicted.quantile(0.05), judged), past(predicted.quantile(0.95), judged)),
         Bars("sold", past(sold, ~flagged & (sold > 0))),
+        Shade("", past(np.ones(len(sold)), flagged), "alert"),
         Bars("anomaly", past(sold, flagged), "alert"),
         Line("forecast", np.concatenate([np.full(len(periods), np.nan), ahead])),
     ]

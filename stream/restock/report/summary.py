@@ -1,6 +1,7 @@
 """A replay in a few sentences, for the terminal and the head of the report."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from restock.contract.events import Item
 from restock.contract.settings import DEFAULT_TERMS
@@ -53,7 +54,7 @@ def warnings(results: Results) -> list[str]:
         first = results.rejected[0]
         found.append(
             f"{count(len(results.rejected), 'row was', 'rows were')} not used: see rejected.csv. "
-            f"The first is line {first.line} of {first.source}: {first.cause}."
+            f"The first is line {first.line} of {Path(first.source).name}: {first.cause}."
         )
     return found
 
