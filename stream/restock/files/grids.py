@@ -21,6 +21,7 @@ MAX_RECORD = 1000
 """Characters of a rejected row that are kept, to show."""
 _TITLE_ROWS = 30
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODING_SAMPLE = 1 << 27
 _BLOCK = 1 << 20
 
 Score = Callable[[list[str]], int]
@@ -88,17 +89,21 @@ def _read_workbook(path: Path, score: Score, sheet: str | None) -> Grid:
     return Grid(header, _numbered(sheets[name].slice(n + 1).cast(pl.Categorical), n + 2), [], "point")
 
 
-def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
+def _encoding(path: Path) -> str:
     with opened(path, "rb") as file:
-        # Sampling one byte turns off guessing by looks, which takes a € in UTF-8 for Windows text. The first encoding
-        # that decodes the whole file is taken.
-        text = from_bytes(
-            file.read(), steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-        ).best()
+        head = file.read(_ENCODING_SAMPLE)
+        if file.read(1):
+            head = head.rstrip(bytes(range(128, 256)))  # so as not to end inside a character
+    # A chunk of one byte turns off guessing by looks, which takes a € in UTF-8 for Windows text. The first encoding
+    # that decodes all of the sample is taken.
+    text = from_bytes(head, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if text is None:
         raise InputError(f"cannot read {path}: it is not text in UTF-8, UTF-16 or Windows-1252")
-    encoding = text.encoding
-    del text
+    return text.encoding
+
+
+def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
+    encoding = _encoding(path)
     with opened(path, "rt", encoding=encoding, newline="") as file:
         top = [line.lstrip("\ufeff")[: csv.field_size_limit()] for line in islice(file, _TITLE_ROWS)]
     headers = [

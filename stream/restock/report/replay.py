@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from restock.contract.decisions import Anomaly, ReorderPoint
 from restock.demand.distribution import Distribution
-from restock.engine.lists import OrderLine
+from restock.engine.order_list import OrderLine
 from restock.report import summary
 from restock.report.charts import Band, Bars, Layer, Line, Shade, time_chart
 from restock.report.page import render

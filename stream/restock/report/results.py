@@ -7,7 +7,8 @@ from restock.contract.arrays import Floats
 from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger
 from restock.contract.events import Item
 from restock.contract.settings import Settings
-from restock.engine.lists import OrderLine, Overdue, Surplus
+from restock.engine.lists import Overdue, Surplus
+from restock.engine.order_list import OrderLine
 from restock.engine.shard import ClosedPeriod
 from restock.files.sources import Sources
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger
 from restock.engine.calendar import Calendar
-from restock.engine.lists import OrderLine, Overdue, Surplus
+from restock.engine.lists import Overdue, Surplus
+from restock.engine.order_list import OrderLine
 from restock.engine.shard import ClosedPeriod, Engine
 from restock.files.history import History
 from restock.files.output import structs_to_csv, to_csv, to_xlsx, write_files
