@@ -109,7 +109,10 @@ def test_a_new_item_with_an_expected_demand_is_ordered_before_any_sale(restock, 
 def test_the_demo_tells_each_of_its_stories(tmp_path):
     results = replay(read_history(shop.write_shop(tmp_path, date(2025, 10, 1)), Settings()))
     recent = {(each.sku, each.kind) for each in results.anomalies if each.date > date(2025, 8, 20)}
-    assert {(shop.SPIKED, "spike"), (shop.SHIFTED, "shift")} <= recent
+    assert {(shop.SPIKED, "spike"), (shop.SHIFTED, "spike")} <= recent
+    demand = {point.sku: point.daily_demand for point in results.points}
+    assert demand[shop.SPIKED] < 15  # it sells 12 a day
+    assert demand[shop.SHIFTED] > 25  # it sold 11 a day, and now 35
     assert (shop.SOLD_OUT, "drop") not in recent
     assert [point.sku for point in results.uncounted()] == [shop.UNCOUNTED]
     assert shop.DROPPED in {line.sku for line in results.surplus}
