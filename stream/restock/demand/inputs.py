@@ -47,3 +47,5 @@ class Observation:
     """`sold` is only a lower bound on demand. With nothing sold, the period says nothing."""
     conditions: Conditions
     """One column."""
+    new_normal: Bools | None = None
+    """A planner says that the period's sales are the level from now on."""

@@ -1,0 +1,54 @@
+"""Where a period lies in the week, the month, the year and a country's holidays."""
+
+import zlib
+from datetime import date, timedelta
+from functools import lru_cache
+
+import holidays
+from dateutil.easter import easter
+
+WEEKS = 52
+MONTH_PARTS = 10
+
+_YEAR_DAYS = 365.2425
+_NEAR_HOLIDAY = (0, 1, -1, 2, -2, 3, -3)
+"""Days until a holiday, the telling ones first."""
+
+
+def periods_from(first: date, period_days: int, count: int) -> list[date]:
+    return [first + timedelta(period_days * ahead) for ahead in range(count)]
+
+
+def year_position(day: date) -> float:
+    """Weeks since New Year, from 0 up to `WEEKS`."""
+    return (day.toordinal() - date(2000, 1, 1).toordinal()) % _YEAR_DAYS / _YEAR_DAYS * WEEKS
+
+
+def week_of_year(day: date) -> int:
+    """The same for every day from a Monday to its Sunday."""
+    return int(year_position(day + timedelta(3 - day.weekday())))
+
+
+def month_part(day: date) -> int:
+    """Paydays and benefit days move demand for about three days."""
+    return min((day.day - 1) // 3, MONTH_PARTS - 1)
+
+
+@lru_cache(maxsize=4096)
+def occasion(first: date, period_days: int, country: str | None) -> int:
+    """A lasting code for 'so many periods from this holiday', negative on the holiday itself; 0 far from any."""
+    if country is None:
+        return 0
+    for periods in _NEAR_HOLIDAY[: 7 if period_days == 1 else 3]:
+        for day in periods_from(first + timedelta(periods * period_days), 1, period_days):
+            if name := _holidays(country, day.year).get(day):
+                code = zlib.crc32(f"{country} {name} {periods}".encode()) + 1
+                return code if periods else -code
+    return 0
+
+
+@lru_cache(maxsize=256)
+def _holidays(country: str, year: int) -> dict[date, str]:
+    """Easter Sunday moves trade even where, being a Sunday, it is no public holiday."""
+    public = holidays.country_holidays(country, years=year, observed=False, language="en_US")
+    return {easter(year): "Easter Sunday", **public}
