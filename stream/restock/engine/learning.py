@@ -22,6 +22,7 @@ from restock.demand.inputs import Observation
 from restock.engine.calendar import SEAL_DAYS, Calendar
 from restock.engine.ledger import AHEAD, BLANK_SHELF, SHELF, UNKNOWN_LIMIT, Ledger, Window
 from restock.engine.plans import Plans
+from restock.engine.recent import Recent
 from restock.engine.series import Series
 
 _KINDS: dict[int, Literal["spike", "drop", "shift"]] = {SPIKE: "spike", DROP: "drop", SHIFT: "shift"}
@@ -57,6 +58,7 @@ class Learner:
         """By period and row: the time and verdict of a planner's latest review."""
         self.silent: list[str] = []
         """The locations that were silent in the last period closed."""
+        self.recent = Recent()
         self._spikes: list[tuple[int, int, float]] = []
 
     def open(self, period: int) -> None:
@@ -79,7 +81,8 @@ class Learner:
         reviews = self.reviews.setdefault(period, {})
         if row not in reviews or time >= reviews[row][0]:
             reviews[row] = (time, verdict)
-            self._ledger.stock["revised"][row] = True
+            self._ledger.stock["revised"][row] = self._ledger.restated[row] = True
+            self.recent.note_verdict(period, row, verdict)
 
     def forecast(self, rows: Ints, days: float) -> Forecast:
         """For rows in rising order, from the start of the open period."""
@@ -125,6 +128,7 @@ class Learner:
         for period in range(first + 1 if revised else closing, closing + 1):
             sold, verdict = self._learn(self.current, period)
             anomalies += self._flag(period, sold, verdict)
+            self.recent.record(period, sold, verdict)
         self.silent = [name for name, silent in zip(self._series.locations, verdict.silent, strict=True) if silent]
         if watch:
             watch(ClosedPeriod(self._calendar.first_day(closing), sold, verdict))
@@ -166,4 +170,7 @@ class Learner:
     def _anomaly(self, period: int, row: int, kind: int, *numbers: float) -> Anomaly:
         observed, expected, z, weight = map(float, numbers)
         day, (location, sku) = self._calendar.first_day(period), self._series.keys[row]
-        return Anomaly(day, location, sku, _KINDS[kind], observed, round(expected, 3), round(z, 2), round(weight, 4))
+        anomaly = Anomaly(day, location, sku, _KINDS[kind], observed, round(expected, 3), round(z, 2), round(weight, 4))
+        self.recent.note_anomaly(period, row, anomaly)
+        self._ledger.restated[row] = True
+        return anomaly

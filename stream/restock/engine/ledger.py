@@ -73,6 +73,8 @@ class Ledger:
     def __init__(self) -> None:
         self.stock: Table = np.zeros(0, STOCK)
         self.changed: Bools = np.zeros(0, np.bool_)
+        self.restated: Bools = np.zeros(0, np.bool_)
+        """Something other than a plain sale has happened to the series since its card was last made."""
         self.load(np.zeros(0, ENTRY))
 
     def load(self, entries: Table) -> None:
@@ -98,6 +100,7 @@ class Ledger:
     def add_row(self, row: int, zone: int) -> None:
         self.stock = with_room(self.stock, row + 1, _BLANK_STOCK)
         self.changed = with_room(self.changed, row + 1, True)
+        self.restated = with_room(self.restated, row + 1, True)
         self._newest = with_room(self._newest, row + 1, -1)
         self.stock["zone"][row] = zone
 

@@ -5,7 +5,7 @@ first needed, and loading history with no stock counts never pays for them.
 """
 
 import math
-from datetime import date, timedelta
+from datetime import timedelta
 
 import numpy as np
 import xxhash
@@ -50,7 +50,7 @@ class Ordering:
         self._targets, self._stale = with_room(self._targets, row + 1, 0), with_room(self._stale, row + 1, True)
 
     def reconsider(self, rows: Ints) -> None:
-        self._stale[rows] = self._ledger.changed[rows] = True
+        self._stale[rows] = self._ledger.changed[rows] = self._ledger.restated[rows] = True
         self._ledger.stock["alert"][rows] = np.inf
 
     def terms(self, rows: Ints) -> Table:
@@ -118,7 +118,7 @@ class Ordering:
     def adopt(self, trigger: Trigger) -> None:
         row = self._series.rows[trigger.location, trigger.sku]
         self._stock.book(row).add_trigger(trigger.id, trigger.quantity, to_instant(trigger.time))
-        self._ledger.changed[row] = True
+        self._ledger.changed[row] = self._ledger.restated[row] = True
 
     def _trigger(
         self, clock: int, row: int, target: np.void, terms: np.void, on_hand: float, supply: float
@@ -130,6 +130,7 @@ class Ordering:
             return None
         location, sku = self._series.keys[row]
         why_this_quantity = reasons.why_this_quantity(on_hand, supply, top, need, quantity, terms)
+        days_left = policy.days_of_stock(on_hand, self.arriving(row, clock), float(target["daily_demand"]))
         return Trigger(
             id=xxhash.xxh3_128_hexdigest(json.encode([location, sku, clock, self._stock.book(row).changes])),
             time=to_datetime(clock),
@@ -139,18 +140,9 @@ class Ordering:
             position=position,
             reorder_point=point,
             supplier=self._series.item(row).supplier,
-            needed_by=self.runs_out(row, clock, float(target["daily_demand"])),
+            needed_by=self._calendar.date_at(clock, location) + timedelta(days=days_left),
             reason=f"{reasons.why_this_point(target, terms)} {why_this_quantity}",
         )
-
-    def runs_out(self, row: int, clock: int, daily_demand: float) -> date:
-        """The day on which stock and open orders are gone, at the expected rate of sale. At most ten years off."""
-        left, rate = max(float(self._ledger.stock["on_hand"][row]), 0.0), max(daily_demand, 1e-9)
-        for days, quantity in self.arriving(row, clock):
-            if days <= left / rate:
-                left += quantity
-        today = self._calendar.date_at(clock, self._series.keys[row][0])
-        return today + timedelta(days=int(min(left / rate, 3650)))
 
     def arriving(self, row: int, clock: int) -> list[tuple[float, float]]:
         """Open orders, soonest first: in how many days each is expected, and its quantity."""

@@ -17,6 +17,7 @@ from restock.engine import lists
 from restock.engine.calendar import to_instant
 from restock.engine.intake import Intake, Outcome
 from restock.engine.learning import ClosedPeriod
+from restock.engine.order_list import OrderLine, order_list
 from restock.engine.ordering import Raised
 from restock.engine.series import Key
 from restock.engine.state import State
@@ -117,8 +118,8 @@ class Engine:
     def silent_locations(self) -> list[str]:
         return self.state.learner.silent
 
-    def order_list(self) -> list[lists.OrderLine]:
-        return lists.order_list(self.state)
+    def order_list(self) -> list[OrderLine]:
+        return order_list(self.state)
 
     def overdue(self) -> list[lists.Overdue]:
         return lists.overdue(self.state)

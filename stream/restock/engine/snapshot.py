@@ -15,6 +15,7 @@ from restock.contract.errors import InputError
 from restock.contract.settings import Settings
 from restock.demand.beliefs import Beliefs
 from restock.engine.plans import Span
+from restock.engine.recent import Notes
 from restock.engine.series import Key, Stated
 from restock.engine.shard import Engine
 from restock.supply.book import Book
@@ -35,6 +36,7 @@ class _Stored(Struct):
     flagged: list[tuple[int, int, int]]
     reviews: dict[int, dict[int, tuple[int, str]]]
     silent: list[str]
+    notes: Notes
     books: dict[int, Book]
     deliveries: dict[int, list[tuple[int, int]]]
     delays: dict[int, tuple[float, float]]
@@ -49,6 +51,7 @@ def write(engine: Engine, file: IO[bytes]) -> None:
         "fractional": state.series.columns["fractional"][:size],
         "stock": state.ledger.stock[:size],
         "entries": state.ledger.entries(),
+        **learner.recent.arrays(),
     }
     for name, position in (("sealed", learner.sealed), ("current", learner.current)):
         arrays[f"{name} shelf"] = position.shelf[:size]
@@ -66,6 +69,7 @@ def write(engine: Engine, file: IO[bytes]) -> None:
             flagged=sorted(learner.flagged),
             reviews=learner.reviews,
             silent=learner.silent,
+            notes=learner.recent.notes,
             books=state.stock.books,
             deliveries=state.suppliers.deliveries,
             delays=state.suppliers.delays,
@@ -102,6 +106,7 @@ def read(file: IO[bytes]) -> Engine:
         position.shelf[:size] = arrays[f"{name} shelf"]
     state.learner.flagged, state.learner.silent = set(stored.flagged), stored.silent
     state.learner.reviews = stored.reviews
+    state.learner.recent.load(stored.notes, arrays)
     state.stock.books = stored.books
     state.suppliers.deliveries, state.suppliers.delays = stored.deliveries, stored.delays
     state.suppliers.outdated = True

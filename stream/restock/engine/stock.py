@@ -68,3 +68,4 @@ class Stock:
         # A fact stays open to correction for as long as an event from before it is accepted.
         uses = self.books[row].match(clock - (SUPPLY_WINDOW_DAYS + 1) * DAY, self.sealed_before(row))
         self._suppliers.note_deliveries(row, uses)
+        self._ledger.restated[row] = True

@@ -173,6 +173,15 @@ def order_quantity(need: float, position: float, terms: np.void, fractional: boo
     return round(packs * pack, 6) if need > 0 else 0.0
 
 
+def days_of_stock(on_hand: float, arriving: list[tuple[float, float]], daily_demand: float) -> int:
+    """Until stock and open orders (days, quantity) are gone, at the expected rate of sale. At most ten years."""
+    left, rate = on_hand, max(daily_demand, 1e-9)
+    for days, quantity in arriving:
+        if days <= left / rate:
+            left += quantity
+    return int(min(left / rate, 3650))
+
+
 def _has_order_costs(terms: Table) -> Bools:
     costed: Bools = (terms["holding_cost"] > 0) & ((terms["order_cost"] >= 0) | by_cost_alone(terms))
     return costed

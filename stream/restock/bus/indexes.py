@@ -1,0 +1,139 @@
+"""What the lists in Redis hold of each series.
+
+A list is a sorted set in the order of its members' text. A member has three parts, with tabs between: a JSON array to
+sort by, an entry as JSON, and the words that a search looks through.
+"""
+
+import math
+from datetime import date, datetime
+from typing import Any, ClassVar
+
+from msgspec import Struct, json, structs
+
+from restock.engine.cards import Card
+from restock.engine.order_list import OrderLine
+
+_LAST_DAY = 9_999_999
+_MOST_MONEY = 2e12
+
+
+class Entry(Struct, frozen=True, gc=False):
+    index: ClassVar[str]
+    location: str
+    sku: str
+    name: str | None
+    supplier: str | None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.location, self.sku
+
+
+class SeriesEntry(Entry, frozen=True):
+    """By location and SKU."""
+
+    index = "series"
+    category: str | None
+    status: str
+
+
+class ToCountEntry(Entry, frozen=True):
+    """A series that sells, whose stock is unknown or has been proved wrong. By status, location and SKU."""
+
+    index = "to-count"
+
+
+class TriggerEntry(Entry, frozen=True):
+    """By location, SKU and age."""
+
+    index = "triggers"
+    id: str
+    time: datetime
+    quantity: float
+    open: float
+
+
+class OrderEntry(Entry, frozen=True):
+    """An open order. Soonest due first."""
+
+    index = "orders"
+    order_id: str
+    open: float
+    unit_cost: float | None
+    due: date
+
+
+class AnomalyEntry(Entry, frozen=True):
+    """Newest first."""
+
+    index = "anomalies"
+    date: date
+    kind: str
+    observed: float
+    expected: float
+    z: float
+    weight: float
+    sold: float
+    worth: float | None
+    verdict: str | None
+
+
+class LineEntry(Entry, frozen=True):
+    """A line of the order list, before any supplier's minimum. By supplier, location and SKU."""
+
+    index = "lines"
+    value: float | None
+    money_at_risk: float
+    runs_out: bool
+    """More likely than not, before a delivery."""
+
+
+class StockedEntry(Struct, frozen=True, gc=False):
+    """A counted series that has a supplier. By supplier and location, then the highest minimum first."""
+
+    index: ClassVar[str] = "stocked"
+    sku: str
+    minimum: float
+
+
+def newest_first(day: date) -> int:
+    return _LAST_DAY - day.toordinal()
+
+
+def searchable(text: str) -> list[str]:
+    return text.casefold().split()
+
+
+def members(card: Card, line: OrderLine | None) -> bytes:
+    """A line of text for each: the name of its list, a tab, and the member."""
+    item, (location, sku) = card.standing.item, card.standing.key
+    named = (location, sku, item.name, item.supplier)
+    filed: list[tuple[list[Any], Entry | StockedEntry]] = [
+        ([location, sku], SeriesEntry(*named, item.category, card.status))
+    ]
+    if card.status in ("uncounted", "recount"):
+        filed.append(([card.status, location, sku], ToCountEntry(*named)))
+    for each in card.triggers:
+        trigger = TriggerEntry(*named, each.id, each.time, each.quantity, each.open)
+        filed.append(([location, sku, each.time.timestamp(), each.id], trigger))
+    for each in card.orders:
+        assert each.due is not None
+        filed.append(
+            ([each.due, location, sku, each.id], OrderEntry(*named, each.id, each.open, item.unit_cost, each.due))
+        )
+    for surprise in card.surprises:
+        day, _, _, kind, *numbers = structs.astuple(surprise.anomaly)
+        anomaly = AnomalyEntry(*named, day, kind, *numbers, *structs.astuple(surprise)[1:])
+        filed.append(([newest_first(day), location, sku, kind], anomaly))
+    if line:
+        value = None if line.unit_cost is None else line.quantity * line.unit_cost
+        listed = LineEntry(*named, value, line.money_at_risk, line.stockout_chance > 0.5)
+        filed.append(([item.supplier, location, sku], listed))
+    if item.supplier is not None and not math.isnan(card.standing.on_hand):
+        minimum = item.min_order_value or 0.0
+        filed.append(([item.supplier, location, f"{_MOST_MONEY - minimum:.2f}", sku], StockedEntry(sku, minimum)))
+    words = " ".join(searchable(" ".join(filter(None, (*named, item.category))))).encode()
+    return b"".join(
+        b"%s\t%s\t%s\t%s\n" % (entry.index.encode(), json.encode(order), json.encode(entry), words)
+        for order, entry in filed
+    )
