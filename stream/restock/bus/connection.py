@@ -26,10 +26,12 @@ class Names:
     def __init__(self, prefix: str) -> None:
         self.events = f"{prefix}.events"
         self.reorders = f"{prefix}.reorders"
+        self.orders = f"{prefix}.orders"
         self.anomalies = f"{prefix}.anomalies"
         self.rejected = f"{prefix}.rejected"
         self.points = f"{prefix}.reorder-points"
         self.state = f"{prefix}.state"
+        self.handover = f"{prefix}.handover"
         self.shards = f"{prefix}.shards"
         """Stays empty. The workers' group hands out its partitions, and with each the shard of that number."""
         self.workers_group = f"{prefix}.workers"

@@ -18,7 +18,7 @@ PATIENCE_SECONDS = 75
 
 
 @asynccontextmanager
-async def _consumer(
+async def open_consumer(
     kafka: Kafka, partitions: list[TopicPartition], **options: object
 ) -> AsyncIterator[AIOKafkaConsumer]:
     consumer = AIOKafkaConsumer(**kafka.client_options(), enable_auto_commit=False, **options)
@@ -36,7 +36,7 @@ async def _consumer(
 
 async def extents(kafka: Kafka, partitions: list[TopicPartition]) -> list[range]:
     """The offsets that each partition holds, those of open transactions included."""
-    async with _consumer(kafka, partitions) as consumer:
+    async with open_consumer(kafka, partitions) as consumer:
         consumer.pause(*partitions)
         first, end = await consumer.beginning_offsets(partitions), await consumer.end_offsets(partitions)
         return [range(first[partition], end[partition]) for partition in partitions]
@@ -77,7 +77,7 @@ class Reader:
 @asynccontextmanager
 async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> AsyncIterator[Reader]:
     """Fetching raises `OffsetOutOfRangeError` rather than skip records that have been deleted."""
-    async with _consumer(
+    async with open_consumer(
         kafka,
         [partition],
         isolation_level="read_committed",

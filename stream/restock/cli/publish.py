@@ -25,10 +25,12 @@ def publish(sources: Sources, kafka: "Kafka", settings: Settings, partitions: Pa
     with progress("Reading"):
         history = read_history(sources, settings)
     with progress("Publishing", len(history)) as advance:
-        run_quietly(_send(history, kafka, partitions, advance))
+        left_out = run_quietly(_send(history, kafka, partitions, advance))
     for sentence in (*history.reading.notes, *history.reading.warnings):
         print(sentence)
-    print(f"Sent {len(history):,} events to {kafka.names.events} at {kafka.broker}.")
+    print(f"Sent {len(history) - left_out:,} events to {kafka.names.events} at {kafka.broker}.")
+    if left_out:
+        print(f"{left_out:,} row(s) were left out, because webhooks have brought the sales of those hours.")
     if rejected := history.reading.rejected:
         print(
             f"{len(rejected):,} row(s) were not used, and are in {kafka.names.rejected}. "
@@ -36,11 +38,16 @@ def publish(sources: Sources, kafka: "Kafka", settings: Settings, partitions: Pa
         )
 
 
-async def _send(history: "History", kafka: "Kafka", partitions: int | None, advance: Callable[[int], None]) -> None:
+async def _send(history: "History", kafka: "Kafka", partitions: int | None, advance: Callable[[int], None]) -> int:
+    from restock.bus.exports import Export
     from restock.bus.producer import event_producer
 
+    export = Export(history)
     async with kafka.explained(), event_producer(kafka, partitions) as producer:
+        await export.claim(kafka)
         for batch in history.batches():
-            await producer.send(batch.events, batch.arrivals)
+            events, arrivals, _ = export.unclaimed(batch)
+            await producer.send(events, arrivals)
             advance(len(batch.events))
         await producer.reject(history.reading.rejected)
+    return export.left_out

@@ -33,7 +33,10 @@ def serve(
     from restock.web.security import Tokens
     from restock.web.server import run
     from restock.web.services import Services
+    from restock.web.webhooks import configured_tills
 
     tokens = Tokens(os.environ.get("RESTOCK_READ_TOKEN"), os.environ.get("RESTOCK_WRITE_TOKEN"))
-    services = Services(kafka, cache.connect(redis), Publisher(kafka, partitions), settings)
+    services = Services(
+        kafka, cache.connect(redis), Publisher(kafka, partitions), settings, configured_tills(os.environ)
+    )
     run(create_app(services, tokens), host, port)

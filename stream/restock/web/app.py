@@ -10,13 +10,14 @@ from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import JSONResponse
 from redis.exceptions import RedisError
 
-from restock.web import sign_in
+from restock.web import ingest, sign_in, webhooks
+from restock.web.describe import openapi
 from restock.web.limits import Limits
 from restock.web.security import ACCESS, Tokens
 from restock.web.services import Services
 
 log = logging.getLogger(__name__)
-GUARDED: list[APIRouter] = []
+GUARDED: list[APIRouter] = [ingest.router]
 """GET needs the right to read, and any other method the right to write."""
 
 
@@ -26,6 +27,8 @@ def create_app(services: Services, tokens: Tokens) -> FastAPI:
         yield
         await services.publisher.close()
         await services.redis.aclose()
+        for till in services.tills.values():
+            await till.api.close()
 
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="restock", version=version("restock"), lifespan=lifespan, openapi_url=None)
@@ -33,8 +36,10 @@ def create_app(services: Services, tokens: Tokens) -> FastAPI:
     app.add_middleware(Limits)
     app.exception_handler(401)(_ask_for_token)
     app.exception_handler(RedisError)(_redis_is_down)
-    app.get("/health", summary="Whether the server runs")(_health)
+    app.get("/health", summary="Whether the server runs", openapi_extra={"security": []})(_health)
+    app.get("/openapi.json", include_in_schema=False, dependencies=[ACCESS])(lambda: JSONResponse(openapi(app)))
     app.include_router(sign_in.router)
+    app.include_router(webhooks.router)
     for router in GUARDED:
         app.include_router(router, dependencies=[ACCESS])
     return app

@@ -1,79 +1,93 @@
-"""Sending events to Kafka on behalf of a request, which cannot wait long."""
+"""Writing to Kafka on behalf of a request, which cannot wait long."""
 
 import asyncio
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Generic, TypeVar
 
 from aiokafka.errors import KafkaError
 from fastapi import HTTPException
 
 from restock.bus.connection import Kafka
-from restock.bus.producer import EventProducer, event_producer
+from restock.bus.handover import Sold, open_handover
+from restock.bus.producer import event_producer
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import Event
 
 log = logging.getLogger(__name__)
 SEND_SECONDS = 10
+_Client = TypeVar("_Client")
 
 
 class Publisher:
-    """Connects on first use and again after a failure, so the server runs whether or not Kafka does."""
+    """Each method answers 503 unless Kafka confirms the write. After a 503, Kafka may have any part of it."""
 
     def __init__(self, kafka: Kafka, partitions: int | None) -> None:
-        self._kafka, self._partitions = kafka, partitions
-        self._connection: _Connection | None = None
+        self._producer = _Connection(lambda: event_producer(kafka, partitions))
+        self._handover = _Connection(lambda: open_handover(kafka))
 
     async def send(self, events: Sequence[Event], rejections: Sequence[Rejection] = ()) -> None:
-        """Return once Kafka has them all, or answer 503. After a 503 it may have any of them."""
-        if not (events or rejections):
-            return
-        if self._connection is None or self._connection.failed:
-            self._connection = _Connection(self._kafka, self._partitions)
-        connection = self._connection
-        try:
-            async with asyncio.timeout(SEND_SECONDS):
-                producer = await connection.producer()
+        if events or rejections:
+            async with self._producer.use() as producer:
                 await producer.send(events)
                 await producer.reject(rejections)
+
+    async def exported(self, sales: Sequence[Sold]) -> set[Sold]:
+        """Claim these sales for webhooks, and return those that an export has already brought."""
+        if not sales:
+            return set()
+        async with self._handover.use() as handover:
+            return await handover.exported(sales, time.time_ns() // 1000)
+
+    async def close(self) -> None:
+        await asyncio.gather(self._producer.close(), self._handover.close())
+
+
+class _Connection(Generic[_Client]):
+    """Opens on first use and again after a failure, so the server runs whether or not Kafka does.
+
+    It is held by a task of its own, so that a request that gives up does not take it from the others.
+    """
+
+    def __init__(self, connect: Callable[[], AbstractAsyncContextManager[_Client]]) -> None:
+        self._connect = connect
+        self._current: tuple[asyncio.Task[None], asyncio.Future[_Client]] | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def use(self) -> AsyncIterator[_Client]:
+        if self._current is None or self._current[0].done():
+            opening: asyncio.Future[_Client] = asyncio.Future()
+            self._current = asyncio.create_task(self._hold(opening)), opening
+            self._tasks = {task for task in self._tasks if not task.done()} | {self._current[0]}
+        task, opened = current = self._current
+        try:
+            async with asyncio.timeout(SEND_SECONDS):
+                yield await asyncio.shield(opened)
         except (KafkaError, InputError, OSError) as error:
-            log.error("cannot write to Kafka at %s: %s", self._kafka.broker, str(error) or "no answer")
-            await connection.close()
+            log.error("cannot write to Kafka: %s", str(error) or "no answer")
+            if self._current is current:
+                # Left open, the producer would go on trying, and might write this request long after its 503.
+                self._current = None
+                task.cancel()
             raise HTTPException(
                 503, "Kafka did not confirm the write. Sending the same again is safe.", {"Retry-After": "5"}
             ) from None
 
-    async def close(self) -> None:
-        if self._connection:
-            await self._connection.close()
-
-
-class _Connection:
-    """Opens in a task of its own, so that a request that gives up does not take it from the others."""
-
-    def __init__(self, kafka: Kafka, partitions: int | None) -> None:
-        self._opened: asyncio.Future[EventProducer] = asyncio.Future()
-        self._task = asyncio.create_task(self._hold(kafka, partitions))
-
-    async def _hold(self, kafka: Kafka, partitions: int | None) -> None:
-        async with event_producer(kafka, partitions) as producer:
-            self._opened.set_result(producer)
-            await asyncio.Future()
-
-    @property
-    def failed(self) -> bool:
-        return self._task.done() or self._task.cancelling() > 0
-
-    async def producer(self) -> EventProducer:
-        if not self._opened.done():
-            await asyncio.wait([self._opened, self._task], return_when=asyncio.FIRST_COMPLETED)
-        if self._task.done() and not self._task.cancelled():
-            self._task.result()
-        if self.failed:
-            raise ConnectionError("the connection was closed")
-        return self._opened.result()
+    async def _hold(self, opened: asyncio.Future[_Client]) -> None:
+        try:
+            async with self._connect() as client:
+                opened.set_result(client)
+                await asyncio.Future()
+        except BaseException as error:
+            if opened.done():
+                raise
+            opened.set_exception(error if isinstance(error, Exception) else ConnectionError("no answer"))
 
     async def close(self) -> None:
-        if not self.failed:
-            self._task.cancel()
-        await asyncio.wait([self._task])
+        if self._current:
+            self._current[0].cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)

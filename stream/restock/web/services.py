@@ -1,6 +1,7 @@
 """What a route may use: annotate a parameter with `Using`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -8,6 +9,7 @@ from redis.asyncio import Redis
 
 from restock.bus.connection import Kafka
 from restock.contract.settings import Settings
+from restock.tills.till import Till
 from restock.web.publisher import Publisher
 
 
@@ -17,6 +19,7 @@ class Services:
     redis: Redis
     publisher: Publisher
     settings: Settings
+    tills: Mapping[str, Till] = field(default_factory=dict)
 
 
 async def _services(request: Request) -> Services:

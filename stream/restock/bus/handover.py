@@ -1,0 +1,128 @@
+"""Which sales come from exports and which from webhooks, so that none is counted from both.
+
+The two give a sale different ids, so the engine cannot tell. Instead each side claims a stretch of time at a location
+before it sends anything from it. Claims are appended to a topic with one partition, and the earlier one wins.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Literal, NamedTuple
+
+import msgspec
+from aiokafka import AIOKafkaProducer, TopicPartition
+
+from restock.bus import topics
+from restock.bus.connection import Kafka
+from restock.bus.producer import WRITE_SECONDS, open_producer
+from restock.bus.reader import Reader, extents, open_reader
+from restock.bus.records import write
+from restock.contract.events import encode
+from restock.engine.calendar import DAY
+
+MARGIN = 60_000_000
+"""How far the time of a sale in an export may be from its time in a webhook."""
+LEASE = 60 * MARGIN
+"""A sale that has just been made claims its whole location for this long. Hours with no webhook stay free."""
+FRESH = 10 * MARGIN
+
+
+class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Sales at `location` from `start` to `end` inclusive come from one source. Times are microseconds since 1970."""
+
+    source: Literal["export", "webhooks"]
+    location: str
+    start: int
+    end: int
+    sku: str | None = None
+
+
+class Sold(NamedTuple):
+    location: str
+    sku: str
+    time: int
+
+
+class Claims:
+    """In the order in which they were made."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._exports: dict[str, list[tuple[int, Claim]]] = defaultdict(list)
+        self._webhooks: dict[tuple[str, str | None, int], list[tuple[int, Claim]]] = defaultdict(list)
+        """By location, SKU and day."""
+
+    def add(self, claim: Claim) -> None:
+        self._count += 1
+        if claim.source == "export":
+            self._exports[claim.location].append((self._count, claim))
+        else:
+            for day in range(claim.start // DAY, claim.end // DAY + 1):
+                self._webhooks[claim.location, claim.sku, day].append((self._count, claim))
+
+    @property
+    def has_webhooks(self) -> bool:
+        return bool(self._webhooks)
+
+    def by_webhooks(self, location: str, sku: str, start: int, end: int) -> Iterator[tuple[int, Claim]]:
+        """The claims that touch this stretch, each with its number."""
+        for day in range(start // DAY, end // DAY + 1):
+            for scope in (None, sku):
+                for number, claim in self._webhooks.get((location, scope, day), ()):
+                    if claim.start <= end and start <= claim.end:
+                        yield number, claim
+
+    def is_exported(self, sold: Sold) -> bool:
+        exports = self._exports.get(sold.location, ())
+        first = next((number for number, claim in exports if claim.start <= sold.time <= claim.end), None)
+        return first is not None and all(first < number for number, _ in self.by_webhooks(*sold, sold.time))
+
+    def needed_for(self, sold: Sold, now: int) -> Claim | None:
+        """What webhooks have yet to claim before they may count this sale."""
+        start, end = sold.time - MARGIN, sold.time + MARGIN
+        held = (claim for _, claim in self.by_webhooks(*sold, sold.time))
+        if self.is_exported(sold) or any(claim.start <= start and end <= claim.end for claim in held):
+            return None
+        if abs(now - sold.time) <= FRESH:
+            return Claim("webhooks", sold.location, start, sold.time + LEASE)
+        return Claim("webhooks", sold.location, start, end, sold.sku)
+
+
+class Handover:
+    def __init__(self, producer: AIOKafkaProducer, reader: Reader, topic: str) -> None:
+        self._producer, self._reader, self._topic = producer, reader, topic
+        self._turn = asyncio.Lock()
+        self.claims = Claims()
+
+    async def read(self, until: int) -> None:
+        async for records in self._reader.until(until):
+            for record in records:
+                self.claims.add(msgspec.json.decode(record.value, type=Claim))
+
+    async def claim(self, claims: Sequence[Claim]) -> None:
+        """Afterwards `self.claims` has these, and every claim made before them."""
+        for start in range(0, len(claims), 500):  # Each part fits one batch, so its offsets follow one another.
+            part = claims[start : start + 500]
+            async with asyncio.timeout(WRITE_SECONDS):
+                first = await write(self._producer, self._topic, 0, [(None, encode(claim), ()) for claim in part])
+            await self.read(first + len(part))
+
+    async def exported(self, sales: Sequence[Sold], now: int) -> set[Sold]:
+        """Claim these sales for webhooks, and return those that an export had claimed first."""
+        if any(self.claims.needed_for(sold, now) for sold in sales):
+            async with self._turn:
+                await self.claim([*dict.fromkeys(filter(None, (self.claims.needed_for(sold, now) for sold in sales)))])
+        return set(filter(self.claims.is_exported, sales))
+
+
+@asynccontextmanager
+async def open_handover(kafka: Kafka) -> AsyncIterator[Handover]:
+    place = TopicPartition(kafka.names.handover, 0)
+    async with kafka.admin() as admin:
+        await topics.ensure(admin, kafka, [place.topic], 1)
+    (held,) = await extents(kafka, [place])
+    async with open_producer(kafka) as producer, open_reader(kafka, place, held.start) as reader:
+        handover = Handover(producer, reader, place.topic)
+        await handover.read(held.stop)
+        yield handover

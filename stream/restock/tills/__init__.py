@@ -1,0 +1,1 @@
+"""What Shopify and Square send, as events."""

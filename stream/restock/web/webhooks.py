@@ -1,0 +1,90 @@
+"""`POST /webhooks/shopify` and `/webhooks/square`. The vendor's signature stands in for a token."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from restock.bus.handover import Sold
+from restock.contract.events import Event, Return, Sale, encode
+from restock.engine.calendar import to_instant
+from restock.tills.shopify import Shopify
+from restock.tills.square import Square
+from restock.tills.till import LookupFailed, Till, Translation, Variables
+from restock.web.describe import Problem, json_of
+from restock.web.publisher import Publisher
+from restock.web.services import Using
+
+log = logging.getLogger(__name__)
+ANSWER_SECONDS = {"shopify": 4.5, "square": 9.5}
+"""Just inside the time after which each vendor counts a delivery as failed."""
+
+router = APIRouter()
+
+
+class Translated(msgspec.Struct):
+    accepted: int
+    rejected: int
+
+
+def configured_tills(environment: Mapping[str, str]) -> dict[str, Till]:
+    """Those that have a secret."""
+    tills: dict[str, Till] = {}
+    for name, kind in (("shopify", Shopify), ("square", Square)):
+        if (variables := Variables(environment, name.upper())).get("SECRET"):
+            tills[name] = kind(variables)
+    return tills
+
+
+@router.post(
+    "/webhooks/{vendor}",
+    summary="Receive a till's webhook",
+    openapi_extra={"requestBody": json_of(dict, "As the vendor sends it."), "security": []},
+    responses={
+        200: json_of(Translated, "Kafka has the events, and the lines that could not be used."),
+        401: json_of(Problem, "The signature is wrong."),
+        404: json_of(Problem, "No secret is set for this vendor."),
+        503: json_of(Problem, "Kafka or the vendor's API did not answer in time. The vendor will try again."),
+    },
+)
+async def post_webhook(vendor: Literal["shopify", "square"], request: Request, services: Using) -> Response:
+    """Needs the vendor's signature header, and no token."""
+    if (till := services.tills.get(vendor)) is None:
+        raise HTTPException(404, f"This webhook is off: RESTOCK_{vendor.upper()}_SECRET is not set.")
+    body = await request.body()
+    if not till.is_genuine(request.headers, body):
+        raise HTTPException(401, "The signature is wrong, or is for another shop or address.")
+    try:
+        async with asyncio.timeout(ANSWER_SECONDS[vendor]):
+            try:
+                out = await till.translate(request.headers, body)
+            except msgspec.DecodeError as error:
+                # It would fail again each time, and Shopify ends a subscription that keeps failing.
+                out = Translation(vendor)
+                out.reject(0, f"the webhook cannot be read: {error}", {"topic": request.headers.get("x-shopify-topic")})
+            await _leave_out_exported(out, services.publisher)
+            await services.publisher.send(out.events, out.rejections)
+    except (LookupFailed, TimeoutError) as error:
+        cause = str(error) or "Kafka or the vendor's API did not answer in time"
+        log.error("cannot take a webhook from %s: %s", vendor, cause)
+        raise HTTPException(503, f"Try again: {cause}.") from None
+    return Response(encode(Translated(len(out.events), len(out.rejections))), media_type="application/json")
+
+
+async def _leave_out_exported(out: Translation, publisher: Publisher) -> None:
+    sales = {event: sold for event in out.events if (sold := _sold(event))}
+    exported = await publisher.exported(list(dict.fromkeys(sales.values())))
+    for event, sold in sales.items():
+        if sold in exported:
+            out.reject(0, "an export that was published covers this time at this location", event)
+    out.events = [event for event in out.events if sales.get(event) not in exported]
+
+
+def _sold(event: Event) -> Sold | None:
+    if isinstance(event, Sale | Return) and event.time:
+        return Sold(event.location, event.sku, to_instant(datetime.fromisoformat(event.time)))
+    return None
