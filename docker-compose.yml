@@ -1,5 +1,19 @@
-# One machine: Kafka on localhost:9092, Redis on localhost:6379, and a worker. See docs/operations.md.
+# One machine: Kafka on localhost:9092, Redis on localhost:6379, a worker, and the page on localhost:8000.
+# See docs/operations.md.
 name: restock
+
+x-restock: &restock
+  build: .
+  restart: unless-stopped
+  depends_on:
+    kafka: {condition: service_healthy}
+    redis: {condition: service_healthy}
+  # Settings and tokens, as RESTOCK_… lines.
+  env_file: [{path: .env, required: false}]
+
+x-servers: &servers
+  RESTOCK_BROKER: kafka:19092
+  RESTOCK_REDIS: redis://redis:6379
 
 services:
   kafka:
@@ -43,27 +57,12 @@ services:
       timeout: 3s
 
   worker:
-    build: .
-    restart: unless-stopped
+    <<: *restock
     stop_grace_period: 30s
-    depends_on:
-      kafka: {condition: service_healthy}
-      redis: {condition: service_healthy}
     environment:
-      RESTOCK_BROKER: kafka:19092
-      RESTOCK_REDIS: redis://redis:6379
+      <<: *servers
       RESTOCK_METRICS_HOST: 0.0.0.0
       RESTOCK_METRICS_PORT: 9464
-      # Passed on from the shell or from .env, when set.
-      RESTOCK_PARTITIONS:
-      RESTOCK_PERIOD:
-      RESTOCK_MODEL:
-      RESTOCK_TIMEZONE:
-      RESTOCK_COUNTRY:
-      RESTOCK_LEAD_TIME_DAYS:
-      RESTOCK_REVIEW_DAYS:
-      RESTOCK_COVER_DAYS:
-      RESTOCK_SERVICE_LEVEL:
     ports:
       - 127.0.0.1:9464-9471:9464
     healthcheck:
@@ -71,6 +70,22 @@ services:
       interval: 10s
       timeout: 5s
       start_period: 120s
+
+  # Inside a container it must listen on every address, so it runs only once .env gives it tokens.
+  serve:
+    <<: *restock
+    command: [serve]
+    environment:
+      <<: *servers
+      RESTOCK_HOST: 0.0.0.0
+      RESTOCK_PORT: 8000
+    ports:
+      - 127.0.0.1:8000:8000
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health', timeout=4)"]
+      interval: 10s
+      timeout: 5s
+      start_period: 30s
 
 volumes:
   kafka:

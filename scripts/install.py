@@ -10,10 +10,11 @@ from pathlib import Path
 KAFKA_VERSION = "4.4.0"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "restock"
 PACKAGES = {
-    "apt-get": {"java": "default-jre-headless", "mvn": "maven", "redis-server": "redis-server", "openssl": "openssl"},
-    "dnf": {"java": "java-latest-openjdk-headless", "mvn": "maven", "redis-server": "redis", "openssl": "openssl"},
-    "brew": {"java": "openjdk", "mvn": "maven", "redis-server": "redis", "openssl": "openssl"},
+    "apt-get": {"java": "default-jre-headless", "mvn": "maven"},
+    "dnf": {"java": "java-latest-openjdk-headless", "mvn": "maven", "redis-server": "redis"},
+    "brew": {"java": "openjdk", "mvn": "maven", "redis-server": "redis"},
 }
+"""By package manager, where a package's name is not that of its program."""
 POM = """<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>restock</groupId><artifactId>jars</artifactId><version>1</version>
@@ -35,11 +36,11 @@ def program(name: str) -> str:
     """The path of a program, installed from the system's packages if need be."""
     manager = next(filter(shutil.which, PACKAGES), None)
     if manager and not shutil.which(name):
-        print(f"Installing {PACKAGES[manager][name]} with {manager}", file=sys.stderr)
+        print(f"Installing {PACKAGES[manager].get(name, name)} with {manager}", file=sys.stderr)
         command = [manager] if manager == "brew" or os.geteuid() == 0 else ["sudo", manager]
         if manager == "apt-get":
             _run(*command, "update")
-        _run(*command, "install", *([] if manager == "brew" else ["-y"]), PACKAGES[manager][name])
+        _run(*command, "install", *([] if manager == "brew" else ["-y"]), PACKAGES[manager].get(name, name))
     if path := shutil.which(name):
         return path
     raise Unavailable(f"`{name}` is not on PATH: install it and try again")

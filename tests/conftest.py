@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.live.fixtures"]
+
 
 @pytest.fixture(scope="session")
 def shared_data():

@@ -7,11 +7,12 @@ import sys
 import time
 import urllib.request
 import uuid
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import redis
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from scripts.servers import HOST, free_port
 
@@ -159,11 +160,15 @@ class Installation:
     def committed_points(self):
         return {record.key().decode(): json.loads(record.value()) for record in self.records("reorder-points")}
 
+    def ends(self, places, isolation):
+        asked = self.admin.list_offsets(dict.fromkeys(places, OffsetSpec.latest()), isolation_level=isolation)
+        return [asked[place].result().offset for place in places]
+
     def offsets(self):
         """How far the workers have committed, and where the events end, by partition."""
         places = self.partitions("events")
         done = [max(0, place.offset) for place in self._progress.committed(places, timeout=30)]
-        return done, [self._progress.get_watermark_offsets(place, timeout=30)[1] for place in places]
+        return done, self.ends(places, IsolationLevel.READ_UNCOMMITTED)
 
     def caught_up(self):
         try:
@@ -182,3 +187,26 @@ class Installation:
         eventually(lambda: running(self.caught_up() and self.caught_up()), "the workers to catch up")
         eventually(lambda: running(self.cached_points() == self.committed_points()), "Redis to catch up", 60)
         return {(point["location"], point["sku"]): point for point in self.cached_points().values()}
+
+
+def days_ago(days):
+    return datetime.now(UTC) - timedelta(days=days)
+
+
+def arriving(moment, header="restock-arrival"):
+    return {header: b"%d" % (moment.timestamp() * 1e6)}
+
+
+def sale(sku, id, quantity=1, **fields):
+    return {"type": "sale", "sku": sku, "id": id, "quantity": quantity, **fields}
+
+
+def count(sku, on_hand, **fields):
+    return {"type": "count", "sku": sku, "on_hand": on_hand, **fields}
+
+
+def send_history(live, skus, days, location="main", until=1):
+    """Ten of each SKU sold a day, up to `until` days ago."""
+    for day in range(days + until - 1, until - 1, -1):
+        sales = [sale(sku, f"day {day}", 10, location=location, time=days_ago(day).isoformat()) for sku in skus]
+        live.send(*sales, headers=arriving(days_ago(day)))

@@ -4,11 +4,17 @@ from typing import Any, get_args
 
 import msgspec
 
-from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger
+from restock.contract.decisions import Anomaly, ApprovedOrder, Rejection, ReorderPoint, Trigger
 from restock.contract.events import Event
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
-_DECISIONS = {"trigger": Trigger, "anomaly": Anomaly, "reorder-point": ReorderPoint, "rejection": Rejection}
+_DECISIONS = {
+    "approved-order": ApprovedOrder,
+    "trigger": Trigger,
+    "anomaly": Anomaly,
+    "reorder-point": ReorderPoint,
+    "rejection": Rejection,
+}
 
 
 def schemas() -> dict[str, dict[str, Any]]:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from aiokafka import AIOKafkaProducer
@@ -15,7 +15,7 @@ from restock.bus.connection import Kafka
 from restock.bus.producer import WRITE_SECONDS
 from restock.bus.records import SPREAD, Outbox, partition_of, write
 from restock.bus.status import Note
-from restock.contract.decisions import ReorderPoint
+from restock.contract.decisions import Anomaly, ApprovedOrder, ReorderPoint, Trigger
 from restock.contract.events import Tick, encode
 from restock.engine import snapshot
 from restock.engine.calendar import to_datetime
@@ -82,7 +82,12 @@ class Committer:
     def _decisions(self, partition: int, done: Uncommitted) -> Outbox:
         outbox, names = Outbox(), self._names
         triggers = [raised.trigger for raised in done.raised]
-        for topic, decisions in ((names.reorders, triggers), (names.anomalies, done.anomalies)):
+        keyed: dict[str, Sequence[Trigger | ApprovedOrder | Anomaly]] = {
+            names.reorders: triggers,
+            names.orders: done.orders,
+            names.anomalies: done.anomalies,
+        }
+        for topic, decisions in keyed.items():
             for decision in decisions:
                 home = partition_of(decision.sku, self._counts[topic])
                 outbox.to(topic, home).append((decision.sku.encode(), encode(decision), ()))

@@ -17,6 +17,7 @@ from restock.worker.commit import Committer, cache_entries, transactional_id
 from restock.worker.config import Config
 from restock.worker.mirror import Mirror
 from restock.worker.shard import Shard
+from restock.worker.views import Publisher
 
 log = logging.getLogger(__name__)
 SHORTEST_COMMIT_SECONDS = 0.03
@@ -45,7 +46,7 @@ class Owner:
                 try:
                     await self._own()
                 except* (KafkaError, TimeoutError, OSError) as errors:
-                    self._log.warning("restoring the shard after %r", errors.exceptions[0])
+                    self._log.warning("dropping the shard, to restore it, after %r", errors.exceptions[0])
                     metrics.RESTARTS.labels(self._partition).inc()
                 self.shard = None
                 if not self.stopping:
@@ -59,13 +60,15 @@ class Owner:
 
     async def _own(self) -> None:
         began = time.monotonic()
+        self._log.info("restoring the shard")
         async with (
             open_producer(self._kafka, transactional_id(self._kafka, self._partition)) as producer,
             asyncio.TaskGroup() as tasks,
         ):
             committer = Committer(self._kafka, producer, self._counts)
             mirror = Mirror(self._redis, self._kafka.prefix, self._partition)
-            mirroring = tasks.create_task(mirror.run())
+            views = Publisher(self._redis, self._kafka.prefix, self._partition)
+            writers = [tasks.create_task(mirror.run()), tasks.create_task(views.run())]
             restored, changed = await self._restore()
             await self._commit(restored, committer, mirror, with_snapshot=changed)
             self.shard = restored
@@ -74,10 +77,11 @@ class Owner:
                 *(len(restored.engine.series), restored.offset, time.monotonic() - began),
             )
             async with open_reader(self._kafka, restored.place, restored.offset) as reader:
-                await self._serve(restored, reader, committer, mirror)
+                await self._serve(restored, reader, committer, mirror, views)
             await self._commit(restored, committer, mirror, with_snapshot=restored.offset > restored.header.offset)
             await mirror.drain()
-            mirroring.cancel()
+            for writer in writers:
+                writer.cancel()
 
     async def _restore(self) -> tuple[Shard, bool]:
         """The shard, and whether its stored snapshot would no longer lead to the same one."""
@@ -95,10 +99,12 @@ class Owner:
             ) from None
         return restored, changed
 
-    async def _serve(self, shard: Shard, reader: Reader, committer: Committer, mirror: Mirror) -> None:
+    async def _serve(
+        self, shard: Shard, reader: Reader, committer: Committer, mirror: Mirror, views: Publisher
+    ) -> None:
         committed, committed_at, ticked_at = shard.offset, time.monotonic(), -float("inf")
         while not self.stopping:
-            if records := await reader.fetch(0.2):
+            if records := await reader.fetch(0.01 if views.busy else 0.2):
                 await self._submit(shard, records)
             shard.offset = reader.position
             self._beat()
@@ -111,8 +117,9 @@ class Owner:
                 snapshot = shard.debt >= self._config.snapshot_every
                 await self._commit(shard, committer, mirror, with_snapshot=snapshot, with_tick=tick)
                 committed, committed_at, ticked_at = shard.offset, time.monotonic(), now if tick else ticked_at
-                if not reader.lag:
-                    await asyncio.sleep(now + SHORTEST_COMMIT_SECONDS - committed_at)
+            views.step(shard, mirror.lease, reader.lag)
+            if not reader.lag and committed_at > now:
+                await asyncio.sleep(now + SHORTEST_COMMIT_SECONDS - time.monotonic())
 
     async def _commit(
         self, shard: Shard, committer: Committer, mirror: Mirror, *, with_snapshot: bool, with_tick: bool = False

@@ -11,7 +11,7 @@ from restock.bus import status
 from restock.bus.connection import Kafka
 from restock.bus.reader import extents, open_reader
 from restock.bus.records import Record
-from restock.contract.decisions import Anomaly, Rejection
+from restock.contract.decisions import Anomaly, ApprovedOrder, Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import encode
 from restock.contract.settings import Settings
@@ -29,6 +29,7 @@ QUOTED_CHARACTERS = 2000
 class Uncommitted:
     records: int = 0
     raised: list[Raised] = field(default_factory=list)
+    orders: list[ApprovedOrder] = field(default_factory=list)
     anomalies: list[Anomaly] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     forwards: list[tuple[int, Record]] = field(default_factory=list)
@@ -55,6 +56,7 @@ class Shard:
         source = f"{self.place.topic}:{self.place.partition}"
         self.uncommitted.records += len(records)
         self.uncommitted.raised += outcome.raised
+        self.uncommitted.orders += outcome.orders
         self.uncommitted.anomalies += outcome.anomalies
         self.uncommitted.forwards += taken.forwards
         self.uncommitted.rejections += [

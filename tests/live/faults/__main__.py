@@ -1,0 +1,40 @@
+"""The long fault run: python -m tests.live.faults [--faults N] [--seed N]. A failed run keeps its logs."""
+
+import argparse
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from scripts.servers import Kafka, Redis
+from tests.live.faults.schedule import Faults, schedule
+from tests.live.rig import Installation
+
+
+def announce(fault, _):
+    print(time.strftime("%H:%M:%S"), fault, flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="restock-faults-"))
+    print(f"Logs are in {folder}")
+    with (
+        Kafka(folder / "kafka") as kafka,
+        Redis(folder / "redis") as redis,
+        Installation(kafka.address, redis.url, folder) as live,
+    ):
+        result = Faults(live, options.seed, kafka, redis).run(schedule(options.seed, options.faults), announce)
+    for title, counts in (("Faults", result.faults), ("Input", result.traffic), ("Checked", result.checked)):
+        print(f"{title}: {', '.join(f'{count:,} {name}' for name, count in sorted(counts.items()))}")
+    if result.problems:
+        raise SystemExit("\n".join(result.problems))
+    print("Nothing was lost or doubled.")
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()

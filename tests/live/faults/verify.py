@@ -1,0 +1,146 @@
+"""What must hold after any faults. Of restock it uses the engine and the event types, and none of the delivery code."""
+
+import json
+import threading
+from collections import Counter, defaultdict
+
+import numpy as np
+from redis import RedisError
+
+from restock.contract.errors import InputError
+from restock.contract.events import Batch, decode, encode
+from restock.contract.settings import Settings
+from restock.engine import snapshot
+from restock.engine.shard import Engine
+from tests.live.faults.traffic import OPENING_STOCK, SERIES
+
+SIGNS = {"sale": -1, "return": 1, "adjustment": 1, "receipt": 1}
+
+
+class RedisWatcher:
+    """Notes each value that it sees a point take."""
+
+    def __init__(self, live):
+        self._live, self._stopping = live, threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+        self.seen = defaultdict(list)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stopping.set()
+        self._thread.join()
+
+    def _watch(self):
+        keys = [f"{self._live.prefix}:point:{location}:{sku.replace(' ', '%20')}" for location, sku in SERIES]
+        while not self._stopping.wait(0.02):
+            try:
+                values = self._live.redis.mget(keys)
+            except RedisError:
+                continue
+            for key, value in zip(keys, values, strict=True):
+                if value and self.seen[key][-1:] != [value]:
+                    self.seen[key].append(value)
+
+
+class Offline:
+    """One engine for each partition, run once over its committed log."""
+
+    def __init__(self, live, homes):
+        self.engines, self.decisions = {}, {"reorders": [], "anomalies": []}
+        self.rejected = Counter()
+        self.arrived = defaultdict(list)
+        """By an event's JSON, the partition and offset of each copy that a shard should take."""
+        logs = defaultdict(lambda: Batch([], [], []))
+        for record in live.records("events"):
+            place = record.partition(), record.offset()
+            try:
+                event = decode(record.value() or b"")
+            except InputError:
+                self.rejected[place] += 1
+                continue
+            if not hasattr(event, "sku") or homes[event.sku] == record.partition():
+                log = logs[record.partition()]
+                log.events.append(event)
+                log.arrivals.append(int(dict(record.headers())["restock-arrival"]))
+                log.lines.append(record.offset())
+                self.arrived[event].append(place)
+        for partition, log in logs.items():
+            outcome = self.engines.setdefault(partition, Engine(Settings())).apply(log)
+            self.decisions["reorders"] += outcome.triggers
+            self.decisions["anomalies"] += outcome.anomalies
+            self.rejected.update((partition, line) for line, _, _ in outcome.rejected)
+
+
+def _compare(what, found, expected):
+    if found != expected:
+        yield f"{what}: {(found - expected).total()} doubled or made up, {(expected - found).total()} lost"
+
+
+def _decisions(live, offline):
+    for topic, expected in offline.decisions.items():
+        found = [record.value() for record in live.records(topic)]
+        yield from _compare(topic, Counter(found), Counter(map(encode, expected)))
+    rejected = Counter((int(each["source"].rpartition(":")[2]), each["line"]) for each in live.read("rejected"))
+    yield from _compare("rejected", rejected, offline.rejected)
+
+
+def _delivery_and_stock(traffic, offline, points):
+    """Against the shop's own notes. A forwarded event may rightly be refused as late, as days pass in seconds here."""
+    sent, stock = Counter(), dict.fromkeys(SERIES, OPENING_STOCK)
+    for text, times in traffic.sent.items():
+        fields, event = json.loads(text), decode(text.encode())
+        for partition in [traffic.homes[event.sku]] if "sku" in fields else offline.engines:
+            sent[event, partition] += times
+        if fields["type"] in SIGNS and any(place not in offline.rejected for place in offline.arrived[event]):
+            stock[fields["location"], fields["sku"]] += SIGNS[fields["type"]] * fields["quantity"]
+    arrived = Counter((event, partition) for event, places in offline.arrived.items() for partition, _ in places)
+    yield from _compare("events at their shards", arrived, sent)
+    on_hand = {(point["location"], point["sku"]): point["on_hand"] for point in points.values()}
+    if wrong := [series for series in SERIES if on_hand.get(series) != stock[series]]:
+        yield f"stock: {len(wrong)} series differ, such as {wrong[0]}: {on_hand.get(wrong[0])}, not {stock[wrong[0]]}"
+
+
+def _beliefs(live, offline, points):
+    expected = Counter(encode(point) for engine in offline.engines.values() for point in engine.points())
+    yield from _compare("points", Counter(map(encode, points.values())), expected)
+    stored = {}
+    for record in live.records("state"):
+        if record.key() == b"snapshot":
+            stored[record.partition()] = b""
+        elif record.key() == b"chunk":
+            stored[record.partition()] += record.value()
+    for partition, engine in offline.engines.items():
+        kept, rows = snapshot.load(stored[partition]), np.arange(len(engine.series))
+        if kept.series != engine.series or not np.array_equal(
+            kept.forecast(rows, 28).mean, engine.forecast(rows, 28).mean
+        ):
+            yield f"beliefs: the last snapshot of partition {partition} forecasts differently"
+
+
+def _redis(live, watcher, points):
+    if live.cached_points() != points:
+        yield "Redis: it does not hold the committed points"
+    committed = defaultdict(list)
+    for record in live.records("reorder-points"):
+        committed[record.key().decode()].append(record.value())
+    for key, seen in watcher.seen.items():
+        remaining = iter(committed[key])
+        if not all(value in remaining for value in seen):
+            yield f"Redis: {key} went back to an older value, or took one that was never committed"
+
+
+def verify(live, traffic, watcher):
+    """The broken promises, and counts of what was checked. Call it once the workers have caught up and stopped."""
+    offline, points = Offline(live, traffic.homes), live.committed_points()
+    problems = [
+        *_decisions(live, offline),
+        *_delivery_and_stock(traffic, offline, points),
+        *_beliefs(live, offline, points),
+        *_redis(live, watcher, points),
+    ]
+    checked = {name: len(decisions) for name, decisions in offline.decisions.items()}
+    values = sum(map(len, watcher.seen.values()))
+    return problems, {"events": traffic.sent.total(), **checked, "rejected": len(offline.rejected), "redis": values}

@@ -1,0 +1,87 @@
+"""Ticks, restarts, several workers, and the changes that a worker refuses."""
+
+import json
+import time
+
+from confluent_kafka.admin import NewPartitions
+
+from tests.live.rig import arriving, count, days_ago, eventually, sale, send_history
+
+
+def ticks(live):
+    return [event for event in live.read("events") if event["type"] == "tick"]
+
+
+def test_ticks_close_quiet_periods_but_only_once_a_partition_is_live(live):
+    live.create("events")
+    send_history(live, ["tea"], days=20, until=3)
+    live.worker()
+    before = live.settle()["main", "tea"]
+    time.sleep(1)
+    assert ticks(live) == []
+
+    live.send(sale("tea", "live"), headers=arriving(days_ago(2), "restock-first-arrival"))
+    eventually(lambda: ticks(live), "a tick")
+    assert before["as_of"] < f"{days_ago(2):%F}" < f"{days_ago(0):%F}" < live.settle()["main", "tea"]["as_of"]
+    assert len(ticks(live)) == 1
+
+
+def test_a_trigger_survives_a_crash_followed_by_new_settings(live):
+    live.create("events")
+    send_history(live, ["tea"], days=30)
+    live.send(count("tea", 100))
+    worker = live.worker()
+    before = live.settle()["main", "tea"]
+    (trigger,) = live.read("reorders")
+    worker.kill()
+
+    # Under these the count would have raised nothing.
+    worker = live.worker("--lead-time-days=1", "--review-days=1")
+    live.send(sale("tea", "after", 1))
+    after = live.settle()["main", "tea"]
+    assert after["reorder_point"] < 100 < before["reorder_point"]
+    assert after["position"] == 99 + trigger["quantity"]
+    assert worker.stop() == 0
+
+    assert (
+        "period day, not week" in (refusal := live.worker("--period=week").refusal()) and "restock rebuild" in refusal
+    )
+    assert "model counts, not normal" in live.worker("--model=normal").refusal()
+    assert live.read("reorders") == [trigger]
+
+
+def test_two_workers_share_the_partitions_and_one_takes_over_when_the_other_stops(live):
+    first, second = live.worker("--partitions=4"), live.worker("--partitions=4")
+    eventually(lambda: [len(each.metrics("restock_series")) for each in (first, second)] == [2, 2], "an even share")
+    skus = [f"sku {number}" for number in range(40)]
+    live.send(*(count(sku, 10, time=days_ago(0.01).isoformat()) for sku in skus))
+    live.settle()
+
+    assert first.stop() == 0
+    live.send(*(sale(sku, "1", 3) for sku in skus))
+    assert [point["on_hand"] for point in live.settle().values()] == [7] * len(skus)
+
+    live.admin.create_partitions([NewPartitions(live.topic("events"), 5)])[live.topic("events")].result()
+    assert "now has 5 partition(s), but the stored state is for 4" in second.refusal()
+
+
+def test_a_worker_will_not_start_on_state_that_is_newer_or_lost(live):
+    live.create("events")
+    live.send(count("tea", 1))
+    worker = live.worker()
+    live.settle()
+    assert worker.stop() == 0
+
+    live.send(json.dumps({"version": 2}).encode(), topic="state", key="snapshot")
+    assert "format 2" in (refusal := live.worker().refusal()) and "upgrade" in refusal
+
+    (place,) = live.partitions("state")
+    place.offset = -1
+    live.admin.delete_records([place])[place].result()
+    assert "would repeat every trigger" in live.worker().refusal()
+
+
+def test_a_worker_told_to_stop_while_it_starts_does_so(live):
+    worker = live.worker()
+    eventually(lambda: "joining" in worker.log.read_text(), "the worker to start")
+    assert worker.stop() == 0

@@ -1,0 +1,37 @@
+"""Redis never goes back to an older point, whatever a worker that has lost its shard still tries to write."""
+
+import pytest
+
+from restock.bus import cache
+
+
+@pytest.fixture
+async def redis(live):
+    async with cache.connect(live.environment["RESTOCK_REDIS"]) as client:
+        yield client
+
+
+async def claimed(redis, live):
+    guard = cache.Guard(redis, cache.guard_key(live.prefix, 0))
+    await guard.claim()
+    return guard
+
+
+async def test_an_earlier_owner_cannot_write_even_after_a_flush(redis, live):
+    key = cache.point_key(live.prefix, "main", "tea")
+    old, new = await claimed(redis, live), await claimed(redis, live)
+    assert await new.write({key: b"new"})
+    assert not await old.write({key: b"old"})
+    assert await redis.get(key) == b"new"
+
+    await redis.delete(key, cache.guard_key(live.prefix, 0))
+    assert not await old.write({key: b"old"})
+    assert await redis.get(key) is None
+
+
+async def test_a_redis_put_back_to_an_older_copy_is_noticed(redis, live):
+    guard, key = await claimed(redis, live), cache.guard_key(live.prefix, 0)
+    saved = await redis.get(key)
+    assert await guard.write({})
+    await redis.set(key, saved)
+    assert not await guard.write({})
