@@ -147,10 +147,13 @@ class Learner:
         planned = self._plans.conditions(np.arange(size), day, 1)
         paid = np.divide(tally["revenue"], tally["priced"], out=planned.price[:, 0].copy(), where=tally["priced"] > 0)
         conditions = replace(planned, price=paid[:, None], promo=np.maximum(planned.promo, tally["promo"][:, None]))
-        observation = Observation(tally["sold"].copy(), tally["short"].copy(), conditions)
+        new_normal = np.zeros(size, np.bool_)
+        observation = Observation(tally["sold"].copy(), tally["short"].copy(), conditions, new_normal)
         for row, (_, verdict) in self.reviews.get(period, {}).items():
             if verdict == "one_off":  # A lower bound of zero says nothing.
                 observation.sold[row], observation.sold_out[row] = 0, True
+            else:
+                new_normal[row] = True
         return tally["sold"].copy(), position.beliefs.learn(day, self._series.catalog(), observation)
 
     def _expect(self, rows: Ints, period: int) -> Distribution:
