@@ -19,6 +19,7 @@ def quantities(path="allocation.csv"):
         "sku,quantity\n007,300\nB,150.0\nC,18\n",
         "Plan 2027\n\nArtikel;Forecast\n007;300,0\nB;150\nC;18\n\nTotal;468\n",
         "location,sku,week,quantity\nx,007,2027-01-04,100.125\ny,007,2027-01-04,199.875\nx,B,,150\nx,C,,18\n",
+        "store,sku,quantity\nx,007,100\ny,007,200\nTotal,007,300\nx,B,150\nx,C,18\nTotal,,468\n",
     ],
 )
 def test_a_forecast_is_fitted_to_the_total_however_it_was_saved(restock, text):

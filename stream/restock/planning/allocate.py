@@ -89,7 +89,7 @@ def allocate(
     total = int(quantities.sum())
     ways = {
         "Exact": quantities if method == "exact" else solve("exact", ones, total),
-        f"Sample ({prior} prior)": quantities if method == "sample" else solve("sample", ones, total),
+        f"Sample, {prior.title()} prior": quantities if method == "sample" else solve("sample", ones, total),
         "Cut by a percentage and round": apportion.cut_and_round(wanted, total),
         "Keep the best sellers": apportion.best_sellers(wanted, total),
         "Equal shares": apportion.equal_shares(wanted, total),

@@ -83,7 +83,7 @@ def _page(allocation: Allocation, notes: Sequence[str]) -> str:
         ways_chart=bar_chart(
             [
                 (
-                    way.name + f" (sums to {way.total:,})" * (way.total != allocation.total),
+                    way.name + " (used)" * way.chosen + f" (sums to {way.total:,})" * (way.total != allocation.total),
                     way.divergence if math.isfinite(way.divergence) else 0,
                     way.shown,
                 )

@@ -15,8 +15,12 @@ from restock.planning.apportion import MAX_TOTAL
 
 _SKU, _COST = {"sku": ITEMS.fields["sku"]}, {"unit_cost": ITEMS.fields["unit_cost"]}
 _QUANTITY = "forecast, forecast quantity, forecast qty, forecast units, prediction, predicted, mean, yhat"
+_SUMMED_OVER = {"location": SALES.fields["location"], "date": f"month, {SALES.fields['date']}"}
+"""Never read, but a row that says "Total" in one of these must not be counted again."""
 _FORECAST = Layout(
-    "forecast", {**_SKU, "quantity": f"{_QUANTITY}, {SALES.fields['quantity']}", **_COST}, ("sku", "quantity")
+    "forecast",
+    {**_SKU, "quantity": f"{_QUANTITY}, {SALES.fields['quantity']}", **_COST, **_SUMMED_OVER},
+    ("sku", "quantity"),
 )
 _COSTS = Layout("unit costs", _SKU | _COST, ("sku",))
 

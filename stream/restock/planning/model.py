@@ -1,0 +1,142 @@
+"""The outlook's model: monthly counts by location, as a log density for the sampler.
+
+For location l in month t, at an age of x years:
+
+    count ~ NegativeBinomial(mean, variance = mean + (noise[l] · mean)²)
+    mean  = usual · exp(carry)
+    usual = days · exp(season[month of year] + level[l] + growth[l] · u + curve[l] · u²),  u = x − PIVOT_YEARS
+
+`growth`, `curve` and `noise` vary between locations around values that they share. `carry` is what lasts of earlier
+months' departures from `usual`, so that a good half-year is not mistaken for a bend in the trend:
+
+    carry[t + 1] = persistence · ((1 − gain) · carry[t] + gain · departure[t])
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.nn import sigmoid
+from jax.scipy.linalg import solve_triangular
+from jax.scipy.special import gammaln
+from numpyro.distributions import Normal
+from scipy.linalg import helmert
+
+from restock.contract.arrays import Floats
+from restock.planning.months import Months
+
+PIVOT_YEARS = 2.0
+CUSHION = 5.0
+"""Added to both sides of a departure's ratio: selling 1 where 3 is usual says little."""
+
+_LEVEL_SPREAD = 5.0
+_NOISE_SPREAD = 0.3
+_LEAST_NOISE = 0.001
+_MOST_PERSISTENCE = 0.95
+_SUM_TO_ZERO = helmert(12)
+
+
+class Data(NamedTuple):
+    """Arrays by location and month. A month that was not observed has no days."""
+
+    counts: Any
+    days: Any
+    powers: Any
+    """1, u and u², on a last axis."""
+    month_of_year: Any
+
+
+class Parameters(NamedTuple):
+    """One point of the posterior or, with one more axis in front, many."""
+
+    season: Any
+    trend: Any
+    """Level, growth and curve for each location."""
+    noise: Any
+    shared_trend: Any
+    """Growth and curve."""
+    trend_spread: Any
+    persistence: Any
+    gain: Any
+
+
+def trend_powers(age_in_months: Floats) -> Floats:
+    return (age_in_months[..., None] / 12 - PIVOT_YEARS) ** np.arange(3)
+
+
+def model_data(months: Months) -> Data:
+    return Data(months.counts, months.days, trend_powers(months.ages()), months.month_of_year())
+
+
+def free_shapes(locations: int) -> dict[str, tuple[int, ...]]:
+    """The numbers that the sampler moves. Each is unbounded, and of the order of one."""
+    shared = {"season": (11,), "shared_trend": (2,), "trend_spread": (2,)}
+    single = dict.fromkeys(("season_spread", "shared_noise", "persistence", "gain"), ())
+    return shared | single | {"trend": (locations, 3), "noise": (locations,)}
+
+
+def posterior(free: dict[str, Array], data: Data) -> tuple[Array, Parameters]:
+    """The log density at a point, up to a constant, and the parameters that the point stands for."""
+    standard = sum(Normal().log_prob(value).sum() for name, value in free.items() if name not in ("season", "trend"))
+    season_spread = 0.15 * jnp.exp(0.6 * free["season_spread"])
+    contrasts = 0.1 * free["season"]
+    season = contrasts @ _SUM_TO_ZERO
+    shared_trend = jnp.array([0.2, 0.02]) * free["shared_trend"]
+    trend_spread = jnp.array([0.06, 0.01]) * jnp.exp(free["trend_spread"])
+    noise = _LEAST_NOISE + 0.1 * jnp.exp(free["shared_noise"] + _NOISE_SPREAD * free["noise"])
+    persistence = _MOST_PERSISTENCE * sigmoid(1.5 * free["persistence"])
+    gain = sigmoid(1.5 * free["gain"])
+
+    seen = data.days > 0
+    offset = jnp.log(jnp.where(seen, data.days, 1)) + season[data.month_of_year]
+    memory = _memory(persistence, gain, seen.shape[1])
+    prior = Normal(jnp.append(0, shared_trend), jnp.append(_LEVEL_SPREAD, trend_spread))
+    trend, log_jacobian = _place_trend(free["trend"], prior, data, offset, noise, memory)
+
+    log_usual = seen * (offset + (data.powers * trend[:, None]).sum(-1))
+    departure = seen * jnp.log((data.counts + CUSHION) / (jnp.exp(log_usual) + CUSHION))
+    likelihood = _log_negative_binomial(data.counts, log_usual + departure @ memory, noise[:, None] ** -2)
+    log_density = (
+        standard
+        + Normal(0, season_spread).log_prob(contrasts).sum()
+        + prior.log_prob(trend).sum()
+        + log_jacobian
+        + (seen * likelihood).sum()
+    )
+    return log_density, Parameters(season, trend, noise, shared_trend, trend_spread, persistence, gain)
+
+
+def _memory(persistence: Array, gain: Array, length: int) -> Array:
+    """The recursion for `carry`, unrolled: the weight of month s's departure in month t, at [s, t]."""
+    between = np.arange(length) - np.arange(length)[:, None] - 1
+    fading = jnp.exp(between.clip(0) * jnp.log(persistence * (1 - gain)))
+    return persistence * gain * fading * (between >= 0)
+
+
+def _place_trend(
+    free: Array, prior: Normal, data: Data, offset: Array, noise: Array, memory: Array
+) -> tuple[Array, Array]:
+    """Turn standard scores into each location's trend, and give the log Jacobian of doing so.
+
+    Five years of large counts pin a trend down, and five months leave it to the prior: no one step size suits both.
+    So the sampler moves distances from a least-squares fit to the logs, in units of that fit's uncertainty. The
+    Jacobian keeps the posterior exact, however rough the fit.
+    """
+    seen = data.days > 0
+    typical = (data.counts.sum(1, keepdims=True) + 1) / (seen.sum(1, keepdims=True) + 1)
+    weight = seen / (1 / typical + noise[:, None] ** 2)
+    logs = jnp.log(data.counts + 0.5 * jnp.minimum(typical, 1)) - offset
+    columns = seen[:, None] * jnp.concatenate([data.powers.swapaxes(1, 2), logs[:, None]], axis=1)
+    columns -= (typical / (typical + CUSHION))[..., None] * (columns @ memory)
+    products = jnp.einsum("lit,ljt->lij", columns[:, :3] * weight[:, None], columns)
+    root = jnp.linalg.cholesky(products[..., :3] + jnp.diag(prior.scale**-2))
+    pull = solve_triangular(root, (products[..., 3] + prior.loc / prior.scale**2)[..., None], lower=True)
+    trend = solve_triangular(root, pull + free[..., None], lower=True, trans="T")[..., 0]
+    return trend, -jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum()
+
+
+def _log_negative_binomial(count: Array, log_mean: Array, shape: Array) -> Array:
+    """Less log(count!), which no parameter changes."""
+    log_odds = log_mean - jnp.log(shape)
+    return gammaln(count + shape) - gammaln(shape) + count * log_odds - (count + shape) * jnp.logaddexp(0, log_odds)
