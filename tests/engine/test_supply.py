@@ -139,6 +139,20 @@ def test_a_count_that_finds_more_is_taken_as_the_delivery(shop, trigger):
     assert shop.triggers == [trigger]
 
 
+@pytest.mark.parametrize(("seconds", "taken_back", "delivered"), [(2, 10, 0), (2, 4, 6), (600, 10, 10)])
+def test_what_a_count_finds_is_no_delivery_if_the_next_takes_it_back_at_once(
+    shop, trigger, seconds, taken_back, delivered
+):
+    shop.send(100, order(1000, trigger_id=trigger.id))
+    shop.count(100.5, 260)
+    shop.count(100.5 + seconds / 86400, 260 - taken_back)
+    assert shop.point().on_order == 1000 - delivered
+    shop.count(109, 0)
+    shop.count(109.1, 0)
+    shop.count(120, 0)
+    assert shop.point().on_order == 1000 - delivered
+
+
 @pytest.mark.parametrize("named", [True, False])
 def test_goods_that_a_trigger_already_knew_of_do_not_use_up_its_order(shop, named):
     shop.count(100, 1000)

@@ -7,6 +7,8 @@ meant. These are kept for 90 days, and matched afresh after each change. Times a
 
 from msgspec import Struct
 
+_MINUTE = 60_000_000
+
 
 class Line(Struct, array_like=True, gc=False):
     """A trigger or an order."""
@@ -135,6 +137,9 @@ class Book(Struct, array_like=True, gc=False):
                 count.quantity = 0.0
         # Of the sealed counts, two kinds still matter: the newest, and those that a back-dated receipt may explain.
         sealed = sum(count.time < sealed_before for count in self.counts)
+        while 0 < sealed < len(self.counts) and self.counts[sealed].time - self.counts[sealed - 1].time <= _MINUTE:
+            sealed -= 1
+        self.counts[:sealed] = _netted(self.counts[:sealed])
         self.counts = [count for place, count in enumerate(self.counts) if place >= sealed - 1 or count.quantity > 0]
 
         for lines, past in ((self.triggers, self.past_triggers), (self.orders, self.past_orders)):
@@ -159,7 +164,7 @@ class Book(Struct, array_like=True, gc=False):
         lines = [*orders, *self.triggers.values()]
         for line in lines:
             line.open = max(round(line.quantity - line.settled, 6), 0.0)
-        for goods in sorted([*unnamed, *self.counts], key=lambda goods: goods.rank):
+        for goods in sorted([*unnamed, *_netted(self.counts)], key=lambda goods: goods.rank):
             left, place = goods.quantity, 0
             while left > 0 and place < len(lines):
                 line = lines[place]
@@ -177,6 +182,22 @@ class Book(Struct, array_like=True, gc=False):
     def _next(self) -> int:
         self.changes += 1
         return self.changes
+
+
+def _netted(counts: list[Arrival]) -> list[Arrival]:
+    """What a count finds is no delivery if the counts that follow, at most a minute apart, take it back.
+
+    It was mistyped, or it was a till's level that did not yet show a sale of the same moment.
+    """
+    netted: list[Arrival] = []
+    missing = 0.0
+    for count in reversed(counts):
+        if netted and netted[-1].time - count.time > _MINUTE:
+            missing = 0.0
+        found = round(count.quantity - missing, 6)
+        missing = -found if found < 0 else 0.0
+        netted.append(Arrival(count.time, count.rank, 0.0 if found < 0 else found, on_hand=count.on_hand))
+    return netted[::-1]
 
 
 def _came_before(line: Line, goods: Arrival) -> bool:
