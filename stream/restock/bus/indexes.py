@@ -14,6 +14,7 @@ from restock.engine.cards import Card
 from restock.engine.order_list import OrderLine
 
 _LAST_DAY = 9_999_999
+"""Less any date's ordinal, it still has seven digits, and so sorts as text."""
 _MOST_MONEY = 2e12
 
 

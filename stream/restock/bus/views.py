@@ -88,6 +88,11 @@ class Shards:
     listed: int
 
     @property
+    def opens(self) -> date | None:
+        """The first day of the open period."""
+        return max((pulse.opens for pulse in self.pulses if pulse.opens), default=None)
+
+    @property
     def freshness(self) -> Freshness:
         pulses = self.pulses
         heard = bool(pulses) and len(pulses) >= max(pulse.partitions for pulse in pulses)

@@ -60,10 +60,10 @@ class Card(Struct, array_like=True, gc=False):
 
     def at(self, point: ReorderPoint) -> "Card":
         """The card after the sales made since it was written, which the series' point has taken in."""
-        target = np.array([self.standing.target], policy.TARGETS)
+        target, _ = self.standing.records
         target["reorder_point"], target["order_up_to"] = point.reorder_point, point.order_up_to
         on_hand = math.nan if point.on_hand is None else max(point.on_hand, 0.0)
-        standing = structs.replace(self.standing, on_hand=on_hand, target=target[0].item())
+        standing = structs.replace(self.standing, on_hand=on_hand, target=target.item())
         return structs.replace(self, standing=standing, status=point.status)
 
 

@@ -48,6 +48,15 @@ class Standing(Struct, array_like=True, gc=False):
     def key(self) -> tuple[str, str]:
         return self.item.location or "", self.item.sku
 
+    @property
+    def records(self) -> tuple[np.void, np.void]:
+        """`target` and `terms`."""
+        return np.array([self.target], policy.TARGETS)[0], np.array([self.terms], TERMS)[0]
+
+    @property
+    def reorder_point(self) -> float:
+        return float(self.records[0]["reorder_point"])
+
     def date_at(self, instant: int) -> date:
         return to_datetime(instant).astimezone(ZoneInfo(self.zone)).date()
 

@@ -5,6 +5,8 @@ from datetime import date
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+_UNITS = ((86_400, "days"), (3600, "hours"), (60, "min"), (1, "s"))
+
 
 def number(value: float | None) -> str:
     """A quantity with as many decimals as matter at its size."""
@@ -20,6 +22,11 @@ def exact(value: float) -> str:
     return f"{value:,.6f}".rstrip("0").rstrip(".")
 
 
+def plain(value: float) -> str:
+    """A quantity for a form's field."""
+    return exact(value).replace(",", "")
+
+
 def money(value: float | None) -> str:
     return "–" if value is None or value != value else f"{value:,.{0 if abs(value) >= 1000 else 2}f}"
 
@@ -30,6 +37,11 @@ def day(value: date) -> str:
 
 def short_day(value: date) -> str:
     return f"{value.day} {value:%b}"
+
+
+def duration(seconds: float) -> str:
+    size, unit = next(each for each in _UNITS if seconds >= 2 * each[0] or each[0] == 1)
+    return f"{max(seconds, 0) // size:,.0f} {unit}"
 
 
 def count(amount: int, singular: str, plural: str | None = None) -> str:
@@ -43,7 +55,9 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {function.__name__: function for function in (number, exact, money, day, short_day)}
+_templates.filters |= {
+    function.__name__: function for function in (number, exact, plain, money, day, short_day, duration)
+}
 _templates.filters["count_of"] = count
 
 

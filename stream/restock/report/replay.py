@@ -12,7 +12,7 @@ from restock.engine.order_list import OrderLine
 from restock.report import summary
 from restock.report.charts import Band, Bars, Layer, Line, Shade, time_chart
 from restock.report.page import render
-from restock.report.results import Results, order_value
+from restock.report.results import Results, by_supplier, order_value
 
 CAPS = {"lines": 300, "charts": 60, "anomalies": 15, "sellers": 8, "points": 500, "table": 50, "notice": 10}
 _RECENT_WEEKS = 8
@@ -85,7 +85,7 @@ def _supplier_orders(results: Results) -> list[SupplierOrder]:
             min(line.order_on for line in lines),
             {line.location: line.below_minimum for line in lines if line.below_minimum},
         )
-        for supplier, lines in results.orders_by_supplier().items()
+        for supplier, lines in by_supplier(results.orders).items()
         if lines[0] in shown
     ]
 

@@ -10,7 +10,10 @@ from restock.contract.settings import Settings
 from restock.engine.lists import Overdue, Surplus
 from restock.engine.order_list import OrderLine
 from restock.engine.shard import ClosedPeriod
+from restock.files.output import to_xlsx
 from restock.files.sources import Sources
+
+_SHEET = ("location", "sku", "name", "quantity", "unit_cost", "on_hand", "order_on", "needed_by", "reason")
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,22 @@ class Results:
         missing = [point for point in self.points if point.status == "uncounted" and point.daily_demand > 0]
         return sorted(missing, key=lambda point: -point.daily_demand) if self.counted else []
 
-    def orders_by_supplier(self) -> dict[str | None, list[OrderLine]]:
-        """The supplier of the line with most at risk comes first."""
-        grouped: dict[str | None, list[OrderLine]] = {}
-        for line in self.orders:
-            grouped.setdefault(line.supplier, []).append(line)
-        return grouped
+
+def by_supplier(lines: list[OrderLine]) -> dict[str | None, list[OrderLine]]:
+    """The supplier of the line with most at risk comes first."""
+    grouped: dict[str | None, list[OrderLine]] = {}
+    for line in lines:
+        grouped.setdefault(line.supplier, []).append(line)
+    return grouped
+
+
+def order_sheets(orders: list[OrderLine]) -> bytes:
+    """A workbook with a sheet for each supplier."""
+    sheets = {
+        supplier or "No supplier named": [[getattr(line, field) for field in _SHEET] for line in lines]
+        for supplier, lines in by_supplier(orders).items()
+    }
+    return to_xlsx(_SHEET, sheets or {"Nothing to order": []}, {"sku": 18, "name": 36, "reason": 120})
 
 
 def order_value(lines: list[OrderLine]) -> float | None:

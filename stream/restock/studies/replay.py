@@ -13,13 +13,12 @@ from restock.engine.lists import Overdue, Surplus
 from restock.engine.order_list import OrderLine
 from restock.engine.shard import ClosedPeriod, Engine
 from restock.files.history import History
-from restock.files.output import structs_to_csv, to_csv, to_xlsx, write_files
+from restock.files.output import structs_to_csv, to_csv, write_files
 from restock.report.replay import replay_report
-from restock.report.results import Results
+from restock.report.results import Results, order_sheets
 
 FORECAST_WEEKS = 8
 _CHARTED_PERIODS = {"day": 84, "week": 78}
-_SHEET = ("location", "sku", "name", "quantity", "unit_cost", "on_hand", "order_on", "needed_by", "reason")
 
 
 def replay(history: History, advance: Callable[[int], None] = lambda events: None) -> Results:
@@ -61,7 +60,7 @@ def write_results(results: Results, folder: Path) -> None:
     files = {
         "reorder_points.csv": structs_to_csv(ReorderPoint, points),
         "order_now.csv": structs_to_csv(OrderLine, results.orders),
-        "order_now.xlsx": _order_sheets(results),
+        "order_now.xlsx": order_sheets(results.orders),
         "reorders.csv": structs_to_csv(Trigger, results.triggers),
         "anomalies.csv": structs_to_csv(Anomaly, results.anomalies),
         "forecast.csv": _weekly_forecast(results),
@@ -71,14 +70,6 @@ def write_results(results: Results, folder: Path) -> None:
         "report.html": replay_report(results).encode(),
     }
     write_files(folder, files, results.sources.paths())
-
-
-def _order_sheets(results: Results) -> bytes:
-    sheets = {
-        supplier or "No supplier named": [[getattr(line, field) for field in _SHEET] for line in lines]
-        for supplier, lines in results.orders_by_supplier().items()
-    }
-    return to_xlsx(_SHEET, sheets or {"Nothing to order": []}, {"sku": 18, "name": 36, "reason": 120})
 
 
 def _weekly_forecast(results: Results) -> bytes:

@@ -13,13 +13,13 @@ from restock.files.sources import Sources
 DAYS = 78 * 7
 SPIKED, SHIFTED, SOLD_OUT, DROPPED, UNCOUNTED = "PAN-01", "DRK-02", "DRK-01", "HOM-05", "SNK-05"
 _WEEK = np.array([0.8, 0.8, 0.9, 1.0, 1.25, 1.45, 0.8])
-_SUPPLIERS = {
+SUPPLIERS = {
     "DRK": ("Drinks wholesaler", 3),
     "PAN": ("Dry goods importer", 10),
     "SNK": ("Snack maker", 5),
     "HOM": ("Household depot", 7),
 }
-_CATEGORIES = {"DRK": "Drinks", "PAN": "Pantry", "SNK": "Snacks", "HOM": "Household"}
+CATEGORIES = {"DRK": "Drinks", "PAN": "Pantry", "SNK": "Snacks", "HOM": "Household"}
 
 
 class Product(NamedTuple):
@@ -31,7 +31,7 @@ class Product(NamedTuple):
     days_in_stock: float
 
 
-_PRODUCTS = [
+PRODUCTS = [
     Product("DRK-01", "Sparkling water 1 l", 34, 0.95, 12, 6),
     Product("DRK-02", "Oat milk 1 l", 11, 2.40, 6, 5),
     Product("DRK-03", "Orange juice 1 l", 16, 2.90, 6, 19),
@@ -64,8 +64,8 @@ def write_shop(folder: Path, today: date, seed: int = 7) -> Sources:
     monday = today - timedelta(today.weekday())
     days = [monday - timedelta(DAYS - n) for n in range(DAYS)]
     sales, stock, items = [], [], []
-    for product in _PRODUCTS:
-        sold = random.poisson(_demand(product) * random.gamma(40, 1 / 40, DAYS))
+    for product in PRODUCTS:
+        sold = random.poisson(demand_of(product) * random.gamma(40, 1 / 40, DAYS))
         empty = range(DAYS - 33, DAYS - 27) if product.sku == SOLD_OUT else ()
         sales += [
             (day, product.sku, 0 if n in empty else int(sold[n]), product.price, "no" if n in empty else "yes")
@@ -74,8 +74,8 @@ def write_shop(folder: Path, today: date, seed: int = 7) -> Sources:
         ]
         if product.sku != UNCOUNTED:
             stock.append((product.sku, round(product.daily * product.days_in_stock)))
-        supplier, lead_time = _SUPPLIERS[product.sku[:3]]
-        category, cost = _CATEGORIES[product.sku[:3]], round(0.6 * product.price, 2)
+        supplier, lead_time = SUPPLIERS[product.sku[:3]]
+        category, cost = CATEGORIES[product.sku[:3]], round(0.6 * product.price, 2)
         items.append((product.sku, product.name, category, supplier, lead_time, product.pack, cost))
     orders = [("PO-1041", "PAN-04", 480, monday + timedelta(2)), ("PO-1033", "PAN-05", 100, monday - timedelta(4))]
     files = {
@@ -88,7 +88,7 @@ def write_shop(folder: Path, today: date, seed: int = 7) -> Sources:
     return Sources([folder / "sales.csv"], folder / "stock.csv", folder / "open_orders.csv", folder / "items.csv")
 
 
-def _demand(product: Product) -> Floats:
+def demand_of(product: Product) -> Floats:
     """Busy weekends and a gentle year, and for a few products a story that the report should tell."""
     swing = 0.2 if product.sku.startswith("DRK") else 0.05
     demand: Floats = product.daily * np.resize(_WEEK, DAYS) * (1 + swing * np.sin(2 * np.pi * np.arange(DAYS) / 365))

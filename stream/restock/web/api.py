@@ -1,0 +1,178 @@
+"""Reorder points, open triggers and anomalies, read from Redis."""
+
+import base64
+from datetime import date
+from typing import Annotated, Any, Generic, Literal, TypeVar
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import Query as Parameter
+from msgspec import Struct, json, structs
+
+from restock.bus.indexes import AnomalyEntry, Entry, SeriesEntry, TriggerEntry, newest_first
+from restock.bus.views import Found, Freshness, Query, Views
+from restock.contract.decisions import ReorderPoint
+from restock.contract.events import MAX_TEXT
+from restock.engine.calendar import to_instant
+from restock.engine.order_list import order_lines
+from restock.web.describe import Problem, json_of
+from restock.web.services import Using
+
+router = APIRouter(tags=["Reading"])
+MAX_LIMIT = 1000
+Status = Literal["ok", "uncounted", "recount", "faded", "inactive"]
+Text = Annotated[str | None, Parameter(max_length=MAX_TEXT)]
+_Item = TypeVar("_Item")
+_Entry = TypeVar("_Entry", bound=Entry)
+
+
+class FreshPoint(ReorderPoint, frozen=True):
+    freshness: Freshness
+
+
+class NamedPoint(ReorderPoint, frozen=True):
+    name: str | None
+    supplier: str | None
+    category: str | None
+
+
+class OpenTrigger(TriggerEntry, frozen=True):
+    """`open` is the part of `quantity` that nothing has used up. `needed_by` and `reason` are as of now."""
+
+    needed_by: date | None
+    reason: str | None
+
+
+class Listing(Struct, Generic[_Item]):
+    items: list[_Item]
+    next: str | None
+    """Pass it as `after`, with the same filters, for the next page. Null on the last."""
+    freshness: Freshness
+
+
+async def _views(services: Using) -> Views:
+    return Views(services.redis, services.kafka.prefix)
+
+
+Cached = Annotated[Views, Depends(_views)]
+
+
+class Paging:
+    """The parameters that every list takes."""
+
+    def __init__(
+        self,
+        location: Text = None,
+        sku: Text = None,
+        supplier: Text = None,
+        q: Annotated[
+            str, Parameter(max_length=MAX_TEXT, description="Words in the location, SKU, name, supplier or category.")
+        ] = "",
+        limit: Annotated[int, Parameter(ge=1, le=MAX_LIMIT)] = 100,
+        after: Annotated[str, Parameter(description="The `next` of the page before.")] = "",
+    ) -> None:
+        self.fields, self.search, self.limit = {"location": location, "sku": sku, "supplier": supplier}, q, limit
+        self.after = from_cursor(after)
+        self.series = [location, *([sku] if sku else [])] if location else []
+
+    async def find(self, views: Views, kind: type[_Entry], query: Query) -> Found[_Entry]:
+        query = Query(query.starts, query.until, {**self.fields, **query.fields}, self.search)
+        return await views.find(kind, query, self.limit, self.after)
+
+
+def to_cursor(rest: bytes | None) -> str | None:
+    return base64.urlsafe_b64encode(rest).decode().rstrip("=") if rest else None
+
+
+def from_cursor(cursor: str) -> bytes:
+    try:
+        after = base64.urlsafe_b64decode(cursor + "==")
+        if cursor:
+            json.decode(after, type=list[Any])
+    except ValueError:
+        raise HTTPException(422, "`after` must be the `next` of an earlier answer.") from None
+    return after
+
+
+def _answers(kind: Any, description: str) -> dict[int | str, dict[str, Any]]:
+    return {200: json_of(kind, description), 503: json_of(Problem, "Redis is down, or is being filled.")}
+
+
+def _json(answer: Struct) -> Response:
+    return Response(json.encode(answer), media_type="application/json")
+
+
+async def _filled(views: Views) -> Freshness:
+    """A part of a list would pass for the whole, and an empty one for there being nothing to order."""
+    freshness = (await views.shards()).freshness
+    if not freshness.complete:
+        raise HTTPException(
+            503,
+            "Redis is not filled yet. `restock worker` fills it from Kafka: try again shortly.",
+            {"Retry-After": "2"},
+        )
+    return freshness
+
+
+@router.get(
+    "/reorder-points", summary="Reorder points", responses=_answers(Listing[NamedPoint], "By location and SKU.")
+)
+async def list_points(
+    views: Cached, paging: Annotated[Paging, Depends()], category: Text = None, status: Status | None = None
+) -> Response:
+    freshness = await _filled(views)
+    found = await paging.find(views, SeriesEntry, Query(paging.series, fields={"category": category, "status": status}))
+    points = await views.points([entry.key for entry in found.entries])
+    items = [
+        NamedPoint(
+            **structs.asdict(points[entry.key]), name=entry.name, supplier=entry.supplier, category=entry.category
+        )
+        for entry in found.entries
+        if entry.key in points
+    ]
+    return _json(Listing(items, to_cursor(found.rest), freshness))
+
+
+@router.get(
+    "/reorder-points/{location}/{sku:path}",
+    summary="One series' reorder point",
+    description="Percent-encode both parts, a slash included.",
+    responses=_answers(FreshPoint, "The point.") | {404: json_of(Problem, "No such series.")},
+)
+async def get_point(request: Request, views: Cached, location: str, sku: str) -> Response:
+    # The router sees the path decoded, where a slash in the location looks like the one after it.
+    raw = request.scope["raw_path"].decode(errors="replace").partition("/reorder-points/")[2]
+    location, _, sku = map(unquote, raw.partition("/"))
+    freshness = (await views.shards()).freshness
+    if (point := (await views.points([(location, sku)])).get((location, sku))) is None:
+        if freshness.checked_at is None:
+            await _filled(views)
+        raise HTTPException(404, "There is no such series.")
+    return _json(FreshPoint(**structs.asdict(point), freshness=freshness))
+
+
+@router.get("/triggers", summary="Open triggers", responses=_answers(Listing[OpenTrigger], "By location, SKU and age."))
+async def list_triggers(views: Cached, paging: Annotated[Paging, Depends()]) -> Response:
+    freshness = await _filled(views)
+    found = await paging.find(views, TriggerEntry, Query(paging.series))
+    cards = await views.cards(list({entry.key for entry in found.entries}))
+    clock = to_instant(freshness.clock) if freshness.clock else 0
+    lines = order_lines([card.standing for card in cards.values()], clock, reach_minimums=False)
+    now = {(line.location, line.sku): (line.needed_by, line.reason) for line in lines}
+    items = [OpenTrigger(*structs.astuple(entry), *now.get(entry.key, (None, None))) for entry in found.entries]
+    return _json(Listing(items, to_cursor(found.rest), freshness))
+
+
+@router.get(
+    "/anomalies", summary="Anomalies of the last 56 periods", responses=_answers(Listing[AnomalyEntry], "Newest first.")
+)
+async def list_anomalies(
+    views: Cached,
+    paging: Annotated[Paging, Depends()],
+    kind: Literal["spike", "drop", "shift"] | None = None,
+    since: date | None = None,
+) -> Response:
+    freshness = await _filled(views)
+    query = Query(until=newest_first(since) if since else None, fields={"kind": kind})
+    found = await paging.find(views, AnomalyEntry, query)
+    return _json(Listing(found.entries, to_cursor(found.rest), freshness))

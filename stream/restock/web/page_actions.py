@@ -1,0 +1,228 @@
+"""What a planner does on the page. Each action becomes events, and answers with a sentence to show."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import date
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import parse_qs
+
+from fastapi import APIRouter, Depends, HTTPException, Request
+from msgspec import MsgspecError, json
+
+from restock.bus.indexes import AnomalyEntry, newest_first
+from restock.bus.views import Key, Query, Views
+from restock.contract.errors import InputError
+from restock.contract.events import Event, Item, decode
+from restock.engine.calendar import SEAL_DAYS
+from restock.engine.cards import Card
+from restock.report.page import count, exact, plain
+from restock.web.api import Cached
+from restock.web.page_anomalies import is_up
+from restock.web.page_orders import Offer
+from restock.web.services import Using
+
+router = APIRouter(prefix="/actions", include_in_schema=False)
+WAIT_SECONDS = 4
+Answer = dict[str, str]
+
+
+class Setting(NamedTuple):
+    name: str
+    label: str
+    kind: str = "number"
+    """Or text, or percent."""
+
+    def shown(self, item: Item) -> str:
+        if (value := getattr(item, self.name)) is None or self.kind == "text":
+            return value or ""
+        return plain(value * 100 if self.kind == "percent" else value)
+
+
+SETTINGS = [
+    Setting("name", "Name", "text"),
+    Setting("supplier", "Supplier", "text"),
+    Setting("lead_time_days", "Lead time, days"),
+    Setting("review_days", "Days between orders"),
+    Setting("cover_days", "Days of cover to order"),
+    Setting("service_level", "Service level, %", "percent"),
+    Setting("pack_size", "Pack size"),
+    Setting("min_order", "Smallest order"),
+    Setting("min_stock", "Lowest reorder point"),
+    Setting("max_stock", "Most stock"),
+    Setting("shelf_life_days", "Shelf life, days"),
+    Setting("unit_cost", "Unit cost"),
+    Setting("price", "Price"),
+    Setting("order_days", "Order days", "text"),
+]
+
+
+class Form:
+    def __init__(self, body: bytes) -> None:
+        self.all = parse_qs(body.decode(errors="replace"), keep_blank_values=True)
+
+    def text(self, name: str) -> str:
+        return self.all.get(name, [""])[0].strip()
+
+    def number(self, name: str) -> float | None:
+        return typed_number(self.text(name))
+
+    def series(self) -> Key:
+        """Sent as JSON, since a form would change a line break in an SKU."""
+        key: Key = _decoded(self.text("series"), tuple[str, str])
+        return key
+
+    def offers(self) -> list[Offer]:
+        return [_decoded(text, Offer) for text in self.all.get("offer", [])]
+
+
+async def _form(request: Request) -> Form:
+    return Form(await request.body())
+
+
+Sent = Annotated[Form, Depends(_form)]
+
+
+def _decoded(text: str, kind: Any) -> Any:
+    try:
+        return json.decode(text, type=kind)
+    except MsgspecError:
+        raise HTTPException(422, "The form is not as the page made it. Reload the page.") from None
+
+
+def typed_number(text: str) -> float | None:
+    try:
+        return json.decode(str(float(text)), type=float) if text.strip() else None
+    except (ValueError, MsgspecError):
+        raise HTTPException(422, f"“{text[:40]}” is not a number.") from None
+
+
+def _event(type: str, location: str | None, sku: str, **fields: object) -> Event:
+    try:
+        return decode(json.encode({"type": type, "location": location, "sku": sku, **fields}))
+    except InputError as error:
+        raise HTTPException(422, f"Nothing was saved. That is {error}") from None
+
+
+async def _card(views: Views, key: Key) -> Card:
+    if (card := (await views.cards([key])).get(key)) is None:
+        raise HTTPException(404, "That item is not in Redis. If Redis is being filled, try again shortly.")
+    return card
+
+
+async def _applied(views: Views, offers: list[Offer], shows: Callable[[Offer, Card], bool]) -> dict[Key, Card] | None:
+    """The cards, once they all show the action. None if the worker has not got that far in time."""
+    try:
+        async with asyncio.timeout(WAIT_SECONDS):
+            while True:
+                cards = await views.cards([offer.key for offer in offers])
+                if all(offer.key in cards and shows(offer, cards[offer.key]) for offer in offers):
+                    return cards
+                await asyncio.sleep(0.05)
+    except TimeoutError:
+        return None
+
+
+@router.post("/approve")
+async def approve(form: Sent, services: Using, views: Cached) -> Answer:
+    """The engine is what makes a repeat harmless. The cards are read only to tell the planner what happened."""
+    offers, typed = form.offers(), form.all.get("quantity", [])
+    wanted = {offer: quantity for offer, text in zip(offers, typed, strict=False) if (quantity := typed_number(text))}
+    if not wanted:
+        raise HTTPException(422, "Enter a quantity above 0 to order.")
+    cards = await views.cards([offer.key for offer in wanted])
+    current = [offer for offer in wanted if offer.key not in cards or offer.stands(cards[offer.key])]
+    if not current:
+        raise HTTPException(409, "That was already ordered or dismissed, so nothing more was ordered.")
+    await services.publisher.send(
+        [
+            _event("approve", *offer.key, id=offer.order_id, quantity=wanted[offer], trigger_ids=offer.trigger_ids)
+            for offer in current
+        ]
+    )
+    if (after := await _applied(views, current, lambda offer, card: not offer.stands(card))) is None:
+        return {"detail": "Your approval is stored, and will be ordered once the worker reaches it."}
+    placed = [
+        offer
+        for offer in current
+        if any((order.id, order.quantity) == (offer.order_id, wanted[offer]) for order in after[offer.key].orders)
+    ]
+    said = f"Ordered {count(len(placed), 'line')}."
+    if len(placed) == 1:
+        said = f"Ordered {exact(wanted[placed[0]])} of {after[placed[0].key].standing.item.name or placed[0].sku}."
+    if others := len(wanted) - len(placed):
+        said += f" {count(others, 'line was', 'lines were')} already ordered or dismissed."
+    return {"detail": said}
+
+
+@router.post("/dismiss")
+async def dismiss(form: Sent, services: Using, views: Cached) -> Answer:
+    offers = form.offers()
+    await services.publisher.send(
+        [_event("dismiss", *offer.key, id=f"page-{id}", trigger_id=id) for offer in offers for id in offer.trigger_ids]
+    )
+    cards = await _applied(views, offers, lambda offer, card: not (offer.trigger_ids and offer.stands(card)))
+    return {"detail": "Dismissed until the next review." if cards else "Your dismissal is stored for the worker."}
+
+
+@router.post("/count")
+async def enter_count(form: Sent, services: Using) -> Answer:
+    on_hand = form.number("on_hand")
+    await services.publisher.send([_event("count", *form.series(), id=form.text("id"), on_hand=on_hand)])
+    return {"detail": f"Saved a count of {exact(on_hand or 0)}."}
+
+
+@router.post("/receipt")
+async def enter_receipt(form: Sent, services: Using) -> Answer:
+    quantity, order_id = form.number("quantity"), _decoded(form.text("order") or "null", str | None)
+    event = _event("receipt", *form.series(), id=form.text("id"), quantity=quantity, order_id=order_id)
+    await services.publisher.send([event])
+    return {"detail": f"Saved a receipt of {exact(quantity or 0)}."}
+
+
+@router.post("/plan")
+async def plan(form: Sent, services: Using) -> Answer:
+    start, end, more = form.text("start"), form.text("end"), form.number("more")
+    effect = {"promo": True} if more is None else {"uplift": 1 + more / 100}
+    event = _event(
+        "plan", *form.series(), id=form.text("id"), start=start, end=end, price=form.number("price"), **effect
+    )
+    if end < start:
+        raise HTTPException(422, "The promotion ends before it starts.")
+    await services.publisher.send([event])
+    return {"detail": "Saved the promotion."}
+
+
+@router.post("/settings")
+async def change_settings(form: Sent, services: Using, views: Cached) -> Answer:
+    """Only what was changed is sent, so the rest goes on following the supplier's, category's or general terms."""
+    location, sku = form.series()
+    item = (await _card(views, (location, sku))).standing.item
+    changed: dict[str, object] = {}
+    for setting in SETTINGS:
+        if setting.name in form.all and (text := form.text(setting.name)) != setting.shown(item).strip():
+            if not text:
+                raise HTTPException(422, f"“{setting.label}” cannot be emptied once it is set: enter another value.")
+            scale = 100 if setting.kind == "percent" else 1
+            changed[setting.name] = text if setting.kind == "text" else (typed_number(text) or 0) / scale
+    if "active" in form.all and (active := form.text("active") == "yes") != (item.active is not False):
+        changed["active"] = active
+    if not changed:
+        return {"detail": "Nothing was changed."}
+    places = [location, None] if form.text("everywhere") else [location]
+    await services.publisher.send([_event("item", place, sku, **changed) for place in places])
+    return {"detail": f"Saved {count(len(changed), 'setting')}."}
+
+
+@router.post("/review")
+async def review(form: Sent, services: Using, views: Cached) -> Answer:
+    """For one series or, with no SKU, for all that went the same way at a location on that day."""
+    day, location, sku, up = _decoded(form.text("finding"), tuple[date, str, str | None, bool])
+    opens = (await views.shards()).opens
+    if opens and (opens - day).days > SEAL_DAYS:
+        raise HTTPException(409, f"That period was sealed {SEAL_DAYS} days after it ended, and can no longer change.")
+    found = await views.find(AnomalyEntry, Query([newest_first(day), location]))
+    skus = [sku] if sku else sorted({entry.sku for entry in found.entries if is_up(entry) == up})
+    verdict = form.text("verdict")
+    await services.publisher.send([_event("review", location, each, date=day, verdict=verdict) for each in skus])
+    said = "a one-off" if verdict == "one_off" else "the new normal"
+    return {"detail": f"Marked {count(len(skus), 'item')} as {said}. The forecast follows when this period closes."}

@@ -1,0 +1,156 @@
+"""The order list, put together from every shard's cards."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import xxhash
+from msgspec import Struct, json
+
+from restock.bus.indexes import LineEntry, StockedEntry
+from restock.bus.views import Key, Query, Views
+from restock.engine.cards import Card
+from restock.engine.order_list import OrderLine, most_at_risk, order_lines
+
+LINES_A_PAGE = 200
+SUPPLIERS_A_PAGE = 20
+NO_SUPPLIER = "(none named)"
+"""In the filter, for the lines that name none."""
+
+
+class Offer(Struct, frozen=True, array_like=True):
+    """What a form sends back to order a series as the page showed it."""
+
+    location: str
+    sku: str
+    order_id: str
+    trigger_ids: tuple[str, ...]
+
+    @classmethod
+    def of(cls, card: Card) -> "Offer":
+        """The id depends only on what is being answered, so two clicks or two tabs make the same order."""
+        key, triggers = card.standing.key, tuple(trigger.id for trigger in card.triggers)
+        return cls(*key, _order_id(key, triggers or card.last_order), triggers)
+
+    @property
+    def key(self) -> Key:
+        return self.location, self.sku
+
+    def stands(self, card: Card) -> bool:
+        """Nothing has answered it yet."""
+        if self.trigger_ids:
+            return {trigger.id for trigger in card.triggers} >= set(self.trigger_ids)
+        return self.order_id == _order_id(self.key, card.last_order)
+
+    def __str__(self) -> str:
+        return json.encode(self).decode()
+
+
+def _order_id(key: Key, answers: object) -> str:
+    return f"PO-{xxhash.xxh3_64_hexdigest(json.encode([key, answers]))[:12].upper()}"
+
+
+@dataclass(frozen=True)
+class Offered:
+    line: OrderLine
+    offer: Offer
+    reorder_point: float
+    on_order: float
+    pack_size: float | None
+
+
+@dataclass(frozen=True)
+class SupplierList:
+    supplier: str | None
+    shown: list[Offered]
+    hidden: int
+    """Its further lines."""
+
+    @property
+    def order_on(self) -> date:
+        return min(each.line.order_on for each in self.shown)
+
+    @property
+    def below_minimum(self) -> dict[str, float]:
+        return {each.line.location: each.line.below_minimum for each in self.shown if each.line.below_minimum}
+
+
+@dataclass(frozen=True)
+class Filter:
+    q: str = ""
+    supplier: str = ""
+    location: str = ""
+    urgent: bool = False
+
+    @property
+    def whole_orders(self) -> bool:
+        """It leaves out no line of a location's order to a supplier."""
+        return not (self.q.strip() or self.urgent)
+
+    def passes(self, entry: LineEntry) -> bool:
+        """All but the search, which Redis does."""
+        return (
+            (not self.supplier or self.supplier == (entry.supplier or NO_SUPPLIER))
+            and (not self.location or self.location == entry.location)
+            and (entry.runs_out or not self.urgent)
+        )
+
+
+async def matching(views: Views, wanted: Filter) -> list[LineEntry]:
+    return (await views.find(LineEntry, Query(search=wanted.q))).entries
+
+
+async def supplier_lists(
+    views: Views, entries: list[LineEntry], wanted: Filter, page: int, clock: int
+) -> tuple[list[SupplierList], bool]:
+    """One page, and whether there is another. It turns through suppliers or, if there is only one, through lines."""
+    grouped: dict[str | None, list[LineEntry]] = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: -entry.money_at_risk):
+        grouped[entry.supplier].append(entry)
+    ranked = sorted(grouped.values(), key=lambda lines: -sum(line.money_at_risk for line in lines))
+    if len(ranked) == 1:
+        chosen, more = ranked[0][page * LINES_A_PAGE :][:LINES_A_PAGE], len(entries) > (page + 1) * LINES_A_PAGE
+    else:
+        on_page, more = (
+            ranked[page * SUPPLIERS_A_PAGE :][:SUPPLIERS_A_PAGE],
+            len(ranked) > (page + 1) * SUPPLIERS_A_PAGE,
+        )
+        each = len(entries) if sum(map(len, on_page)) <= LINES_A_PAGE else LINES_A_PAGE // len(on_page)
+        chosen = [entry for lines in on_page for entry in lines[:each]]
+
+    shown: dict[str | None, list[Offered]] = defaultdict(list)
+    for offered in await offers(views, chosen, clock, wanted.whole_orders):
+        shown[offered.line.supplier].append(offered)
+    lists = [
+        SupplierList(name, lines, max(len(grouped[name]) - sum(bool(each.offer.trigger_ids) for each in lines), 0))
+        for name, lines in shown.items()
+    ]
+    rank = {lines[0].supplier: place for place, lines in enumerate(ranked)}
+    return sorted(lists, key=lambda each: rank.get(each.supplier, len(rank))), more
+
+
+async def offers(views: Views, entries: Sequence[LineEntry], clock: int, with_top_ups: bool) -> list[Offered]:
+    """These lines as they stand now, and with `with_top_ups` those that their suppliers' minimums add."""
+    asked = {entry.key for entry in entries}
+    pooled = await _short_of_minimum(views, {(entry.supplier, entry.location) for entry in entries if entry.supplier})
+    cards = await views.cards(list(asked | pooled))
+    lines = order_lines([card.standing for key, card in cards.items() if key in pooled], clock)
+    lines += order_lines([card.standing for key, card in cards.items() if key not in pooled], clock, False)
+    found = []
+    for line in sorted(lines, key=most_at_risk):
+        card = cards[key := (line.location, line.sku)]
+        if key in asked or (with_top_ups and not card.triggers):
+            standing = card.standing
+            on_order = sum(order.open for order in card.orders)
+            found.append(Offered(line, Offer.of(card), standing.reorder_point, on_order, standing.item.pack_size))
+    return found
+
+
+async def _short_of_minimum(views: Views, orders: set[tuple[str, str]]) -> set[Key]:
+    """Every counted series of each supplier and location whose lines come to less than its minimum."""
+    keys = set()
+    for order, minimum in zip(orders, await views.minimums(list(orders)), strict=True):
+        if minimum and minimum > sum(line.value or 0 for line in (await views.find(LineEntry, Query(order))).entries):
+            keys |= {(order[1], entry.sku) for entry in (await views.find(StockedEntry, Query(order))).entries}
+    return keys
