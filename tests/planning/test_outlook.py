@@ -77,15 +77,21 @@ def test_a_closed_location_and_a_yearly_closure_are_forecast_as_zero(found):
 
 
 def test_the_samplers_change_of_variables_leaves_the_stated_model():
-    """Between two points that differ in trend and noise, against SciPy, the plain recursion and a numeric Jacobian."""
+    """Between two points, against SciPy, the plain recursion and a numeric Jacobian."""
     random, data = np.random.default_rng(0), model.model_data(MONTHS)
     first = {name: random.normal(0, 0.5, shape) for name, shape in model.free_shapes(4).items()}
-    second = first | {"trend": random.normal(size=(4, 3)), "noise": -first["noise"], "gain": -first["gain"]}
+    second = first | {name: -first[name] for name in ("shared", "own", "noise", "gain")}
+
+    def terms(free, step):
+        moved = free | {"shared": free["shared"] + step[:13], "own": free["own"] + step[13:].reshape(4, 3)}
+        at = posterior(moved, data)[1]
+        return np.r_[at.season[1:], at.shared_trend, np.ravel(at.trend)]
 
     def gap(free):
         density, at = jax.device_get(posterior(free, data))
-        moved = [np.asarray(posterior(free | {"trend": free["trend"] + step}, data)[1].trend) for step in np.eye(3)]
-        total = np.linalg.slogdet(np.stack(moved, axis=-1) - at.trend[..., None])[1].sum()
+        total = np.linalg.slogdet([terms(free, step) - terms(free, 0 * step) for step in np.eye(25)])[1]
+        total += stats.norm.logpdf(at.season, 0, 0.15 * np.exp(0.6 * free["season_spread"])).sum()
+        total += stats.norm.logpdf(at.shared_trend, 0, [0.2, 0.02]).sum()
         total += stats.norm.logpdf(at.trend, [0, *at.shared_trend], [5, *at.trend_spread]).sum()
         for row, shape in enumerate(at.noise**-2):
             carry = 0

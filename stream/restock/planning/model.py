@@ -71,36 +71,35 @@ def model_data(months: Months) -> Data:
 
 def free_shapes(locations: int) -> dict[str, tuple[int, ...]]:
     """The numbers that the sampler moves. Each is unbounded, and of the order of one."""
-    shared = {"season": (11,), "shared_trend": (2,), "trend_spread": (2,)}
     single = dict.fromkeys(("season_spread", "shared_noise", "persistence", "gain"), ())
-    return shared | single | {"trend": (locations, 3), "noise": (locations,)}
+    return single | {"trend_spread": (2,), "noise": (locations,), "shared": (13,), "own": (locations, 3)}
 
 
 def posterior(free: dict[str, Array], data: Data) -> tuple[Array, Parameters]:
     """The log density at a point, up to a constant, and the parameters that the point stands for."""
-    standard = sum(Normal().log_prob(value).sum() for name, value in free.items() if name not in ("season", "trend"))
+    standard = sum(Normal().log_prob(value).sum() for name, value in free.items() if name not in ("shared", "own"))
     season_spread = 0.15 * jnp.exp(0.6 * free["season_spread"])
-    contrasts = 0.1 * free["season"]
-    season = contrasts @ _SUM_TO_ZERO
-    shared_trend = jnp.array([0.2, 0.02]) * free["shared_trend"]
     trend_spread = jnp.array([0.06, 0.01]) * jnp.exp(free["trend_spread"])
     noise = _LEAST_NOISE + 0.1 * jnp.exp(free["shared_noise"] + _NOISE_SPREAD * free["noise"])
     persistence = _MOST_PERSISTENCE * sigmoid(1.5 * free["persistence"])
     gain = sigmoid(1.5 * free["gain"])
 
+    # Shared by all: eleven contrasts between months, growth and curve. A location's own: what it adds to the trend.
+    shared_scale = jnp.append(jnp.full(11, season_spread), jnp.array([0.2, 0.02]))
+    own_scale = jnp.append(_LEVEL_SPREAD, trend_spread)
     seen = data.days > 0
-    offset = jnp.log(jnp.where(seen, data.days, 1)) + season[data.month_of_year]
     memory = _memory(persistence, gain, seen.shape[1])
-    prior = Normal(jnp.append(0, shared_trend), jnp.append(_LEVEL_SPREAD, trend_spread))
-    trend, log_jacobian = _place_trend(free["trend"], prior, data, offset, noise, memory)
+    shared, own, log_jacobian = _place(free, shared_scale, own_scale, _cross_products(data, noise, memory))
+    season, shared_trend = shared[:11] @ _SUM_TO_ZERO, shared[11:]
+    trend = own + jnp.append(0, shared_trend)
 
-    log_usual = seen * (offset + (data.powers * trend[:, None]).sum(-1))
+    log_usual = seen * (_log_days(data) + season[data.month_of_year] + (data.powers * trend[:, None]).sum(-1))
     departure = seen * jnp.log((data.counts + CUSHION) / (jnp.exp(log_usual) + CUSHION))
     likelihood = _log_negative_binomial(data.counts, log_usual + departure @ memory, noise[:, None] ** -2)
     log_density = (
         standard
-        + Normal(0, season_spread).log_prob(contrasts).sum()
-        + prior.log_prob(trend).sum()
+        + Normal(0, shared_scale).log_prob(shared).sum()
+        + Normal(0, own_scale).log_prob(own).sum()
         + log_jacobian
         + (seen * likelihood).sum()
     )
@@ -114,26 +113,39 @@ def _memory(persistence: Array, gain: Array, length: int) -> Array:
     return persistence * gain * fading * (between >= 0)
 
 
-def _place_trend(
-    free: Array, prior: Normal, data: Data, offset: Array, noise: Array, memory: Array
-) -> tuple[Array, Array]:
-    """Turn standard scores into each location's trend, and give the log Jacobian of doing so.
+def _log_days(data: Data) -> Array:
+    return jnp.log(jnp.maximum(data.days, 1))
 
-    Five years of large counts pin a trend down, and five months leave it to the prior: no one step size suits both.
-    So the sampler moves distances from a least-squares fit to the logs, in units of that fit's uncertainty. The
-    Jacobian keeps the posterior exact, however rough the fit.
-    """
+
+def _cross_products(data: Data, noise: Array, memory: Array) -> Array:
+    """Each location's normal equations for a least-squares fit to the logs: own terms, shared terms, then the logs."""
     seen = data.days > 0
     typical = (data.counts.sum(1, keepdims=True) + 1) / (seen.sum(1, keepdims=True) + 1)
-    weight = seen / (1 / typical + noise[:, None] ** 2)
-    logs = jnp.log(data.counts + 0.5 * jnp.minimum(typical, 1)) - offset
-    columns = seen[:, None] * jnp.concatenate([data.powers.swapaxes(1, 2), logs[:, None]], axis=1)
+    logs = jnp.log(data.counts + 0.5 * jnp.minimum(typical, 1)) - _log_days(data)
+    powers = data.powers.swapaxes(1, 2)
+    months = jnp.tile(jnp.asarray(_SUM_TO_ZERO)[:, data.month_of_year], (len(seen), 1, 1))
+    columns = seen[:, None] * jnp.concatenate([powers, months, powers[:, 1:], logs[:, None]], axis=1)
     columns -= (typical / (typical + CUSHION))[..., None] * (columns @ memory)
-    products = jnp.einsum("lit,ljt->lij", columns[:, :3] * weight[:, None], columns)
-    root = jnp.linalg.cholesky(products[..., :3] + jnp.diag(prior.scale**-2))
-    pull = solve_triangular(root, (products[..., 3] + prior.loc / prior.scale**2)[..., None], lower=True)
-    trend = solve_triangular(root, pull + free[..., None], lower=True, trans="T")[..., 0]
-    return trend, -jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum()
+    weight = seen / (1 / typical + noise[:, None] ** 2)
+    return jnp.einsum("lit,ljt->lij", columns * weight[:, None], columns)
+
+
+def _place(free: dict[str, Array], shared_scale: Array, own_scale: Array, products: Array) -> tuple[Array, ...]:
+    """Turn standard scores into the shared terms and each location's own, and give the log Jacobian of doing so.
+
+    Five years of large counts pin a term down, and five months leave it to the prior: no one step size suits both.
+    So the sampler moves distances from the least-squares fit, in units of that fit's uncertainty, found by block
+    Cholesky. The Jacobian keeps the posterior exact, however rough the fit.
+    """
+    own_root = jnp.linalg.cholesky(products[:, :3, :3] + jnp.diag(own_scale**-2))
+    link = solve_triangular(own_root, products[:, :3, 3:], lower=True)
+    rest = products[:, 3:, 3:].sum(0) - jnp.einsum("lki,lkj->ij", link, link)
+    shared_root = jnp.linalg.cholesky(rest[:-1, :-1] + jnp.diag(shared_scale**-2))
+    pull = solve_triangular(shared_root, rest[:-1, -1], lower=True) + free["shared"]
+    shared = solve_triangular(shared_root, pull, lower=True, trans="T")
+    pull = link[..., -1] - link[..., :-1] @ shared + free["own"]
+    own = solve_triangular(own_root, pull[..., None], lower=True, trans="T")[..., 0]
+    return shared, own, -sum(jnp.log(root.diagonal(0, -2, -1)).sum() for root in (own_root, shared_root))
 
 
 def _log_negative_binomial(count: Array, log_mean: Array, shape: Array) -> Array:

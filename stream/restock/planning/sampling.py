@@ -79,10 +79,7 @@ def _chain(key: jax.Array, data: Data, acceptance: float, draws: int, thinning: 
         for own, (name, shape) in zip(keys, shapes.items(), strict=True)
     }
     begin, step = hmc(lambda free: -posterior(free, data)[0], algo="NUTS")
-    shared = tuple(sorted(shapes.keys() - {"trend", "noise"}))
-    state = begin(
-        start, draws, target_accept_prob=acceptance, dense_mass=[shared], max_tree_depth=_TREE_DEPTH, rng_key=key
-    )
+    state = begin(start, draws, target_accept_prob=acceptance, max_tree_depth=_TREE_DEPTH, rng_key=key)
 
     def move(_: int, walk: Any) -> Any:
         state = step(walk[0])
