@@ -91,7 +91,7 @@ class Admin:
             raise InputError(f"{variables.prefix}SHOP must be like NAME.myshopify.com, not {self.shop!r}")
         self._token, self._expires = variables.get("TOKEN"), 0.0
         self._client_id = None if self._token else variables.required("CLIENT_ID", f"or {variables.prefix}TOKEN")
-        self._secret = variables.get("SECRET")
+        self._secret = variables.get("CLIENT_SECRET") or variables.get("SECRET")
         self._names = variables.locations()
         self._online = variables.get("ONLINE_LOCATION") or MAIN_LOCATION
         self.api = variables.api(f"https://{self.shop}")
