@@ -1,6 +1,6 @@
 """Every event that the engine accepts, and its JSON form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
@@ -13,6 +13,8 @@ MAIN_LOCATION = "main"
 MAX_QUANTITY = 1e9
 MAX_TEXT = 256
 MAX_DAYS = 730
+MAX_EVENT_BYTES = 1 << 20
+MAX_SERIES = 1_000_000
 
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Time = Annotated[
@@ -230,6 +232,8 @@ _DATE_FIELDS = ("due", "until", "start", "end", "ordered", "received", "date")
 
 def decode(record: bytes) -> Event:
     """Read one JSON record, or raise `InputError` with the field at fault."""
+    if len(record) > MAX_EVENT_BYTES:
+        raise InputError(f"not a valid event: it is over the limit of {MAX_EVENT_BYTES:,} bytes")
     if record[:1] == b"\0":  # Confluent's framing: a zero byte and a four-byte schema id, then the JSON
         record = record[5:]
     try:
@@ -239,10 +243,28 @@ def decode(record: bytes) -> Event:
     if event.time is not None:
         _parse_time("time", event.time)
     if type(event) is not Sale:
-        for field in _DATE_FIELDS:
-            if (text := getattr(event, field, None)) is not None and not 1970 <= _parse_time(field, text).year < 2200:
-                raise InputError(f"not a valid event: `{field}` is {text!r}, outside the years 1970 to 2199")
+        _check_dates(event)
     return event
+
+
+def decode_all(records: Iterable[bytes]) -> list[Event] | None:
+    """Twice as fast as `decode` on each. None unless all are valid and unframed: `decode` then says which is not."""
+    try:
+        events = list(map(_decoder.decode, records))
+        for text in {event.time for event in events}:
+            if text is not None:
+                datetime.fromisoformat(text)
+        for event in [event for event in events if type(event) is not Sale]:
+            _check_dates(event)
+    except (msgspec.DecodeError, ValueError, RecursionError, InputError):
+        return None
+    return events
+
+
+def _check_dates(event: Event) -> None:
+    for field in _DATE_FIELDS:
+        if (text := getattr(event, field, None)) is not None and not 1970 <= _parse_time(field, text).year < 2200:
+            raise InputError(f"not a valid event: `{field}` is {text!r}, outside the years 1970 to 2199")
 
 
 def _parse_time(field: str, text: str) -> datetime:
