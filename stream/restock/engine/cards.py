@@ -13,7 +13,7 @@ from restock.engine.calendar import to_datetime
 from restock.engine.order_list import Standing, standings
 from restock.engine.ordering import by_horizon
 from restock.engine.plans import Span
-from restock.engine.recent import KNOWN, PAST, PERIODS, Surprise, weigh
+from restock.engine.recent import PAST, Surprise, weigh
 from restock.engine.state import State
 from restock.supply import policy
 from restock.supply.book import Book
@@ -50,7 +50,7 @@ class Card(Struct, array_like=True, gc=False):
 
     @property
     def past(self) -> Table:
-        """The periods before the open one, since the series has been known."""
+        """The periods before the open one."""
         return np.frombuffer(self.packed_past, PAST)
 
     @property
@@ -72,17 +72,15 @@ def cards(state: State, rows: Ints) -> list[Card]:
     calendar, period = state.calendar, state.learner.window.open
     opens, no_book = calendar.first_day(period), Book()
     pasts = state.learner.recent.past(rows, period)
-    unknown = ((pasts["flags"] & KNOWN) == 0).sum(axis=1).tolist()
     columns = (
         rows.tolist(),
         standings(state, rows),
         lists.points(state, rows),
         pasts,
-        unknown,
         _forecasts(state, rows),
     )
     found = []
-    for row, standing, point, past, first, forecast in zip(*columns, strict=True):
+    for row, standing, point, past, forecast in zip(*columns, strict=True):
         book = state.stock.books.get(row, no_book)
         triggers = [
             Supply(line.id, to_datetime(line.placed), line.quantity, line.open, None)
@@ -104,7 +102,7 @@ def cards(state: State, rows: Ints) -> list[Card]:
         found.append(
             Card(
                 *(standing, point.status, triggers, orders, newest.id if newest else "", opens, calendar.period_days),
-                *(past[first:].tobytes(), forecast, surprises, plans),
+                *(past.tobytes(), forecast, surprises, plans),
             )
         )
     return found
@@ -124,8 +122,6 @@ def _surprises(state: State, row: int, past: Table, price: float | None) -> list
     notes, open_period, found = state.learner.recent.notes, state.learner.window.open, []
     for period, by_row in notes.anomalies.items():
         for anomaly in by_row.get(row, ()):
-            is_closed = -PERIODS <= period - open_period < 0
-            sold = float(str(past["sold"][period - open_period])) if is_closed else anomaly.observed
-            if surprise := weigh(anomaly, sold, price, notes.verdicts.get(period, {}).get(row)):
+            if surprise := weigh(anomaly, past, open_period - period, price, notes.verdicts.get(period, {}).get(row)):
                 found.append(surprise)
     return found

@@ -41,8 +41,8 @@ class Standing(Struct, array_like=True, gc=False):
     due: list[tuple[int, float]]
     """When each open order is expected, and its quantity."""
     family: int
-    moments: list[float]
-    """Mean and variance of demand until a new order would arrive, then until the one after it would."""
+    moments: list[list[float]]
+    """Mean, variance and `absent` of demand until a new order would arrive, then until the one after it would."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -54,8 +54,8 @@ class Standing(Struct, array_like=True, gc=False):
         return np.array([self.target], policy.TARGETS)[0], np.array([self.terms], TERMS)[0]
 
     @property
-    def reorder_point(self) -> float:
-        return float(self.records[0]["reorder_point"])
+    def daily_demand(self) -> float:
+        return float(np.array(self.target, policy.TARGETS)["daily_demand"])
 
     def date_at(self, instant: int) -> date:
         return to_datetime(instant).astimezone(ZoneInfo(self.zone)).date()
@@ -97,25 +97,25 @@ def order_list(state: State) -> list[OrderLine]:
 def standings(state: State, rows: Ints) -> list[Standing]:
     """For rows in rising order."""
     targets, terms = state.ordering.current_targets(rows), state.ordering.terms(rows)
-    family, moments = np.zeros(len(rows), np.int64), np.zeros((len(rows), 4))
+    family, moments = np.zeros(len(rows), np.int64), np.zeros((len(rows), 2, 3))
     horizon = policy.protected_days(terms)
     for part, days in by_horizon(horizon):
         forecast = state.learner.forecast(rows[part], days)
-        near, far = (
-            policy.demand_over(span[part], forecast, terms[part]) for span in (terms["lead_time_days"], horizon)
-        )
-        family[part], moments[part] = far.family, np.stack([near.mean, near.variance, far.mean, far.variance], 1)
+        family[part] = forecast.family
+        for n, span in enumerate((terms["lead_time_days"], horizon)):
+            demand = policy.demand_over(span[part], forecast, terms[part])
+            moments[part, n] = np.stack(np.broadcast_arrays(demand.mean, demand.variance, demand.absent), 1)
     on_hand, fractional = np.maximum(state.ledger.stock["on_hand"][rows], 0), state.series.columns["fractional"][rows]
 
     found, no_book = [], Book()
     columns = (rows, targets, terms, fractional, on_hand, family, moments)
-    for row, target, own_terms, is_fractional, stock, kind, demand in zip(*(c.tolist() for c in columns), strict=True):
+    for row, target, own_terms, is_fractional, stock, kind, ahead in zip(*(c.tolist() for c in columns), strict=True):
         item, book = state.series.item(row), state.stock.books.get(row, no_book)
         asked = float(sum(line.open for line in book.triggers.values()))
         ordered = round(state.ordering.supply(row) - asked, 6)
         due = [(state.ordering.due(row, order), order.open) for order in book.orders.values() if order.open > 0]
         zone = state.calendar.zone(item.location)
-        found.append(Standing(item, zone, target, own_terms, is_fractional, stock, asked, ordered, due, kind, demand))
+        found.append(Standing(item, zone, target, own_terms, is_fractional, stock, asked, ordered, due, kind, ahead))
     return found
 
 
@@ -179,8 +179,8 @@ def most_at_risk(line: OrderLine) -> tuple[float, str, str]:
 def _risks(counted: Sequence[Standing], lead: Floats, clock: int) -> tuple[Floats, Floats]:
     """The chance of running out before a new order arrives, and the units lost by skipping this review."""
     family = np.array([each.family for each in counted], np.int64)
-    moments = np.array([each.moments for each in counted]).reshape(-1, 2, 2)
-    near, far = (Distribution(moments[:, n, 0], moments[:, n, 1], family, family >= 0) for n in (0, 1))
+    moments = np.array([each.moments for each in counted]).reshape(-1, 2, 3).transpose(1, 2, 0).copy()
+    near, far = (Distribution(mean, variance, family, family >= 0, absent) for mean, variance, absent in moments)
     in_time = [
         each.on_hand + sum(quantity for days, quantity in each.arriving(clock) if days < lead_days)
         for each, lead_days in zip(counted, lead.tolist(), strict=True)

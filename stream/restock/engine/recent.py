@@ -8,20 +8,18 @@ from msgspec import Struct
 from restock.contract.arrays import Floats, Ints, Table
 from restock.contract.decisions import Anomaly
 from restock.demand.anomalies import NONE, Verdict
+from restock.demand.distribution import Distribution
 
 PERIODS = 56
 OBSERVED, INFORMED, FLAGGED, KNOWN = 1, 2, 4, 8
-PAST = np.dtype([("sold", "f4"), ("log_mean", "f2"), ("log_variance", "f2"), ("flags", "u1")])
-"""One series in one period. The prediction is kept as log(1 + x) in half precision: within 1%, in half the memory."""
+PAST = np.dtype([("sold", "f4"), ("log_mean", "f2"), ("log_variance", "f2"), ("absent", "u1"), ("flags", "u1")])
+"""One series in one period. The prediction is kept small: as log(1 + x), to within 1%, and `absent` in 256ths."""
 
 
-def as_past(sold: Floats, verdict: Verdict) -> Table:
-    past, predicted = np.empty(len(sold), PAST), verdict.predicted
-    past["sold"], past["log_mean"], past["log_variance"] = sold, np.log1p(predicted.mean), np.log1p(predicted.variance)
-    past["flags"] = (
-        KNOWN + OBSERVED * verdict.observed + INFORMED * predicted.informed + FLAGGED * (verdict.kind != NONE)
-    )
-    return past
+def expected(past: Table, family: int) -> Distribution:
+    """What was predicted for each of a series' periods."""
+    mean, variance = (np.expm1(past[name].astype(np.float64)) for name in ("log_mean", "log_variance"))
+    return Distribution(mean, variance, np.full(len(past), family), past["flags"] & INFORMED > 0, past["absent"] / 256)
 
 
 class Surprise(Struct, frozen=True, array_like=True, gc=False):
@@ -34,8 +32,9 @@ class Surprise(Struct, frozen=True, array_like=True, gc=False):
     """A planner's."""
 
 
-def weigh(anomaly: Anomaly, sold: float, price: float | None, verdict: str | None = None) -> Surprise | None:
-    """None for a spike that was cancelled before its period closed."""
+def weigh(anomaly: Anomaly, past: Table, ago: int, price: float | None, verdict: str | None = None) -> Surprise | None:
+    """Of an anomaly `ago` periods before the open one. None for a spike that was cancelled before its period closed."""
+    sold = float(str(past["sold"][-ago])) if ago > 0 else anomaly.observed  # By way of text, 0.3 stays 0.3.
     if anomaly.kind == "spike" and sold < anomaly.observed * (1 - 1e-6):
         return None
     return Surprise(anomaly, sold, round(price * abs(sold - anomaly.expected), 2) if price else None, verdict)
@@ -55,7 +54,11 @@ class Recent:
 
     def record(self, period: int, sold: Floats, verdict: Verdict) -> None:
         """A period is recorded again whenever a late event has it learned again."""
-        self._tables[period] = as_past(sold, verdict)
+        past = self._tables[period] = np.empty(len(sold), PAST)
+        predicted, flagged = verdict.predicted, verdict.kind != NONE
+        past["sold"], past["absent"] = sold, np.minimum(256 * predicted.absent, 255)
+        past["log_mean"], past["log_variance"] = np.log1p(predicted.mean), np.log1p(predicted.variance)
+        past["flags"] = KNOWN + OBSERVED * verdict.observed + INFORMED * predicted.informed + FLAGGED * flagged
         kept: tuple[dict[int, Any], ...] = (self._tables, self.notes.anomalies, self.notes.verdicts)
         for by_period in kept:
             by_period.pop(period - PERIODS, None)

@@ -31,6 +31,15 @@ def money(value: float | None) -> str:
     return "–" if value is None or value != value else f"{value:,.{0 if abs(value) >= 1000 else 2}f}"
 
 
+def cents(value: float | None) -> str:
+    """Money in a column, where the decimal points must line up."""
+    return "–" if value is None else f"{value:,.2f}"
+
+
+def whole(value: float | None) -> str:
+    return "–" if value is None else f"{value:,.0f}"
+
+
 def day(value: date) -> str:
     return f"{value:%a} {value.day} {value:%b %Y}"
 
@@ -56,7 +65,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {
-    function.__name__: function for function in (number, exact, plain, money, day, short_day, duration)
+    function.__name__: function for function in (number, exact, plain, money, cents, whole, day, short_day, duration)
 }
 _templates.filters["count_of"] = count
 

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from datetime import date
 
-from restock.contract.arrays import Floats
+from restock.contract.arrays import Floats, Ints, Table
 from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger
 from restock.contract.events import Item
 from restock.contract.settings import Settings
 from restock.engine.lists import Overdue, Surplus
 from restock.engine.order_list import OrderLine
-from restock.engine.shard import ClosedPeriod
 from restock.files.output import to_xlsx
 from restock.files.sources import Sources
 
@@ -18,7 +17,7 @@ _SHEET = ("location", "sku", "name", "quantity", "unit_cost", "on_hand", "order_
 
 @dataclass(frozen=True)
 class Results:
-    """`items`, `points` and `forecast` have a row for each series, as the arrays of the `recent` periods do."""
+    """`items`, `points`, `past`, `families` and `forecast` have a row for each series."""
 
     sources: Sources
     settings: Settings
@@ -33,7 +32,9 @@ class Results:
     surplus: list[Surplus]
     items: list[Item]
     points: list[ReorderPoint]
-    recent: list[ClosedPeriod]
+    past: Table
+    """The periods before `forecast_start`, as `engine.recent` keeps them."""
+    families: Ints
     forecast_start: date
     forecast: Floats
     """Expected sales in each period from `forecast_start`."""

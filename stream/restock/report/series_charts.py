@@ -6,8 +6,8 @@ import numpy as np
 from markupsafe import Markup
 
 from restock.contract.arrays import Floats, Table
-from restock.demand.distribution import Distribution
-from restock.engine.recent import FLAGGED, INFORMED, OBSERVED
+from restock.engine.cards import Card
+from restock.engine.recent import FLAGGED, KNOWN, OBSERVED, expected
 from restock.report.charts import Band, Bars, Layer, Line, Shade, time_chart
 
 _PERIODS_AHEAD = {1: 14, 7: 8}
@@ -17,12 +17,11 @@ def sales_chart(
     sku: str, past: Table, family: int, opens: date, period_days: int, forecast: Floats, spike: float | None = None
 ) -> Markup:
     """`past` ends, and `forecast` starts, at the day `opens`. `spike` is what that period has sold, if it is one."""
-    ahead = forecast[: _PERIODS_AHEAD[period_days]]
+    past, ahead = past[past["flags"] & KNOWN > 0], forecast[: _PERIODS_AHEAD[period_days]]
     dates = [opens + timedelta(n * period_days) for n in range(-len(past), len(ahead))]
     sold = past["sold"].astype(np.float64)
-    observed, informed, flagged = (past["flags"] & flag > 0 for flag in (OBSERVED, INFORMED, FLAGGED))
-    mean, variance = (np.expm1(past[name].astype(np.float64)) for name in ("log_mean", "log_variance"))
-    predicted, judged = Distribution(mean, variance, np.full(len(past), family), informed), informed & (mean > 0)
+    observed, flagged, predicted = past["flags"] & OBSERVED > 0, past["flags"] & FLAGGED > 0, expected(past, family)
+    judged = predicted.informed & (predicted.mean > 0)
 
     def behind(values: Floats | float, shown: np.ndarray, now: float | None = None) -> Floats:
         later = [np.nan if now is None else now, *[np.nan] * (len(ahead) - 1)]
@@ -40,29 +39,25 @@ def sales_chart(
     return time_chart(f"Sales of {sku} against what was expected", dates, layers)
 
 
-def stock_chart(
-    sku: str,
-    today: date,
-    daily: Floats,
-    on_hand: float,
-    point: float,
-    arriving: list[tuple[float, float]],
-    advised: tuple[float, float] | None,
-) -> Markup:
-    """Stock at the start of each day, as `daily` is sold. Deliveries are pairs of days from today and quantity."""
-    stock = project(daily, on_hand, arriving)
-    layers: list[Layer] = [
-        Shade("out of stock", (stock <= 0).astype(np.float64), "alert"),
-        Line("reorder point", np.full(len(daily), point), "third", dashed=True),
-    ]
+def stock_chart(card: Card, clock: int, advised: float | None) -> Markup:
+    """Stock at the start of each day, if nothing more is ordered and if `advised` is ordered now."""
+    standing, today, (target, _) = card.standing, card.standing.date_at(clock), card.standing.records
+    daily = np.repeat(card.forecast / card.period_days, card.period_days)[max((today - card.opens).days, 0) :]
+    daily, arriving = daily[: max(round(2 * target["horizon"]), 21)], standing.arriving(clock)
+    stock = best = project(daily, standing.on_hand, arriving)
+    layers: list[Layer] = [Line("reorder point", np.full(len(daily), target["reorder_point"]), "third", dashed=True)]
     if advised:
-        layers.append(Line("with the advised order", project(daily, on_hand, [*arriving, advised]), "second", True))
-    layers.append(Line("stock, with open orders", stock))
-    return time_chart(f"Projected stock of {sku}", [today + timedelta(n) for n in range(len(daily))], layers)
+        best = project(daily, standing.on_hand, [*arriving, (target["lead"], advised)])
+        layers.append(Line("with the advised order", best, "second", dashed=True))
+    # Further ahead, later orders will have come.
+    gap = (best <= 0) & (daily > 0) & (np.arange(len(daily)) < target["horizon"])
+    layers = [Shade("out of stock", gap.astype(np.float64), "alert"), *layers, Line("stock, with open orders", stock)]
+    dates = [today + timedelta(n) for n in range(len(daily))]
+    return time_chart(f"Projected stock of {standing.item.sku}", dates, layers)
 
 
 def project(daily: Floats, on_hand: float, arriving: list[tuple[float, float]]) -> Floats:
-    """Demand that finds no stock is lost, so it does not eat into the next delivery."""
+    """Deliveries are pairs of days from now and quantity. Demand that finds no stock is lost."""
     stock = []
     for day, demand in enumerate(daily.tolist()):
         on_hand += sum(quantity for days, quantity in arriving if round(days) == day)

@@ -22,7 +22,7 @@ AUTOMATIC = shop.SUPPLIERS["DRK"][0]
 """The purchasing system orders from this supplier. The rest are left to the planner."""
 DELIVERY_SECONDS = 60
 TRANSFER_SECONDS = 15
-_HISTORY_DAYS = 140
+_HISTORY_DAYS = 182
 _MINIMUMS = {"HOM": 400.0}
 _SERIES = [(branch, product) for branch in BRANCHES for product in shop.PRODUCTS]
 

@@ -80,10 +80,7 @@ async function keepFresh() {
 
 const isChanged = (field) => field.value !== field.defaultValue;
 
-function money(value) {
-  const digits = value >= 1000 ? 0 : 2;
-  return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
-}
+const money = (value) => value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 
 function addUp() {
   for (const total of main.querySelectorAll("[data-total]")) {
@@ -144,11 +141,14 @@ document.addEventListener("click", (event) => {
   // The first click may have removed its row, and put another under the pointer.
   if (event.detail > 1 && target.closest("button")) return event.preventDefault();
   if (target.matches("[data-approve-all]")) {
-    const forms = [...target.closest("section").querySelectorAll("form")];
-    if (forms.every((form) => form.reportValidity())) send("/actions/approve", forms);
+    const section = target.closest("section"), forms = [...section.querySelectorAll("form")];
+    const lines = forms.filter((form) => form.quantity.value > 0).length;
+    const [supplier, total] = ["h2", "[data-total]"].map((part) => section.querySelector(part).textContent);
+    if (forms.every((form) => form.reportValidity()) && confirm(`Order from ${supplier}? Lines: ${lines}${total}`))
+      send("/actions/approve", forms);
   } else if (target.matches("[data-export]")) {
     const address = new URL(target.href);
-    for (const line of main.querySelectorAll("form.line"))
+    for (const line of main.querySelectorAll("form.offer"))
       if (isChanged(line.quantity)) address.searchParams.set(line.dataset.order, line.quantity.value);
     event.preventDefault();
     location.assign(address);

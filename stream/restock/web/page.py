@@ -8,19 +8,16 @@ from importlib.resources import files
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
-import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as Parameter
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
-from markupsafe import Markup
 from msgspec import json, structs
 
 from restock.bus.indexes import AnomalyEntry, LineEntry, OrderEntry, SeriesEntry, ToCountEntry, newest_first
 from restock.bus.views import Query, Shards
 from restock.contract.settings import DEFAULT_TERMS
 from restock.engine.calendar import SEAL_DAYS, Calendar, to_instant
-from restock.engine.cards import Card
 from restock.engine.order_list import OrderLine
 from restock.files.output import structs_to_csv
 from restock.report.page import render
@@ -121,7 +118,6 @@ async def to_order(frame: Framed, views: Cached, wanted: Filtered, page: PageNum
         locations=sorted({entry.location for entry in found} | {wanted.location} - {""}),
         lines=len(entries) + sum(line.top_up == line.quantity for line in top_ups),
         value=sum(each.value or 0 for each in entries) + sum(line.top_up * (line.unit_cost or 0) for line in top_ups),
-        at_risk=sum(entry.money_at_risk for entry in entries),
         running_out=sum(entry.runs_out for entry in entries),
         uncounted=uncounted,
         recount=recount,
@@ -188,6 +184,7 @@ async def item(frame: Framed, views: Cached, location: str, sku: str) -> Respons
     standing, today = card.standing, card.standing.date_at(frame.clock)
     listed = await views.find(LineEntry, Query([standing.item.supplier, location, sku]))
     offered = next(iter(await page_orders.offers(views, listed.entries, frame.clock, with_top_ups=False)), None)
+    advised = offered.line.quantity if offered else None
     spikes = [each.sold for each in card.surprises if each.anomaly.date == card.opens]
     history = (card.past, standing.family, card.opens, card.period_days, card.forecast, max(spikes, default=None))
     return frame.show(
@@ -201,21 +198,11 @@ async def item(frame: Framed, views: Cached, location: str, sku: str) -> Respons
         offer=Offer.of(card),
         why=why_this_point(*standing.records),
         sales_chart=sales_chart(sku, *history),
-        stock_chart=None
-        if point.on_hand is None
-        else _stock_chart(card, offered.line if offered else None, frame.clock),
+        stock_chart=None if point.on_hand is None else stock_chart(card, frame.clock, advised),
         plans=[(date.fromordinal(plan.first), date.fromordinal(plan.last), plan) for plan in card.plans],
         settings=SETTINGS,
         defaults=structs.replace(standing.item, **structs.asdict(DEFAULT_TERMS)),
     )
-
-
-def _stock_chart(card: Card, line: OrderLine | None, clock: int) -> Markup:
-    standing, today = card.standing, card.standing.date_at(clock)
-    daily = np.repeat(card.forecast / card.period_days, card.period_days)[max((today - card.opens).days, 0) :]
-    advised = (float(standing.records[0]["lead"]), line.quantity) if line else None
-    arriving = standing.arriving(clock)
-    return stock_chart(standing.item.sku, today, daily, standing.on_hand, standing.reorder_point, arriving, advised)
 
 
 @router.get("/unusual")

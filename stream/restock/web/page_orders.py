@@ -55,7 +55,7 @@ def _order_id(key: Key, answers: object) -> str:
 class Offered:
     line: OrderLine
     offer: Offer
-    reorder_point: float
+    daily_demand: float
     on_order: float
     pack_size: float | None
 
@@ -143,7 +143,7 @@ async def offers(views: Views, entries: Sequence[LineEntry], clock: int, with_to
         if key in asked or (with_top_ups and not card.triggers):
             standing = card.standing
             on_order = sum(order.open for order in card.orders)
-            found.append(Offered(line, Offer.of(card), standing.reorder_point, on_order, standing.item.pack_size))
+            found.append(Offered(line, Offer.of(card), standing.daily_demand, on_order, standing.item.pack_size))
     return found
 
 
