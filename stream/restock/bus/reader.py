@@ -13,6 +13,8 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from restock.bus.connection import CONNECT_SECONDS, Kafka
 
 FETCH_BYTES = 2 << 20
+FETCH_RECORDS = 4000
+"""Few enough to stay in the processor's cache while they are decoded and applied."""
 PATIENCE_SECONDS = 75
 """Longer than a transaction may stay open, hiding what follows it."""
 
@@ -55,7 +57,7 @@ class Reader:
         return None if end is None else max(0, int(end) - self.position)
 
     async def fetch(self, seconds: float) -> list[ConsumerRecord]:
-        fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
+        fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000), max_records=FETCH_RECORDS)
         self.position = await self._consumer.position(self._partition)
         records: list[ConsumerRecord] = fetched.get(self._partition, [])
         return records

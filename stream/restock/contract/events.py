@@ -1,6 +1,6 @@
 """Every event that the engine accepts, and its JSON form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
@@ -247,8 +247,10 @@ def decode(record: bytes) -> Event:
     return event
 
 
-def decode_all(records: Iterable[bytes]) -> list[Event] | None:
+def decode_all(records: Sequence[bytes]) -> list[Event] | None:
     """Twice as fast as `decode` on each. None unless all are valid and unframed: `decode` then says which is not."""
+    if max(map(len, records), default=0) > MAX_EVENT_BYTES:
+        return None
     try:
         events = list(map(_decoder.decode, records))
         for text in {event.time for event in events}:

@@ -10,7 +10,7 @@ from aiokafka import ConsumerRecord
 
 from restock.bus.records import ARRIVAL, FIRST_ARRIVAL, SPREAD, Headers, Record, partition_of
 from restock.contract.errors import InputError
-from restock.contract.events import Batch, Closure, Event, Tick, decode, encode
+from restock.contract.events import Batch, Closure, Event, Tick, decode, decode_all, encode
 
 _LOG_APPEND_TIME = 1
 _SKULESS = (Closure, Tick)
@@ -35,17 +35,33 @@ class Intake:
     """When the shard first ran. Records from before then may bear the producer's time, which can be anything."""
 
     def sort(self, records: Sequence[ConsumerRecord]) -> Sorted:
+        decoded = decode_all([record.value or b"" for record in records])
+        if decoded and self._all_ordinary(records, decoded):
+            times = [record.timestamp * 1000 for record in records]
+            return Sorted(Batch(decoded, times, [record.offset for record in records]), live=True)
+        return self._sort_each(records, decoded)
+
+    def _all_ordinary(self, records: Sequence[ConsumerRecord], events: list[Event]) -> bool:
+        """They are live, bear the broker's time and belong here, as nearly all do."""
+        if [record for record in records if record.headers or record.timestamp_type != _LOG_APPEND_TIME]:
+            return False
+        return self.partitions == 1 or all(
+            not isinstance(event, _SKULESS) and partition_of(event.sku, self.partitions) == self.partition
+            for event in events
+        )
+
+    def _sort_each(self, records: Sequence[ConsumerRecord], decoded: list[Event] | None) -> Sorted:
         events: list[Event] = []
         arrivals: list[int] = []
         offsets: list[int] = []
         result = Sorted(Batch(events, arrivals, offsets))
         shared = self.partitions > 1
-        for record in records:
+        for index, record in enumerate(records):
             arrival, live, spread = record.timestamp * 1000, True, 0
             if record.timestamp_type != _LOG_APPEND_TIME and not 0 < arrival < self.born:
                 arrival = self.born
             try:
-                event = decode(record.value or b"")
+                event = decoded[index] if decoded else decode(record.value or b"")
                 if record.headers:
                     arrival, live, spread = _read_headers(record.headers, arrival)
             except InputError as cause:

@@ -1,0 +1,36 @@
+"""A restore reads the log in other cuts than the first reading did, and must see the same events."""
+
+import json
+
+import pytest
+from aiokafka import ConsumerRecord
+
+from restock.contract.events import MAX_EVENT_BYTES
+from restock.worker.intake import Intake
+from tests.live.rig import sale
+
+ODD = [
+    sale("tea", "1", time="noon"),
+    sale("tea", "1", note="x" * MAX_EVENT_BYTES),
+    sale("elsewhere", "1"),
+    {"sku": "tea", "id": "untyped", "quantity": 1},
+    {"type": "order", "sku": "tea", "order_id": "1", "quantity": 1, "due": "0001-01-01"},
+    {"type": "closure", "start": "2026-12-25", "end": "2026-12-25"},
+]
+
+
+def records(*values):
+    return [
+        ConsumerRecord("events", 0, offset, 1_700_000_000_000, 1, None, json.dumps(value).encode(), None, 0, 0, ())
+        for offset, value in enumerate(values)
+    ]
+
+
+@pytest.mark.parametrize("partitions", [1, 2, 3])
+@pytest.mark.parametrize("odd", range(len(ODD)))
+def test_a_records_fate_does_not_depend_on_those_fetched_with_it(odd, partitions):
+    record, junk = records(ODD[odd], "junk")
+    intake = Intake(0, partitions, born=0)
+    alone, together = intake.sort([record]), intake.sort([record, junk])
+    assert (alone.batch, alone.forwards, alone.live) == (together.batch, together.forwards, together.live)
+    assert alone.rejected == together.rejected[:-1]
