@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 
 from restock.contract.errors import InputError
 from restock.contract.events import Sale, decode, encode
-from restock.files import grids
 from tests.files.helpers import arrivals, daily, events, rejected
 
 
-@pytest.mark.parametrize("block", [20, 1 << 20])
+@pytest.mark.parametrize("block", [20, 1 << 19])
 def test_a_bad_row_is_rejected_with_its_true_line_and_the_rest_go_on(read, monkeypatch, block):
-    monkeypatch.setattr(grids, "_BLOCK", block)
+    monkeypatch.setattr("restock.files.text._BLOCK", block)
     history = read(
         "Sales report\n"
         "date,sku,quantity,name\n"

@@ -2,16 +2,14 @@
 
 import functools
 import inspect
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import msgspec
 from typer import Option
 
-from restock.contract.errors import InputError
 from restock.contract.settings import Settings
+from restock.files.config import read_config
 
 Broker = Annotated[str, Option(envvar="RESTOCK_BROKER", metavar="HOST:PORT", help="The Kafka broker.")]
 Redis = Annotated[str, Option(envvar="RESTOCK_REDIS", metavar="URL", help="The Redis server.")]
@@ -59,15 +57,7 @@ def read_settings(
     order_cost: Annotated[float | None, _setting("order_cost", "To place an order.")] = None,
     stockout_cost: Annotated[float | None, _setting("stockout_cost", "To lose the sale of a unit.")] = None,
 ) -> Settings:
-    given = {key: value for key, value in locals().items() if value is not None and key != "config"}
-    try:
-        stored = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the config file {config}: {error}") from None
-    try:
-        return msgspec.convert(stored | given, Settings)
-    except msgspec.ValidationError as error:
-        raise InputError(f"bad setting: {error}") from None
+    return read_config(config, {key: value for key, value in locals().items() if key != "config"})
 
 
 with_settings = option_group("settings", read_settings)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path
 
 import polars as pl
 
@@ -11,6 +10,7 @@ from restock.contract.errors import InputError
 from restock.contract.events import MAIN_LOCATION
 from restock.files.cells import spelling
 from restock.files.columns import squash
+from restock.files.sources import Source
 from restock.files.tables import Reading
 
 _SHOWN = 5
@@ -27,7 +27,7 @@ class Catalogue:
         """Where an SKU sells. One that has never sold could be anywhere."""
         return self._sold_at.get(sku) or self._locations or [MAIN_LOCATION]
 
-    def match(self, path: Path, rows: pl.DataFrame, reading: Reading, strict: bool) -> pl.DataFrame:
+    def match(self, source: Source, rows: pl.DataFrame, reading: Reading, strict: bool) -> pl.DataFrame:
         """Spell SKUs and locations as the sales do, and report those that have none.
 
         With `strict`, a file in which no location has sales is refused.
@@ -40,16 +40,16 @@ class Catalogue:
             strangers = sorted(set(given) - set(known) - respelled.keys())
             if strict and field == "location" and strangers and len(strangers) == len(given):
                 raise InputError(
-                    f"none of the locations in {path} ({', '.join(given[:_SHOWN])}) is in the sales "
+                    f"none of the locations in {source} ({', '.join(given[:_SHOWN])}) is in the sales "
                     f"({', '.join(known[:_SHOWN])}). Spell them alike"
                 )
             if respelled:
                 rows = rows.with_columns(pl.col(field).cast(pl.String).replace(respelled))
                 shown = ", ".join(f"{name!r} as {usual!r}" for name, usual in list(respelled.items())[:_SHOWN])
                 reading.notes.append(
-                    f"{path.name}: read the {what} {shown}{', and so on' * (len(respelled) > _SHOWN)}."
+                    f"{source.name}: read the {what} {shown}{', and so on' * (len(respelled) > _SHOWN)}."
                 )
-            _report(path, what, strangers, known, reading)
+            _report(source, what, strangers, known, reading)
         return rows
 
 
@@ -62,7 +62,7 @@ def _respell(given: list[str], known: list[str]) -> dict[str, str]:
     return {name: found[0] for name in given if len(found := alike[spelling(name)]) == 1 and found[0] not in present}
 
 
-def _report(path: Path, what: str, strangers: list[str], known: list[str], reading: Reading) -> None:
+def _report(source: Source, what: str, strangers: list[str], known: list[str], reading: Reading) -> None:
     if not strangers:
         return
     by_key = {_key(name): name for name in known}
@@ -72,7 +72,7 @@ def _report(path: Path, what: str, strangers: list[str], known: list[str], readi
         shown.append(f"{name!r} (is it {by_key[near[0]]!r}?)" if near else repr(name))
     more = f" and {len(strangers) - _SHOWN:,} more" if len(strangers) > _SHOWN else ""
     reading.warnings.append(
-        f"{path.name}: no sales match the {what}{'s' * (len(strangers) > 1)} {', '.join(shown)}{more}."
+        f"{source.name}: no sales match the {what}{'s' * (len(strangers) > 1)} {', '.join(shown)}{more}."
     )
 
 

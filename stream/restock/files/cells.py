@@ -79,6 +79,8 @@ def is_money(cell: object) -> bool:
 
 def readings(cell: str) -> dict[DecimalMark, float]:
     """The cell's value under each decimal mark that fits it: 1,234 has two, 1,5 has one, and a word has none."""
+    if len(cell) > MAX_TEXT:
+        return {}
     if _PLAIN.fullmatch(cell):
         return {"point": float(cell)} if "." in cell else {"point": float(cell), "comma": float(cell)}
     text = _GROUP_SPACE.sub("", _CURRENCY.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-")).strip()

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections import defaultdict
+from functools import lru_cache
 from typing import NamedTuple
 
-from restock.contract.events import Item
+from restock.contract.events import MAX_TEXT, Item
 
 
 class Layout(NamedTuple):
@@ -125,6 +127,7 @@ DELIVERIES = Layout(
 FIELDS = {field for layout in (SALES, STOCK, OPEN_ORDERS, ITEMS, PLANS, DELIVERIES) for field in layout.fields}
 
 
+@lru_cache(maxsize=4096)
 def squash(header: str) -> str:
     """A header without its case, accents, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", header).casefold())
@@ -132,6 +135,7 @@ def squash(header: str) -> str:
 
 def match_columns(header: list[str], layout: Layout, named: dict[str, str]) -> dict[str, int]:
     """The position of each field that the header has. `named` is the user's word, and comes first."""
+    header = [cell[:MAX_TEXT] for cell in header]
     whole = [squash(cell) for cell in header]
     unitless = [squash(re.sub(r"[(\[](?!week|month).*[)\]]", "", cell, flags=re.IGNORECASE)) for cell in header]
     found = {
@@ -139,12 +143,15 @@ def match_columns(header: list[str], layout: Layout, named: dict[str, str]) -> d
         for field, name in named.items()
         if name and field in layout.fields and squash(name) in whole
     }
+    places = defaultdict(list)
+    for n, names in enumerate(zip(whole, unitless, strict=True)):
+        for name in set(names):
+            places[name].append(n)
     for field, usual in layout.fields.items():
         if field in found or named.get(field) == "":
             continue
         for name in filter(None, map(squash, (field, *usual.split(",")))):
-            free = [n for n in range(len(header)) if name in (whole[n], unitless[n]) and n not in found.values()]
-            if free:
+            if free := [n for n in places[name] if n not in found.values()]:
                 found[field] = free[0]
                 break
     return found

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from dateutil import parser
 
+from restock.contract.events import MAX_TEXT
 from restock.files.cells import AmbiguousError, is_nothing
 from restock.files.sources import DateOrder
 
@@ -25,7 +26,7 @@ _EXCEL_EPOCH = datetime(1899, 12, 30)
 
 
 def _split(cell: object) -> tuple[str, str | None]:
-    parts = _DAY_AND_CLOCK.fullmatch(str(cell).strip())
+    parts = _DAY_AND_CLOCK.fullmatch(str(cell).strip()[:MAX_TEXT])
     assert parts
     return parts[1], parts[2]
 

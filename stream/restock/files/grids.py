@@ -1,28 +1,25 @@
-"""CSV, xlsx and Parquet files as a header and a grid of cells, each row with its line in the file."""
+"""CSV, xlsx and Parquet files, and frames, as a header and a grid of cells, each row with its line in the file."""
 
 import csv
-import gzip
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Callable
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
 import fastexcel
 import polars as pl
-from charset_normalizer import from_bytes
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.files.sources import DecimalMark
+from restock.files.limits import MAX_COLUMNS, MAX_ROWS, check_bad_rows, check_limit
+from restock.files.sources import DecimalMark, Frame, Source
+from restock.files.text import encoding_of, opened, read_blocks
+from restock.files.workbooks import check_workbook
 
 MAX_RECORD = 1000
 """Characters of a rejected row that are kept, to show."""
 _TITLE_ROWS = 30
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_ENCODING_SAMPLE = 1 << 27
-_BLOCK = 1 << 20
+_DELIMITERS = ",;\t|"
 
 Score = Callable[[list[str]], int]
 """How much a row looks like the header that is wanted."""
@@ -37,31 +34,32 @@ class Grid(NamedTuple):
     """The decimal mark that this form of file has, unless its cells show otherwise."""
 
 
-@contextmanager
-def opened(path: Path, mode: str, **options: str) -> Iterator[IO[Any]]:
-    """Open a file, gzipped or not. Whatever keeps it from being read is an `InputError`."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, mode, **options) as file:
-            yield file
-    except (OSError, EOFError, zlib.error, UnicodeError, pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise InputError(f"cannot read {path}: {cause}") from None
+def read_grid(source: Source, score: Score, sheet: str | None, short_rows: bool) -> Grid:
+    if isinstance(source, Frame):
+        return _read_columns(source, source.rows.lazy())
+    if source.suffix.lower() in (".parquet", ".pq"):
+        with opened(source) as file:
+            return _read_columns(source, pl.scan_parquet(file))
+    if source.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return _read_workbook(source, score, sheet)
+    return _read_csv(source, score, short_rows)
 
 
-def read_grid(path: Path, score: Score, sheet: str | None, short_rows: bool) -> Grid:
-    if path.suffix.lower() in (".parquet", ".pq"):
-        with opened(path, "rb") as file:
-            frame = (
-                pl.scan_parquet(file)
-                .with_columns(pl.col(pl.String, pl.Binary).cast(pl.String).cast(pl.Categorical))
-                .with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))  # so that 0.1 stays 0.1
-                .collect(engine="streaming")
-            )
-        return Grid(frame.columns, _numbered(frame, 1), [], "point")
-    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
-        return _read_workbook(path, score, sheet)
-    return _read_csv(path, score, short_rows)
+def _read_columns(source: Source, table: pl.LazyFrame) -> Grid:
+    """Columns of lists, structs and objects hold no field, and are left out."""
+    schema = table.collect_schema()
+    check_limit(source, len(schema), MAX_COLUMNS, "columns")
+    check_limit(source, table.select(pl.len()).collect().item(), MAX_ROWS, "rows")
+    plain = {n: name for n, (name, dtype) in enumerate(schema.items()) if not (dtype.is_nested() or dtype.is_object())}
+    if not plain:
+        raise InputError(f"{source} is empty")
+    frame = (
+        table.select(pl.nth(n).alias(str(n)) for n in plain)
+        .with_columns(pl.col(pl.String, pl.Binary, pl.Null).cast(pl.String).cast(pl.Categorical))
+        .with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))  # so that 0.1 stays 0.1
+        .collect(engine="streaming")
+    )
+    return Grid(list(plain.values()), _numbered(frame, 1), [], "point")
 
 
 def _numbered(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
@@ -69,8 +67,9 @@ def _numbered(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
 
 
 def _read_workbook(path: Path, score: Score, sheet: str | None) -> Grid:
-    with opened(path, "rb") as file:
-        book = fastexcel.read_excel(file.read())
+    with opened(path) as file:
+        check_workbook(path, content := file.read())
+        book = fastexcel.read_excel(content)
         names = [sheet] if sheet in book.sheet_names else book.sheet_names
         sheets = {
             name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars() for name in names
@@ -89,28 +88,20 @@ def _read_workbook(path: Path, score: Score, sheet: str | None) -> Grid:
     return Grid(header, _numbered(sheets[name].slice(n + 1).cast(pl.Categorical), n + 2), [], "point")
 
 
-def _encoding(path: Path) -> str:
-    with opened(path, "rb") as file:
-        head = file.read(_ENCODING_SAMPLE)
-        if file.read(1):
-            head = head.rstrip(bytes(range(128, 256)))  # so as not to end inside a character
-    # A chunk of one byte turns off guessing by looks, which takes a € in UTF-8 for Windows text. The first encoding
-    # that decodes all of the sample is taken.
-    text = from_bytes(head, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if text is None:
-        raise InputError(f"cannot read {path}: it is not text in UTF-8, UTF-16 or Windows-1252")
-    return text.encoding
-
-
 def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
-    encoding = _encoding(path)
-    with opened(path, "rt", encoding=encoding, newline="") as file:
-        top = [line.lstrip("\ufeff")[: csv.field_size_limit()] for line in islice(file, _TITLE_ROWS)]
+    blocks = read_blocks(path, encoding_of(path))
+    head: list[str] = []
+    while len(head) < _TITLE_ROWS and (block := next(blocks, None)):
+        head += block
+    top = [line.lstrip("\ufeff") for line in head[:_TITLE_ROWS]]
+    check_limit(
+        path, max((line.count(mark) + 1 for line in top for mark in _DELIMITERS), default=0), MAX_COLUMNS, "columns"
+    )
     headers = [
-        (delimiter, n, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+        (delimiter, n, _header_cells(line, delimiter))
         for n, line in enumerate(top)
         if line.strip()
-        for delimiter in sorted(",;\t|", key=line.count, reverse=True)
+        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True)
     ]
     if not headers:
         raise InputError(f"{path} is empty")
@@ -119,19 +110,25 @@ def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
         header.pop()
     dialect = _Dialect(delimiter, len(header), short_rows)
     frames, rejected = [_frame([], [], len(header))], []
-    with opened(path, "rt", encoding=encoding, newline="") as file:
-        for _ in range(n + 1):
-            file.readline()
-        first_line, block = n + 2, file.readlines(_BLOCK)
-        while block:
-            following = file.readlines(_BLOCK)
+    first_line, block = n + 2, list[str]()
+    for lines, following in pairwise(chain([head[n + 1 :]], blocks, [None])):
+        if block := block + (lines or []):
             frame, faults, done = _split_plain(block, dialect) or _parse(block, dialect, more=bool(following))
             frames.append(frame.with_columns(pl.col("line") + first_line))
             rejected += [
                 Rejection(str(path), first_line + at, cause, block[at].strip()[:MAX_RECORD]) for at, cause in faults
             ]
-            first_line, block = first_line + done, block[done:] + following
+            if rejected:
+                check_bad_rows(path, len(rejected), rejected[0])
+            first_line, block = first_line + done, block[done:]
     return Grid(header, pl.concat(frames, rechunk=False), rejected, "point" if delimiter == "," else None)
+
+
+def _header_cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:  # a cell too long to be a header
+        return [""]
 
 
 class _Dialect(NamedTuple):

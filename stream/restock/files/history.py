@@ -10,7 +10,7 @@ import polars as pl
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.contract.events import Adjustment, Batch, Count, Event, Return, Sale, Tick, encode
+from restock.contract.events import MAX_SERIES, Adjustment, Batch, Count, Event, Return, Sale, Tick, encode
 from restock.contract.settings import Settings
 from restock.engine.calendar import Calendar, to_instant
 from restock.files.catalogue import Catalogue
@@ -24,7 +24,6 @@ from restock.files.span import MONTH, Stop, find_stop, midnight, row_days
 from restock.files.tables import Reading
 
 BATCH_SIZE = 50_000
-MAX_SERIES = 1_000_000
 _decode_rows = msgspec.json.Decoder(list[Sale | Return | Adjustment]).decode
 
 

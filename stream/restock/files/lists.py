@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,6 +13,7 @@ from restock.files import columns
 from restock.files.catalogue import Catalogue
 from restock.files.columns import Layout
 from restock.files.sales import MAX_MONEY
+from restock.files.sources import Source
 from restock.files.tables import Reading, Table, require_understood
 
 _DATES = ("date", "due", "start", "end", "ordered", "received")
@@ -21,12 +21,12 @@ _E = TypeVar("_E", bound=Event)
 Row = dict[str, Any]
 
 
-def read_stock(path: Path, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Count]]:
+def read_stock(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Count]]:
     """Counts, each with its line. Rows of one series and date are bins or lots, and are added up."""
     totals: dict[tuple[str, str, str | None], Row] = {}
-    rows = list(_rows(path, columns.STOCK, reading, catalogue, located=True))
+    rows = list(_rows(source, columns.STOCK, reading, catalogue, located=True))
     if not rows:
-        raise InputError(f"{path} has no rows of stock")
+        raise InputError(f"{source} has no rows of stock")
     for row in rows:
         key = (row["location"], row["sku"], row.get("date"))
         if key in totals:
@@ -35,44 +35,44 @@ def read_stock(path: Path, reading: Reading, catalogue: Catalogue) -> list[tuple
             totals[key] = row | {"time": row.get("date")}
     if repeats := len(rows) - len(totals):
         reading.warnings.append(
-            f"{path.name}: {repeats:,} rows repeat an SKU at a location, and were added to its stock."
+            f"{source.name}: {repeats:,} rows repeat an SKU at a location, and were added to its stock."
         )
-    return _events(path, list(totals.values()), Count, reading)
+    return _events(source, list(totals.values()), Count, reading)
 
 
-def read_open_orders(path: Path, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Order]]:
+def read_open_orders(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Order]]:
     """An order with no number is known by its rank in its series, so that the same file sent again replaces it."""
-    rows = list(_rows(path, columns.OPEN_ORDERS, reading, catalogue, located=True))
+    rows = list(_rows(source, columns.OPEN_ORDERS, reading, catalogue, located=True))
     ranks: Counter[tuple[str, str, str | None]] = Counter()
     for row in rows:
         number = row.get("order_id")
         ranks[key := (row["location"], row["sku"], number)] += 1
         if number is None or ranks[key] > 1:
             row["order_id"] = f"{number or 'open'}#{ranks[key]}"
-    return _events(path, [row | {"placed_earlier": True} for row in rows], Order, reading)
+    return _events(source, [row | {"placed_earlier": True} for row in rows], Order, reading)
 
 
-def read_items(path: Path, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Item]]:
-    return _events(path, list(_rows(path, columns.ITEMS, reading, catalogue, located=False)), Item, reading)
+def read_items(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Item]]:
+    return _events(source, list(_rows(source, columns.ITEMS, reading, catalogue, located=False)), Item, reading)
 
 
-def read_plans(path: Path, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Plan]]:
-    return _events(path, list(_rows(path, columns.PLANS, reading, catalogue, located=False)), Plan, reading)
+def read_plans(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Plan]]:
+    return _events(source, list(_rows(source, columns.PLANS, reading, catalogue, located=False)), Plan, reading)
 
 
-def read_deliveries(path: Path, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Delivery]]:
-    rows = list(_rows(path, columns.DELIVERIES, reading, catalogue, located=True))
+def read_deliveries(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Delivery]]:
+    rows = list(_rows(source, columns.DELIVERIES, reading, catalogue, located=True))
     ranks: Counter[tuple[str, str, str]] = Counter()
     for row in rows:
         dates = f"{row['ordered']}/{row['received']}"
         ranks[key := (row["location"], row["sku"], dates)] += 1
         row["id"] = f"{dates}#{ranks[key]}"
-    return _events(path, rows, Delivery, reading)
+    return _events(source, rows, Delivery, reading)
 
 
-def _rows(path: Path, layout: Layout, reading: Reading, catalogue: Catalogue, located: bool) -> Iterator[Row]:
+def _rows(source: Source, layout: Layout, reading: Reading, catalogue: Catalogue, located: bool) -> Iterator[Row]:
     """Each good row's fields. With `located`, each has a location: where the file gives none, the SKU's only one."""
-    table = Table(path, layout, reading)
+    table = Table(source, layout, reading)
     table.begin()
     values = {field: _read_field(table, field) for field in table.columns}
     for first, last in (("start", "end"), ("ordered", "received")):
@@ -82,13 +82,13 @@ def _rows(path: Path, layout: Layout, reading: Reading, catalogue: Catalogue, lo
     if layout is columns.STOCK:
         repeated = ~table.cells.select(pl.struct(pl.exclude("line")).is_first_distinct()).to_series()
         table.set_aside(repeated, "it repeats an earlier row")
-    frame = catalogue.match(path, table.finish(list(values.values())), reading, strict=layout is columns.STOCK)
+    frame = catalogue.match(source, table.finish(list(values.values())), reading, strict=layout is columns.STOCK)
     for row in frame.iter_rows(named=True):
         if located and row.get("location") is None:
             places = catalogue.locations_of(row["sku"])
             if len(places) > 1 and layout is not columns.DELIVERIES:
                 raise InputError(
-                    f"{path}, line {reading.locate(row['line'])[1]}: no location for {row['sku']!r}, "
+                    f"{source}, line {reading.locate(row['line'])[1]}: no location for {row['sku']!r}, "
                     f"and the sales have several ({', '.join(places[:5])}). Add a location column"
                 )
             yield from (row | {"location": place} for place in places)
@@ -112,7 +112,7 @@ def _read_field(table: Table, field: str) -> pl.Series:
     return table.number(field, MAX_QUANTITY if field in ("on_hand", "quantity") else MAX_MONEY)
 
 
-def _events(path: Path, rows: list[Row], kind: type[_E], reading: Reading) -> list[tuple[int, _E]]:
+def _events(source: Source, rows: list[Row], kind: type[_E], reading: Reading) -> list[tuple[int, _E]]:
     """Check rows against the contract's limits, as an event from any other source is."""
     events, before = [], len(reading.rejected)
     for row in rows:
@@ -122,5 +122,5 @@ def _events(path: Path, rows: list[Row], kind: type[_E], reading: Reading) -> li
             events.append((line, msgspec.convert(given, kind)))
         except msgspec.ValidationError as error:
             reading.reject(line, str(error).replace("`$.", "`"), ",".join(map(str, given.values())))
-    require_understood(path, len(events), reading.rejected[before:])
+    require_understood(source, len(events), reading.rejected[before:])
     return events

@@ -1,6 +1,5 @@
 """Events kept as JSON Lines."""
 
-import codecs
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +9,12 @@ import polars as pl
 from restock.contract.errors import InputError
 from restock.contract.events import Adjustment, Closure, Delivery, Event, Item, Plan, Return, Sale, decode, encode
 from restock.engine.calendar import Calendar
-from restock.files.grids import opened
+from restock.files.limits import check_bad_rows
 from restock.files.sales import KIND
+from restock.files.sources import Source
 from restock.files.span import stray_days
 from restock.files.tables import Reading, require_understood
+from restock.files.text import read_blocks
 
 _TIMELESS = (Item, Plan, Closure, Delivery)
 _SCHEMA: dict[str, Any] = {
@@ -39,13 +40,13 @@ class Entry(NamedTuple):
     event: Event
 
 
-def is_log(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+def is_log(source: Source) -> bool:
+    return source.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
 
 
 def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[Entry]:
     """Events in time order, each arriving at its own time. One with no time arrives with the line before it."""
-    events = [pair for path in reading.sources.sales for pair in _decode_file(path, reading)]
+    events = [pair for path in reading.sources.sales if isinstance(path, Path) for pair in _decode_file(path, reading)]
     instants, days = {}, dict[int, date]()
     for line, event in events:
         if event.time is not None:
@@ -70,8 +71,8 @@ def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[Entry]:
 
 def _decode_file(path: Path, reading: Reading) -> list[tuple[int, Event]]:
     events, before = [], len(reading.rejected)
-    with opened(path, "rb") as file:
-        records = file.read().removeprefix(codecs.BOM_UTF8).splitlines()
+    blocks = read_blocks(path, "utf-8-sig", "surrogateescape")  # bad bytes spoil only their own line
+    records = [line.rstrip("\r\n").encode(errors="surrogateescape") for block in blocks for line in block]
     for line, record in enumerate(records, reading.add_file(path, len(records)) + 1):
         if record.strip():
             try:
@@ -81,6 +82,7 @@ def _decode_file(path: Path, reading: Reading) -> list[tuple[int, Event]]:
                 events.append((line, event))
             except InputError as error:
                 reading.reject(line, str(error), record.decode(errors="replace"))
+                check_bad_rows(path, len(reading.rejected) - before, reading.rejected[before])
     require_understood(path, len(events), reading.rejected[before:])
     reading.notes.append(f"{path.name}: {len(events):,} events.")
     return events

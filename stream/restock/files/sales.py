@@ -3,7 +3,6 @@
 from collections import defaultdict
 from datetime import date, datetime
 from itertools import pairwise
-from pathlib import Path
 
 import polars as pl
 
@@ -14,6 +13,7 @@ from restock.files import cells, dates
 from restock.files.columns import SALES
 from restock.files.frames import SLICE, keep_rows, map_distinct, sort_rows
 from restock.files.shapes import reshape
+from restock.files.sources import Source
 from restock.files.span import stray_days
 from restock.files.tables import Reading, Table
 
@@ -26,7 +26,9 @@ _ORDER = pl.col("instant") * 2 + (pl.col("quantity") < 0)
 
 def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
     """The columns are those of `History.sales`."""
-    frames = [_ranked(sort_rows(_place(_read_file(path, reading), calendar), _ORDER)) for path in reading.sources.sales]
+    frames = [
+        _ranked(sort_rows(_place(_read_file(source, reading), calendar), _ORDER)) for source in reading.sources.sales
+    ]
     sales = frames.pop() if len(frames) == 1 else sort_rows(_merge(frames, reading), _ORDER)
     if strays := stray_days(sales["date"], now):
         stray = sales["date"].is_in(list(strays))
@@ -38,8 +40,8 @@ def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
     return _classify(sales, reading)
 
 
-def _read_file(path: Path, reading: Reading) -> pl.DataFrame:
-    table = Table(path, SALES, reading)
+def _read_file(source: Source, reading: Reading) -> pl.DataFrame:
+    table = Table(source, SALES, reading)
     reshape(table)
     table.begin()
     time = table.time("date").alias("time")
@@ -94,10 +96,10 @@ def _require_till_lines(table: Table, time: pl.Series) -> None:
         ).is_duplicated()
         if numeric or not (timed or "ticket" in table or repeats.any()):
             raise InputError(
-                f"{table.path} has no quantity column. Name it with --column quantity={(numeric or ['HEADER'])[0]}, "
+                f"{table.source} has no quantity column. Name it with --column quantity={(numeric or ['HEADER'])[0]}, "
                 "or add --column quantity= if each row is one unit"
             )
-    table.reading.notes.append(f"{table.path.name} has no quantity column: each row is one unit.")
+    table.reading.notes.append(f"{table.source.name} has no quantity column: each row is one unit.")
 
 
 def _place(frame: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:

@@ -6,7 +6,6 @@ the stock counts.
 
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
-from pathlib import Path
 
 import msgspec
 import polars as pl
@@ -17,10 +16,11 @@ from restock.files import lists
 from restock.files.catalogue import Catalogue
 from restock.files.frames import SLICE
 from restock.files.logs import Entry
+from restock.files.sources import Source
 from restock.files.span import GAP_DAYS, Stop, midnight
 from restock.files.tables import Reading
 
-_Reader = Callable[[Path, Reading, Catalogue], Sequence[tuple[int, Event]]]
+_Reader = Callable[[Source, Reading, Catalogue], Sequence[tuple[int, Event]]]
 
 
 def arrange(
@@ -28,8 +28,8 @@ def arrange(
 ) -> list[tuple[int, Entry]]:
     """Every event that is not one of `rows`, with the number of them that go before it."""
 
-    def read(path: Path | None, reader: _Reader, arrival: int) -> list[Entry]:
-        return [Entry(arrival, line, event) for line, event in reader(path, reading, catalogue)] if path else []
+    def read(source: Source | None, reader: _Reader, arrival: int) -> list[Entry]:
+        return [Entry(arrival, line, event) for line, event in reader(source, reading, catalogue)] if source else []
 
     sources = reading.sources
     first, last = (logged[0].arrival, logged[-1].arrival) if logged else (rows["instant"][0], rows["instant"][-1])

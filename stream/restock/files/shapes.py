@@ -22,7 +22,7 @@ def reshape(table: Table) -> None:
         name = table.columns["quantity"]
         if table.cells[name].head(1000).cast(pl.String).map_elements(cells.is_money, pl.Boolean).mean() > 0.5:  # type: ignore[operator]
             raise InputError(
-                f"{table.path}: the quantities are sums of money. Name the units with --column quantity=HEADER"
+                f"{table.source}: the quantities are sums of money. Name the units with --column quantity=HEADER"
             )
 
 
@@ -41,7 +41,7 @@ def _shopify(table: Table, position: dict[str, str]) -> None:
     if "cancelledat" in position:
         kept = table.cells.filter(pl.col(position["cancelledat"]).is_null())
         if cancelled := table.cells.height - kept.height:
-            table.reading.notes.append(f"{table.path.name}: {cancelled:,} lines of cancelled orders are not demand.")
+            table.reading.notes.append(f"{table.source.name}: {cancelled:,} lines of cancelled orders are not demand.")
         table.cells = kept
     _name_missing_skus(table, _text(position["lineitemname"]))
 
@@ -72,4 +72,4 @@ def _unpivot(table: Table) -> None:
     )
     table.columns |= {"date": "date", "quantity": "quantity"}
     table.header = ["" if str(n) in periods else header for n, header in enumerate(table.header)]
-    table.reading.notes.append(f"{table.path.name} has a column for each of {len(periods):,} periods.")
+    table.reading.notes.append(f"{table.source.name} has a column for each of {len(periods):,} periods.")

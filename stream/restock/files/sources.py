@@ -1,21 +1,38 @@
 """Which files make up a history, and what settles doubt about how they are written."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
+
+if TYPE_CHECKING:
+    import polars as pl
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
 
 
+class Frame(Struct, frozen=True, eq=False):
+    """A table that is in memory already. Messages call it `name`, and number its rows from 1."""
+
+    name: str
+    rows: "pl.DataFrame"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Source = Path | Frame
+
+
 class Sources(Struct, frozen=True):
-    sales: list[Path]
-    stock: Path | None = None
-    open_orders: Path | None = None
-    items: Path | None = None
-    plans: Path | None = None
-    deliveries: Path | None = None
+    sales: Sequence[Source]
+    stock: Source | None = None
+    open_orders: Source | None = None
+    items: Source | None = None
+    plans: Source | None = None
+    deliveries: Source | None = None
     columns: dict[str, str] = {}
     """The header of each field whose name is not a usual one. An empty header says that there is no such column."""
     date_order: DateOrder | None = None
@@ -25,4 +42,5 @@ class Sources(Struct, frozen=True):
     """Keep the sales' `ticket` column. Nearly every row has its own, so it is slow to read."""
 
     def paths(self) -> list[Path]:
-        return [*self.sales, *filter(None, (self.stock, self.open_orders, self.items, self.plans, self.deliveries))]
+        sources = (*self.sales, self.stock, self.open_orders, self.items, self.plans, self.deliveries)
+        return [source for source in sources if isinstance(source, Path)]

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from operator import and_, or_
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -16,7 +15,8 @@ from restock.files import cells, dates
 from restock.files.columns import FIELDS, Layout, match_columns
 from restock.files.frames import keep_rows, map_distinct
 from restock.files.grids import MAX_RECORD, read_grid
-from restock.files.sources import DateOrder, DecimalMark, Sources
+from restock.files.limits import check_bad_rows
+from restock.files.sources import DateOrder, DecimalMark, Source, Sources
 
 _LEAST_UNDERSTOOD = 0.2
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
@@ -37,9 +37,9 @@ class Reading:
         """Of the last file that showed one: it stands for the next, if that shows none."""
         self._offsets = [0]
 
-    def add_file(self, path: Path, lines: int) -> int:
+    def add_file(self, source: Source, lines: int) -> int:
         """Lines are numbered on from one file to the next. Return what to add to this file's own."""
-        self.files.append(str(path))
+        self.files.append(str(source))
         self._offsets.append(self._offsets[-1] + lines)
         return self._offsets[-2]
 
@@ -52,14 +52,14 @@ class Reading:
         self.rejected.append(Rejection(*self.locate(line), cause, record[:MAX_RECORD]))
 
 
-def require_understood(path: Path, used: int, rejected: list[Rejection]) -> None:
+def require_understood(source: Source, used: int, rejected: list[Rejection]) -> None:
     """Refuse a file that has bad rows and hardly any good ones."""
     if rejected and used < _LEAST_UNDERSTOOD * (used + len(rejected)):
         first = min(rejected, key=lambda rejection: rejection.line)
         field = first.cause.partition(" ")[0]
         hint = f". If that is no {field} column, add --column {field}=HEADER, or --column {field}=" * (field in FIELDS)
         raise InputError(
-            f"cannot understand {path}: {len(rejected):,} of its {used + len(rejected):,} rows are bad. "
+            f"cannot understand {source}: {len(rejected):,} of its {used + len(rejected):,} rows are bad. "
             f"Line {first.line}: {first.cause}{hint}"
         )
 
@@ -67,16 +67,18 @@ def require_understood(path: Path, used: int, rejected: list[Rejection]) -> None
 class Table:
     """The rows of one file. `columns` says which column of `cells` holds each field."""
 
-    def __init__(self, path: Path, layout: Layout, reading: Reading) -> None:
-        self.path, self.layout, self.reading = path, layout, reading
+    def __init__(self, source: Source, layout: Layout, reading: Reading) -> None:
+        self.source, self.layout, self.reading = source, layout, reading
         named = reading.sources.columns
-        grid = read_grid(path, lambda row: len(match_columns(row, layout, named)), reading.sources.sheet, layout.typed)
+        grid = read_grid(
+            source, lambda row: len(match_columns(row, layout, named)), reading.sources.sheet, layout.typed
+        )
         self.header = [cell.strip() for cell in grid.header]
         self.columns = {field: str(n) for field, n in match_columns(grid.header, layout, named).items()}
         self.cells = grid.cells
         self._rejected = grid.rejected
         self._usual_mark = grid.decimal
-        self._offset = reading.add_file(path, self.cells["line"][-1] if self.cells.height else 0)
+        self._offset = reading.add_file(source, self.cells["line"][-1] if self.cells.height else 0)
         self._good = pl.Series(dtype=pl.Boolean)
         reading.headers += self.header
 
@@ -98,7 +100,7 @@ class Table:
             if field not in self:
                 found = ", ".join(filter(None, self.header))[:300]
                 raise InputError(
-                    f"{self.path} has no {field} column. Its headers are: {found!r}. "
+                    f"{self.source} has no {field} column. Its headers are: {found!r}. "
                     f"Name the right one with --column {field}=HEADER"
                 )
         for field, name in list(self.columns.items()):
@@ -106,7 +108,7 @@ class Table:
             if any(
                 other == header and not self.cells[n].equals(self.cells[name]) for n, other in self.unused().items()
             ):
-                raise InputError(f"{self.path} has two different columns called {header!r}: rename one")
+                raise InputError(f"{self.source} has two different columns called {header!r}: rename one")
             if field == "location" and not any(str(cell).strip() for cell in self.distinct(field)):
                 del self.columns[field]
         titles = set(filter(None, self.header))
@@ -129,15 +131,14 @@ class Table:
             return []
         self._good &= ~rows
         shown = sorted(set(self.columns.values()), key=lambda name: (len(name), name))
-        return [
-            Rejection(
-                str(self.path),
-                row["line"],
-                cause(row),
-                ",".join("" if row[name] is None else str(row[name]) for name in shown)[:MAX_RECORD],
-            )
-            for row in self.cells.filter(rows).iter_rows(named=True)
-        ]
+
+        def rejection(row: dict[str, Any]) -> Rejection:
+            record = ",".join("" if row[name] is None else str(row[name])[:MAX_RECORD] for name in shown)
+            return Rejection(str(self.source), row["line"], cause(row), record[:MAX_RECORD])
+
+        taken = self.cells.filter(rows)
+        check_bad_rows(self.source, len(self._rejected) + taken.height, rejection(taken.row(0, named=True)))
+        return [rejection(row) for row in taken.iter_rows(named=True)]
 
     def reject(self, rows: pl.Series, cause: str) -> None:
         self._rejected += self._take(rows, lambda _: cause)
@@ -159,7 +160,7 @@ class Table:
                 return None
             except cells.AmbiguousError as error:
                 line = self.cells.filter(column == cell)["line"][0]
-                raise InputError(f"{self.path}, line {line}: {field} {cell!r} {error}") from None
+                raise InputError(f"{self.source}, line {line}: {field} {cell!r} {error}") from None
 
         parsed = map_distinct(column, read_cell, dtype)
         if faults:
@@ -180,7 +181,7 @@ class Table:
         usual: dict[str, str] = {}
         for name, _ in sorted(counts.rows(), key=lambda pair: (-pair[1], pair[0])):
             if (first := usual.setdefault(cells.spelling(name), name)) != name:
-                self.reading.notes.append(f"{self.path.name}: the {field} {name!r} was read as {first!r}.")
+                self.reading.notes.append(f"{self.source.name}: the {field} {name!r} was read as {first!r}.")
         return map_distinct(names, lambda name: usual[cells.spelling(name)], pl.Categorical)
 
     def label(self, field: str) -> pl.Series:
@@ -238,7 +239,7 @@ class Table:
         frame = pl.DataFrame([line, *values])
         del self.cells, line, values[:]
         frame = keep_rows(frame, self._good)
-        require_understood(self.path, frame.height, self._rejected)
+        require_understood(self.source, frame.height, self._rejected)
         self.reading.rejected += self._rejected
         how = [
             field if self.header[int(name)].lower() == field else f"{field} from {self.header[int(name)]!r}"
@@ -248,6 +249,6 @@ class Table:
         unused = list(self.unused().values())
         ignored = f" Not used: {', '.join(unused[:8])}{'…' * (len(unused) > 8)}." if unused else ""
         self.reading.notes.append(
-            f"{self.path.name}: {frame.height:,} rows of {self.layout.kind}, with {', '.join(how)}.{ignored}"
+            f"{self.source.name}: {frame.height:,} rows of {self.layout.kind}, with {', '.join(how)}.{ignored}"
         )
         return frame

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,17 +16,21 @@ from restock.report.page import count, money, number, render
 _CHARTED, _LISTED, _PRINTED = 15, 500, 10
 
 
-def write_allocation(allocation: Allocation, out: Path, notes: Sequence[str] = (), inputs: Sequence[Path] = ()) -> Path:
-    """Write the table to `out`, a workbook if its name says so, and return the path of the report beside it."""
-    if out.exists() and not out.is_file():
-        raise InputError(f"--out takes the name of a file, such as allocation.csv, and {out} is not one")
+def allocation_columns(allocation: Allocation) -> dict[str, list[Any]]:
     columns = {"quantity": allocation.quantities, "forecast": allocation.forecast.round(6)}
     if allocation.interval:
         columns["q05"], columns["q95"] = allocation.interval
     if allocation.unit_costs is not None:
         columns["unit_cost"] = allocation.unit_costs
-    header = ["sku", *columns]
-    rows = zip(allocation.skus, *(column.tolist() for column in columns.values()), strict=True)
+    return {"sku": allocation.skus} | {name: column.tolist() for name, column in columns.items()}
+
+
+def write_allocation(allocation: Allocation, out: Path, notes: Sequence[str] = (), inputs: Sequence[Path] = ()) -> Path:
+    """Write the table to `out`, a workbook if its name says so, and return the path of the report beside it."""
+    if out.exists() and not out.is_file():
+        raise InputError(f"--out takes the name of a file, such as allocation.csv, and {out} is not one")
+    columns = allocation_columns(allocation)
+    header, rows = list(columns), zip(*columns.values(), strict=True)
     out = out.resolve() if out.is_symlink() else out
     table = to_xlsx(header, {"Allocation": rows}, {}) if out.suffix.lower() == ".xlsx" else to_csv(header, rows)
     report = out.with_name(f"{out.stem}.report.html")

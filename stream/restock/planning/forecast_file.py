@@ -3,13 +3,12 @@
 A row left out would hand its units to the other SKUs, so here one bad row refuses the whole file.
 """
 
-from pathlib import Path
-
 import polars as pl
 
 from restock.contract.errors import InputError
 from restock.files.columns import ITEMS, SALES, Layout, squash
 from restock.files.sales import MAX_MONEY
+from restock.files.sources import Source
 from restock.files.tables import Reading, Table
 from restock.planning.apportion import MAX_TOTAL
 
@@ -26,16 +25,16 @@ _COSTS = Layout("unit costs", _SKU | _COST, ("sku",))
 
 
 def read_forecast(
-    path: Path, reading: Reading, with_costs: bool = False, items: Path | None = None
+    source: Source, reading: Reading, with_costs: bool = False, items: Source | None = None
 ) -> tuple[dict[str, float], dict[str, float]]:
-    """Each SKU's forecast, summed over its rows, and its unit cost. A cost in `items` comes before one in `path`."""
-    rows = _rows(path, _FORECAST, reading, with_costs)
+    """Each SKU's forecast, summed over its rows, and its unit cost. A cost in `items` comes before one in `source`."""
+    rows = _rows(source, _FORECAST, reading, with_costs)
     if rows.is_empty():
-        raise InputError(f"the forecast is empty: {path} has no rows under its header")
+        raise InputError(f"the forecast is empty: {source} has no rows under its header")
     forecast = rows.group_by("sku").agg(pl.col("quantity").sort().sum())
     if forecast.height < rows.height:
         reading.notes.append(f"The rows were summed by SKU, into {forecast.height:,}.")
-    costs = _costs(rows, path, reading)
+    costs = _costs(rows, source, reading)
     if items:
         costs |= _costs(_rows(items, _COSTS, reading, with_costs), items, reading)
     for field, header in reading.sources.columns.items():
@@ -46,12 +45,12 @@ def read_forecast(
     return dict(forecast.iter_rows()), costs
 
 
-def _rows(path: Path, layout: Layout, reading: Reading, with_costs: bool) -> pl.DataFrame:
-    table = Table(path, layout, reading)
+def _rows(source: Source, layout: Layout, reading: Reading, with_costs: bool) -> pl.DataFrame:
+    table = Table(source, layout, reading)
     if not with_costs:
         table.columns.pop("unit_cost", None)
     table.begin()
-    reading.notes += [f"{path.name}, line {row.line}: {row.cause}, left out." for row in reading.rejected]
+    reading.notes += [f"{source.name}, line {row.line}: {row.cause}, left out." for row in reading.rejected]
     reading.rejected.clear()
     values = [table.text("sku")]
     for field, limit in (("quantity", MAX_TOTAL), ("unit_cost", MAX_MONEY)):
@@ -62,15 +61,15 @@ def _rows(path: Path, layout: Layout, reading: Reading, with_costs: bool) -> pl.
     if reading.rejected:
         first, others = min(reading.rejected, key=lambda row: row.line), len(reading.rejected) - 1
         more = f". Other bad rows: {others:,}" if others else ""
-        raise InputError(f"{path}, line {first.line}: {first.cause} ({first.record[:80]}){more}")
+        raise InputError(f"{source}, line {first.line}: {first.cause} ({first.record[:80]}){more}")
     return rows
 
 
-def _costs(rows: pl.DataFrame, path: Path, reading: Reading) -> dict[str, float]:
+def _costs(rows: pl.DataFrame, source: Source, reading: Reading) -> dict[str, float]:
     if "unit_cost" not in rows.columns:
         return {}
     cost = pl.col("unit_cost")
     costs = rows.drop_nulls("unit_cost").group_by("sku").agg(cost.max(), differs=cost.max() > cost.min())
     if differing := costs["differs"].sum():
-        reading.notes.append(f"{path.name}: SKUs with several unit costs ({differing:,}) count at their highest.")
+        reading.notes.append(f"{source.name}: SKUs with several unit costs ({differing:,}) count at their highest.")
     return dict(costs.select("sku", "unit_cost").iter_rows())

@@ -15,6 +15,8 @@ from restock.planning.outlook import Holdout, Outlook
 from restock.report.charts import Band, Layer, Line, bar_chart, time_chart
 from restock.report.page import count, number, render
 
+COLUMNS = ("location", "month", "mean", "q05", "q95")
+HOLDOUT_COLUMNS = ("location", "month", "observed", "mean", "q05", "q95", "seasonal_naive")
 REPORT = "outlook.html"
 _PRINTED = 20
 
@@ -32,10 +34,8 @@ class _Figures(NamedTuple):
 def write_outlook(outlook: Outlook, what: str, reading: Reading, left_out: Sequence[str], folder: Path) -> None:
     """`what` names the thing counted, such as "units"."""
     files = {
-        "outlook.csv": to_csv(("location", "month", "mean", "q05", "q95"), outlook.rows()),
-        "outlook_holdout.csv": to_csv(
-            ("location", "month", "observed", "mean", "q05", "q95", "seasonal_naive"), _holdout_rows(outlook)
-        ),
+        "outlook.csv": to_csv(COLUMNS, outlook.rows()),
+        "outlook_holdout.csv": to_csv(HOLDOUT_COLUMNS, holdout_rows(outlook)),
         "outlook_rejected.csv": structs_to_csv(Rejection, reading.rejected),
         REPORT: _page(outlook, what, reading, left_out).encode(),
     }
@@ -57,7 +57,7 @@ def outlook_summary(outlook: Outlook, what: str, reading: Reading, left_out: Seq
     return "\n\n".join(filter(None, map("\n".join, blocks)))
 
 
-def _holdout_rows(outlook: Outlook) -> list[tuple[object, ...]]:
+def holdout_rows(outlook: Outlook) -> list[tuple[object, ...]]:
     if not (held := outlook.holdout):
         return []
     values = np.stack([held.observed, *held.prediction, held.naive], axis=-1).round(2)

@@ -1,0 +1,22 @@
+"""Settings from a TOML file, and the options that override them."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from restock.contract.errors import InputError
+from restock.contract.settings import Settings
+
+
+def read_config(config: Path | None, given: Mapping[str, object]) -> Settings:
+    """A value of None in `given` leaves the file's own."""
+    try:
+        stored = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the config file {config}: {error}") from None
+    try:
+        return msgspec.convert(stored | {key: value for key, value in given.items() if value is not None}, Settings)
+    except msgspec.ValidationError as error:
+        raise InputError(f"bad setting: {error}") from None
