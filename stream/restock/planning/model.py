@@ -45,6 +45,10 @@ class Data(NamedTuple):
     powers: Any
     """1, u and u², on a last axis."""
     month_of_year: Any
+    typical: Any
+    """Each location's average count."""
+    moments: Any
+    """Each location's sums of products of the terms and the log counts: in a month, a month apart, and a month ago."""
 
 
 class Parameters(NamedTuple):
@@ -66,7 +70,15 @@ def trend_powers(age_in_months: Floats) -> Floats:
 
 
 def model_data(months: Months) -> Data:
-    return Data(months.counts, months.days, trend_powers(months.ages()), months.month_of_year())
+    seen, powers, of_year = months.days > 0, trend_powers(months.ages()), months.month_of_year()
+    typical = (months.counts.sum(axis=1) + 1) / (seen.sum(axis=1) + 1)
+    logs = np.log((months.counts + 0.5 * typical.clip(max=1)[:, None]) / months.days.clip(1))
+    contrasts = np.tile(_SUM_TO_ZERO.T[of_year], (len(seen), 1, 1))
+    now = seen[..., None] * np.concatenate([powers, contrasts, powers[..., 1:], logs[..., None]], axis=-1)
+    before = seen[..., None] * np.pad(now[:, :-1], ((0, 0), (1, 0), (0, 0)))
+    same, apart, ago = (a.swapaxes(1, 2) @ b for a, b in ((now, now), (now, before), (before, before)))
+    moments = np.stack([same, apart + apart.swapaxes(1, 2), ago])
+    return Data(months.counts, months.days, powers, of_year, typical, moments)
 
 
 def free_shapes(locations: int) -> dict[str, tuple[int, ...]]:
@@ -87,13 +99,14 @@ def posterior(free: dict[str, Array], data: Data) -> tuple[Array, Parameters]:
     # Shared by all: eleven contrasts between months, growth and curve. A location's own: what it adds to the trend.
     shared_scale = jnp.append(jnp.full(11, season_spread), jnp.array([0.2, 0.02]))
     own_scale = jnp.append(_LEVEL_SPREAD, trend_spread)
-    seen = data.days > 0
-    memory = _memory(persistence, gain, seen.shape[1])
-    shared, own, log_jacobian = _place(free, shared_scale, own_scale, _cross_products(data, noise, memory))
+    products = _normal_equations(data, noise, persistence, gain)
+    shared, own, log_jacobian = _place(free, shared_scale, own_scale, products)
     season, shared_trend = shared[:11] @ _SUM_TO_ZERO, shared[11:]
     trend = own + jnp.append(0, shared_trend)
 
-    log_usual = seen * (_log_days(data) + season[data.month_of_year] + (data.powers * trend[:, None]).sum(-1))
+    seen, memory = data.days > 0, _memory(persistence, gain, data.days.shape[1])
+    log_days = jnp.log(jnp.maximum(data.days, 1))
+    log_usual = seen * (log_days + season[data.month_of_year] + (data.powers * trend[:, None]).sum(-1))
     departure = seen * jnp.log((data.counts + CUSHION) / (jnp.exp(log_usual) + CUSHION))
     likelihood = _log_negative_binomial(data.counts, log_usual + departure @ memory, noise[:, None] ** -2)
     log_density = (
@@ -113,21 +126,14 @@ def _memory(persistence: Array, gain: Array, length: int) -> Array:
     return persistence * gain * fading * (between >= 0)
 
 
-def _log_days(data: Data) -> Array:
-    return jnp.log(jnp.maximum(data.days, 1))
+def _normal_equations(data: Data, noise: Array, persistence: Array, gain: Array) -> Array:
+    """For a least-squares fit to each location's logs: its own terms, the shared terms, then the logs.
 
-
-def _cross_products(data: Data, noise: Array, memory: Array) -> Array:
-    """Each location's normal equations for a least-squares fit to the logs: own terms, shared terms, then the logs."""
-    seen = data.days > 0
-    typical = (data.counts.sum(1, keepdims=True) + 1) / (seen.sum(1, keepdims=True) + 1)
-    logs = jnp.log(data.counts + 0.5 * jnp.minimum(typical, 1)) - _log_days(data)
-    powers = data.powers.swapaxes(1, 2)
-    months = jnp.tile(jnp.asarray(_SUM_TO_ZERO)[:, data.month_of_year], (len(seen), 1, 1))
-    columns = seen[:, None] * jnp.concatenate([powers, months, powers[:, 1:], logs[:, None]], axis=1)
-    columns -= (typical / (typical + CUSHION))[..., None] * (columns @ memory)
-    weight = seen / (1 / typical + noise[:, None] ** 2)
-    return jnp.einsum("lit,ljt->lij", columns * weight[:, None], columns)
+    All of `carry` is put down to the month before, which is near enough, and needs no pass over the months.
+    """
+    lasting = persistence * gain / (1 - persistence * (1 - gain)) * data.typical / (data.typical + CUSHION)
+    weights = jnp.stack([jnp.ones_like(lasting), -lasting, lasting**2]) / (1 / data.typical + noise**2)
+    return jnp.sum(weights[..., None, None] * data.moments, axis=0)
 
 
 def _place(free: dict[str, Array], shared_scale: Array, own_scale: Array, products: Array) -> tuple[Array, ...]:
@@ -145,7 +151,7 @@ def _place(free: dict[str, Array], shared_scale: Array, own_scale: Array, produc
     shared = solve_triangular(shared_root, pull, lower=True, trans="T")
     pull = link[..., -1] - link[..., :-1] @ shared + free["own"]
     own = solve_triangular(own_root, pull[..., None], lower=True, trans="T")[..., 0]
-    return shared, own, -sum(jnp.log(root.diagonal(0, -2, -1)).sum() for root in (own_root, shared_root))
+    return shared, own, -jnp.log(jnp.append(own_root.diagonal(0, 1, 2), shared_root.diagonal())).sum()
 
 
 def _log_negative_binomial(count: Array, log_mean: Array, shape: Array) -> Array:
