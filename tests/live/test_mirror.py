@@ -1,5 +1,7 @@
 """Redis never goes back to an older point, whatever a worker that has lost its shard still tries to write."""
 
+import asyncio
+
 import pytest
 
 from restock.bus import cache
@@ -35,3 +37,14 @@ async def test_a_redis_put_back_to_an_older_copy_is_noticed(redis, live):
     assert await guard.write({})
     await redis.set(key, saved)
     assert not await guard.write({})
+
+
+@pytest.mark.parametrize("turns", range(1, 9))
+async def test_a_task_that_is_using_redis_can_be_cancelled_at_any_moment(redis, turns):
+    await redis.ping()
+    task = asyncio.create_task(redis.blpop(["nothing"], 0.2))
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled()

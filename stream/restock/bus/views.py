@@ -35,6 +35,8 @@ redis.call('HSET', pulses, ARGV[3], ARGV[4])
 return 1
 """
 
+_SHARDS = "return {redis.call('HVALS', KEYS[1]), redis.call('ZCARD', KEYS[2])}"
+
 _SCAN = """
 local wanted, fields, find, found, last = tonumber(ARGV[4]), 5 + tonumber(ARGV[5]), string.find, {}, ''
 local members = redis.call('ZRANGEBYLEX', KEYS[1], ARGV[1], ARGV[2], 'LIMIT', 0, ARGV[3])
@@ -145,10 +147,7 @@ class Views:
         return bool(await self._redis.eval(_WRITE, len(keys), *keys, *arguments))
 
     async def shards(self) -> Shards:
-        async with self._redis.pipeline(transaction=False) as both:
-            both.hvals(f"{self._names}pulses")
-            both.zcard(self._names + SeriesEntry.index)
-            pulses, listed = await both.execute()
+        pulses, listed = await self._redis.eval(_SHARDS, 2, f"{self._names}pulses", self._names + SeriesEntry.index)
         return Shards([json.decode(pulse, type=Pulse) for pulse in pulses], listed)
 
     async def points(self, keys: Sequence[Key]) -> dict[Key, ReorderPoint]:
