@@ -196,3 +196,20 @@ def test_an_engine_that_takes_over_from_another_orders_nothing_again():
     new.carry_over(old, lambda sku: sku != "C")
     for was, now in zip(old.points(), new.points(), strict=True):
         assert (now.position == was.position) == (now.sku != "C")
+
+
+@pytest.mark.parametrize("period", ["day", "week"])
+def test_sealed_beliefs_that_skipped_ahead_are_those_that_learned_every_period(period):
+    """Series and locations keep appearing, and a late sale now and then sends the engine back."""
+    rng, eager, lazy = random.Random(0), Engine(Settings(period=period)), Engine(Settings(period=period))
+    for day in range(90):
+        skus = range(2 + day // 4)
+        sales = [e.Sale(id=str(day), location=f"l{n // 5}", sku=str(n), quantity=rng.randint(0, 9)) for n in skus]
+        sales += [e.Sale(id="late", sku="0", quantity=30, time=at(day - 6))] * (day in (37, 41, 80))
+        log = e.Batch(sales, [instant(day)] * len(sales), range(len(sales)))
+        assert lazy.apply(log) == eager.apply(log)
+        eager.state.learner.sealed.get()
+        if day % 30 == 5:
+            eager = snapshot.load(snapshot.dump(eager))
+    for name, array in eager.state.learner.sealed.get().arrays().items():
+        assert lazy.state.learner.sealed.get().arrays()[name].tobytes() == array.tobytes(), name

@@ -1,6 +1,6 @@
 """Beliefs through time: closing and sealing periods, and flagging anomalies.
 
-Two positions are kept. `sealed` has learned every sealed period and never changes its mind. `current` is `sealed` with
+Two sets are kept. `sealed` has learned every sealed period and never changes its mind. `current` is `sealed` with
 the closed periods applied too, and is rebuilt from it at the first close after something arrives late.
 """
 
@@ -23,6 +23,7 @@ from restock.engine.calendar import SEAL_DAYS, Calendar
 from restock.engine.ledger import AHEAD, BLANK_SHELF, SHELF, UNKNOWN_LIMIT, Ledger, Window
 from restock.engine.plans import Plans
 from restock.engine.recent import Recent
+from restock.engine.sealed import SealedBeliefs
 from restock.engine.series import Series
 
 _KINDS: dict[int, Literal["spike", "drop", "shift"]] = {SPIKE: "spike", DROP: "drop", SHIFT: "shift"}
@@ -37,20 +38,15 @@ class ClosedPeriod:
     verdict: Verdict
 
 
-@dataclass
-class Position:
-    """What is known as some period begins."""
-
-    beliefs: Beliefs
-    shelf: Table
-
-
 class Learner:
     def __init__(self, calendar: Calendar, series: Series, plans: Plans, ledger: Ledger) -> None:
         self._calendar, self._series, self._plans, self._ledger = calendar, series, plans, ledger
-        self.sealed, self.current = (
-            Position(Beliefs(series.settings.model, calendar.period_days), np.zeros(0, SHELF)) for _ in range(2)
-        )
+        self.current = Beliefs(series.settings.model, calendar.period_days)
+        self.sealed = SealedBeliefs(self.current.copy())
+        self.shelf: Table = np.zeros(0, SHELF)
+        self.sealed_shelf: Table = np.zeros(0, SHELF)
+        self.sizes: dict[int, int] = {}
+        """By period not yet sealed: how many series there were when the current beliefs learned it."""
         self.window = Window(0, 0, np.zeros((0, 0), np.int64))
         self.flagged: set[tuple[int, int, int]] = set()
         """Period, row and kind of the anomalies emitted for periods not yet sealed."""
@@ -60,6 +56,7 @@ class Learner:
         """The locations that were silent in the last period closed."""
         self.recent = Recent()
         self._spikes: list[tuple[int, int, float]] = []
+        self._limits_from: tuple[int, Ints, Distribution] | None = None
 
     def open(self, period: int) -> None:
         first = period - SEAL_DAYS // self._calendar.period_days
@@ -68,8 +65,8 @@ class Learner:
         self.window = Window(first, period, np.array(starts))
 
     def add_row(self, row: int) -> None:
-        for position in (self.sealed, self.current):
-            position.shelf = with_room(position.shelf, row + 1, BLANK_SHELF)
+        self.shelf = with_room(self.shelf, row + 1, BLANK_SHELF)
+        self.sealed_shelf = with_room(self.sealed_shelf, row + 1, BLANK_SHELF)
 
     def reconsider(self, rows: Ints, past: bool) -> None:
         """Something other than sales has changed what to expect of these series; with `past`, in closed periods too."""
@@ -88,7 +85,7 @@ class Learner:
         """For rows in rising order, from the start of the open period."""
         start = self._calendar.first_day(self.window.open)
         conditions = self._plans.conditions(rows, start, max(math.ceil(days / self._calendar.period_days), 1))
-        return self.current.beliefs.forecast(start, self._series.catalog(), rows, conditions)
+        return self.current.forecast(start, self._series.catalog(), rows, conditions)
 
     def check_running_total(self, row: int, period: int) -> None:
         """Note a spike if the series has just passed the period's limit. Limits are worked out when first needed."""
@@ -96,7 +93,8 @@ class Learner:
         limits = stock["limit"][: len(self._series), slot]
         if limits[row] == UNKNOWN_LIMIT:
             rows = np.flatnonzero(limits == UNKNOWN_LIMIT)
-            limits[rows] = self._expect(rows, period).spike_limit()
+            self._limits_from = period, rows, (expected := self._expect(rows, period))
+            limits[rows] = expected.spike_limit()
         if (sold := stock["sold"][row, slot]) > limits[row]:
             limits[row] = np.inf
             if (period, row, SPIKE) not in self.flagged:
@@ -109,7 +107,7 @@ class Learner:
         described = {}
         for period in {period for period, _, _ in noted}:
             rows, sold = map(np.array, zip(*sorted((r, s) for p, r, s in noted if p == period), strict=True))
-            expected = self._expect(rows, period)
+            expected = self._expect_again(rows, period)
             for row, *numbers in zip(rows.tolist(), sold, expected.mean, *expected.surprise(sold), strict=True):
                 described[period, row] = self._anomaly(period, row, SPIKE, *numbers)
         return [described[period, row] for period, row, _ in noted]
@@ -120,15 +118,23 @@ class Learner:
         size, fractional = len(self._series), self._series.columns["fractional"]
         revised = bool(stock["revised"].any() or (fractional[:size] != stock["fractional"][:size]).any())
         fractional[:size] = stock["fractional"][:size]
-        anomalies = self._flag(first, *self._learn(self.sealed, first)) if revised else []
+        catalog, anomalies = self._series.catalog(), []
+        size_then = self.sizes.pop(first, None)
         if revised:
-            self.current = Position(self.sealed.beliefs.copy(), self.sealed.shelf.copy())
-        else:
-            self._learn(self.sealed, first)
+            sold, observation = self._observe(first, self.sealed_shelf[:size])
+            beliefs = self.sealed.go_back()
+            anomalies += self._flag(first, sold, beliefs.learn(self._calendar.first_day(first), catalog, observation))
+            self.current, self.shelf = beliefs.copy(), self.sealed_shelf.copy()
+        elif size_then is not None:
+            _, observation = self._observe(first, self.sealed_shelf[:size_then])
+            self.sealed.seal(self._calendar.first_day(first), self._series.catalog_as_it_was(size_then), observation)
         for period in range(first + 1 if revised else closing, closing + 1):
-            sold, verdict = self._learn(self.current, period)
+            sold, observation = self._observe(period, self.shelf[:size])
+            verdict = self.current.learn(self._calendar.first_day(period), catalog, observation)
             anomalies += self._flag(period, sold, verdict)
             self.recent.record(period, sold, verdict)
+            self.sizes[period] = size
+        self.sealed.offer(self._calendar.first_day(closing), self.current)
         self.silent = [name for name, silent in zip(self._series.locations, verdict.silent, strict=True) if silent]
         if watch:
             watch(ClosedPeriod(self._calendar.first_day(closing), sold, verdict))
@@ -141,9 +147,10 @@ class Learner:
         self.open(closing + 1)
         return anomalies
 
-    def _learn(self, position: Position, period: int) -> tuple[Floats, Verdict]:
-        size, day = len(self._series), self._calendar.first_day(period)
-        tally = self._ledger.tally(period, self.window, position.shelf[:size])
+    def _observe(self, period: int, shelf: Table) -> tuple[Floats, Observation]:
+        """What the series that have a `shelf` sold, and what there is to learn. The shelf moves to the period's end."""
+        size, day = len(shelf), self._calendar.first_day(period)
+        tally = self._ledger.tally(period, self.window, shelf)
         planned = self._plans.conditions(np.arange(size), day, 1)
         paid = np.divide(tally["revenue"], tally["priced"], out=planned.price[:, 0].copy(), where=tally["priced"] > 0)
         conditions = replace(planned, price=paid[:, None], promo=np.maximum(planned.promo, tally["promo"][:, None]))
@@ -154,12 +161,21 @@ class Learner:
                 observation.sold[row], observation.sold_out[row] = 0, True
             else:
                 new_normal[row] = True
-        return tally["sold"].copy(), position.beliefs.learn(day, self._series.catalog(), observation)
+        return tally["sold"].copy(), observation
 
     def _expect(self, rows: Ints, period: int) -> Distribution:
         start = self._calendar.first_day(self.window.open)
         conditions = self._plans.conditions(rows, start, period - self.window.open + 1)
-        return self.current.beliefs.expect(start, self._series.catalog(), rows, conditions)
+        return self.current.expect(start, self._series.catalog(), rows, conditions)
+
+    def _expect_again(self, rows: Ints, period: int) -> Distribution:
+        """For series whose spike limits are up to date. Most often they are among those worked out last."""
+        if self._limits_from and self._limits_from[0] == period:
+            _, known, expected = self._limits_from
+            places = np.searchsorted(known, rows).clip(None, len(known) - 1)
+            if (known[places] == rows).all():
+                return expected.take(places)
+        return self._expect(rows, period)
 
     def _flag(self, period: int, sold: Floats, verdict: Verdict) -> list[Anomaly]:
         anomalies = []

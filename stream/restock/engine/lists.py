@@ -45,7 +45,7 @@ def points(state: State, rows: Ints) -> list[ReorderPoint]:
         return []
     targets, stock = state.ordering.current_targets(rows), state.ledger.stock[rows]
     opened_at = state.ordering.opened_at()
-    wrong = (stock["on_hand"] < 0) | (state.learner.current.shelf["wrong"][rows] & (stock["counted_at"] < opened_at))
+    wrong = (stock["on_hand"] < 0) | (state.learner.shelf["wrong"][rows] & (stock["counted_at"] < opened_at))
     status = np.select(
         [~state.series.terms["active"][rows], targets["faded"], np.isnan(stock["on_hand"]), wrong],
         ["inactive", "faded", "uncounted", "recount"],

@@ -124,6 +124,14 @@ class Series:
         countries = tuple(self.settings.country_of(name) for name in self.locations)
         return Catalog(location, sku, category, replaces, expected, fractional, countries)
 
+    def catalog_as_it_was(self, size: int) -> Catalog:
+        """A copy to keep, from when there were `size` series. None of their settings may have changed since."""
+        location, sku, category, replaces, expected, fractional = (
+            self.columns[name][:size].copy() for name in _COLUMNS
+        )
+        countries = self.catalog().countries[: location.max(initial=-1) + 1]
+        return Catalog(location, sku, category, replaces, expected, fractional, countries)
+
 
 def _values(stated: dict[str, Stated]) -> dict[str, Any]:
     """Of a service level and a fill rate, only the later one holds."""

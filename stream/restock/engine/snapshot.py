@@ -16,6 +16,7 @@ from restock.contract.settings import Settings
 from restock.demand.beliefs import Beliefs
 from restock.engine.plans import Span
 from restock.engine.recent import Notes
+from restock.engine.sealed import SealedBeliefs
 from restock.engine.series import Key, Stated
 from restock.engine.shard import Engine
 from restock.supply.book import Book
@@ -33,6 +34,7 @@ class _Stored(Struct):
     categories: list[str]
     spans: list[Span]
     identities: dict[bytes, tuple[int, int]]
+    sizes: dict[int, int]
     flagged: list[tuple[int, int, int]]
     reviews: dict[int, dict[int, tuple[int, str]]]
     silent: list[str]
@@ -53,9 +55,9 @@ def write(engine: Engine, file: IO[bytes]) -> None:
         "entries": state.ledger.entries(),
         **learner.recent.arrays(),
     }
-    for name, position in (("sealed", learner.sealed), ("current", learner.current)):
-        arrays[f"{name} shelf"] = position.shelf[:size]
-        arrays |= {f"{name}.{part}": array for part, array in position.beliefs.arrays().items()}
+    arrays |= {"sealed shelf": learner.sealed_shelf[:size], "current shelf": learner.shelf[:size]}
+    for name, beliefs in (("sealed", learner.sealed.get()), ("current", learner.current)):
+        arrays |= {f"{name}.{part}": array for part, array in beliefs.arrays().items()}
     record = msgspec.msgpack.encode(
         _Stored(
             settings=engine.settings,
@@ -66,6 +68,7 @@ def write(engine: Engine, file: IO[bytes]) -> None:
             categories=list(state.series.categories),
             spans=[span for spans in state.plans.spans.values() for span in spans],
             identities=state.identities.seen,
+            sizes=learner.sizes,
             flagged=sorted(learner.flagged),
             reviews=learner.reviews,
             silent=learner.silent,
@@ -100,10 +103,9 @@ def read(file: IO[bytes]) -> Engine:
     state.identities.seen = stored.identities
     state.ledger.stock[:size] = arrays["stock"]
     state.ledger.load(arrays["entries"])
-    for name, position in (("sealed", state.learner.sealed), ("current", state.learner.current)):
-        parts = {key.removeprefix(f"{name}."): array for key, array in arrays.items() if key.startswith(f"{name}.")}
-        position.beliefs = Beliefs.from_arrays(settings.model, settings.period_days, parts)
-        position.shelf[:size] = arrays[f"{name} shelf"]
+    state.learner.sealed = SealedBeliefs(_beliefs("sealed.", settings, arrays))
+    state.learner.current, state.learner.sizes = _beliefs("current.", settings, arrays), stored.sizes
+    state.learner.sealed_shelf[:size], state.learner.shelf[:size] = arrays["sealed shelf"], arrays["current shelf"]
     state.learner.flagged, state.learner.silent = set(stored.flagged), stored.silent
     state.learner.reviews = stored.reviews
     state.learner.recent.load(stored.notes, arrays)
@@ -121,6 +123,11 @@ def dump(engine: Engine) -> bytes:
 
 def load(data: bytes) -> Engine:
     return read(io.BytesIO(data))
+
+
+def _beliefs(prefix: str, settings: Settings, arrays: dict[str, Any]) -> Beliefs:
+    parts = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+    return Beliefs.from_arrays(settings.model, settings.period_days, parts)
 
 
 def _open(file: IO[bytes]) -> tuple[_Stored, dict[str, Any]]:

@@ -53,7 +53,7 @@ class Stock:
         else:
             count.quantity = round(count.quantity - change, 6)
         if count is None or count.time >= self.sealed_before(row):
-            shelf = self._learner.sealed.shelf[row]
+            shelf = self._learner.sealed_shelf[row]
             shelf["stock"] = round(shelf["stock"] + change, 6)
             self._ledger.stock["revised"][row] = True
 
@@ -62,7 +62,7 @@ class Stock:
         stock = self._ledger.stock[row]
         self.books[row], stock["on_hand"], stock["counted_at"] = book, on_hand, counted_at
         if counted_at < (sealed_before := self.sealed_before(row)):
-            self._learner.sealed.shelf[row]["stock"] = round(on_hand - self._ledger.moved(row, sealed_before - 1), 6)
+            self._learner.sealed_shelf[row]["stock"] = round(on_hand - self._ledger.moved(row, sealed_before - 1), 6)
 
     def match(self, row: int, clock: int) -> None:
         # A fact stays open to correction for as long as an event from before it is accepted.
