@@ -6,13 +6,18 @@ Monday.
 
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
+from itertools import repeat
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
+from restock.contract.arrays import Ints
 from restock.contract.settings import Settings
 
 DAY = 86_400_000_000
 SEAL_DAYS = 7
 SUPPLY_WINDOW_DAYS = 90
+_UNDATED = -(2**63)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -26,7 +31,9 @@ def to_datetime(instant: int) -> datetime:
 
 
 @lru_cache(maxsize=4096)
-def _instant(text: str, zone: str) -> int:
+def _instant(text: str | None, zone: str) -> int:
+    if text is None:
+        return _UNDATED
     moment = datetime.fromisoformat(text)
     return to_instant(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
 
@@ -53,6 +60,12 @@ class Calendar:
     def instant(self, text: str, location: str | None) -> int:
         """Read an ISO 8601 time. One with no offset is local to the location."""
         return _instant(text, self._zones.get(location or "", self._zone))
+
+    def instants(self, texts: list[str | None], locations: list[str], arrivals: Ints) -> Ints:
+        """Of many events. One with no time happened as it arrived."""
+        zones = map(self._zones.get, locations, repeat(self._zone))
+        instants = np.fromiter(map(_instant, texts, zones), np.int64, len(texts))
+        return np.where(instants == _UNDATED, arrivals, instants)
 
     def date_at(self, instant: int, location: str | None) -> date:
         return to_datetime(instant).astimezone(ZoneInfo(self.zone(location))).date()

@@ -1,12 +1,14 @@
 """Applies events that arrive within one open period."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from restock.contract.arrays import Ints
+from restock.contract.arrays import Bools, Ints, Table
 from restock.contract.decisions import Anomaly, ApprovedOrder, Trigger
 from restock.contract.events import (
     Adjustment,
@@ -34,6 +36,9 @@ from restock.engine.plans import Span
 from restock.engine.state import State
 from restock.supply.book import Book
 
+_SLICE = 2048
+"""Events that fit the processor's cache together."""
+_NO_SALE = Sale(id="", sku="", quantity=0)
 _Entry = tuple[int, int, float, float, float, int, int, bool, int]
 """The fields of `ledger.ENTRY`."""
 
@@ -58,29 +63,29 @@ class Intake:
         self._state, self._batch, self._clocks, self._outcome = state, batch, clocks, outcome
 
     def run(self) -> None:
-        """Sales gather into runs for the ledger's compiled loop. Any other event, or a doubtful sale, ends a run."""
-        state = self._state
-        rows, instant = state.series.rows, state.calendar.instant
-        unsealed_everywhere = int(state.learner.window.starts[:, 0].max())
-        run: list[_Entry] = []
-        for index, (event, arrival) in enumerate(zip(self._batch.events, self._batch.arrivals, strict=True)):
-            if type(event) is Sale:
-                time = arrival if event.time is None else instant(event.time, event.location)
-                row = rows.get((event.location, event.sku))
-                if row is not None and unsealed_everywhere <= time <= arrival + DAY:
-                    run.append(_sale_entry(event, time, row))
-                    continue
+        for start in range(0, len(self._clocks), _SLICE):
+            self._run_slice(start, min(start + _SLICE, len(self._clocks)))
+
+    def _run_slice(self, start: int, stop: int) -> None:
+        """Runs of sales go to the ledger's compiled loop whole. Any other event goes by itself."""
+        events = self._batch.events[start:stop]
+        entries, plain = _sale_entries(self._state, events, np.array(self._batch.arrivals[start:stop], np.int64))
+        done = 0
+        for at in np.flatnonzero(~plain).tolist():
+            event, index = events[at], start + at
             try:
                 time = self._time_of(event, index)
-                if type(event) is Sale and not state.series.is_awaited((event.location, event.sku)):
-                    run.append(_sale_entry(event, time, state.row((event.location, event.sku))))
+                if type(event) is Sale and not self._state.series.is_awaited(key := (event.location, event.sku)):
+                    entries["row"][at] = self._state.row(key)
                     continue
-                self._post(run, index - len(run))
+                self._post(entries[done:at], start + done)
+                done = at
                 self._apply(event, time, index)
             except Refused as cause:
-                self._post(run, index - len(run))
+                self._post(entries[done:at], start + done)
                 self._reject(index, str(cause))
-        self._post(run, len(self._clocks) - len(run))
+            done = at + 1
+        self._post(entries[done:], start + done)
 
     def _time_of(self, event: Event, index: int) -> int:
         """When the event happened, if that is a time the engine accepts."""
@@ -233,12 +238,11 @@ class Intake:
             )
         )
 
-    def _post(self, run: list[_Entry], first: int, check: bool = True) -> None:
-        """Post the entries of the events from index `first` on, and empty the run."""
-        if not run:
+    def _post(self, run: Table | list[_Entry], first: int, check: bool = True) -> None:
+        """Post the entries of the events from index `first` on."""
+        if not len(run):
             return
-        state, entries, clocks = self._state, np.array(run, ledger.ENTRY), self._clocks[first : first + len(run)]
-        run.clear()
+        state, entries, clocks = self._state, np.asarray(run, ledger.ENTRY), self._clocks[first : first + len(run)]
         at = 0
         while at < len(entries):
             at, reason = state.ledger.post(entries, clocks, at, state.learner.window)
@@ -267,9 +271,22 @@ class Intake:
         self._outcome.rejected.append((self._batch.lines[index], cause, self._batch.events[index]))
 
 
-def _sale_entry(sale: Sale, time: int, row: int) -> _Entry:
-    key = xxh3_64_intdigest(sale.id.encode())
-    return (key, time, sale.quantity, sale.price or math.nan, sale.promo or 0.0, row, ledger.SALE, sale.in_stock, 0)
+def _sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple[Table, Bools]:
+    """An entry for each event, made a column at a time, and which are plain sales: of a known series, and in time."""
+    sales = [event if type(event) is Sale else _NO_SALE for event in events]
+    entries, size = np.zeros(len(sales), ledger.ENTRY), len(sales)
+    locations = [sale.location for sale in sales]
+    rows = map(state.series.rows.get, zip(locations, [sale.sku for sale in sales], strict=True), repeat(-1))
+    entries["row"] = np.fromiter(rows, np.int32, size)
+    entries["key"] = np.fromiter([xxh3_64_intdigest(sale.id.encode()) for sale in sales], np.uint64, size)
+    entries["time"] = times = state.calendar.instants([sale.time for sale in sales], locations, arrivals)
+    entries["quantity"] = np.fromiter([sale.quantity for sale in sales], np.float64, size)
+    entries["price"] = np.fromiter([sale.price or math.nan for sale in sales], np.float64, size)
+    entries["promo"] = np.fromiter([sale.promo or 0.0 for sale in sales], np.float64, size)
+    entries["stocked"] = np.fromiter([sale.in_stock for sale in sales], np.bool_, size)
+    entries["kind"] = ledger.SALE
+    unsealed_everywhere = state.learner.window.starts[:, 0].max()
+    return entries, (entries["row"] >= 0) & (unsealed_everywhere <= times) & (times <= arrivals + DAY)
 
 
 def _entry(event: Sale | Return | Count | Receipt | Adjustment, time: int, row: int) -> _Entry:
@@ -277,7 +294,8 @@ def _entry(event: Sale | Return | Count | Receipt | Adjustment, time: int, row: 
     key, stocked = ledger.NO_ID, True
     match event:
         case Sale():
-            return _sale_entry(event, time, row)
+            key, price = xxh3_64_intdigest(event.id.encode()), event.price or math.nan
+            return (key, time, event.quantity, price, event.promo or 0.0, row, ledger.SALE, event.in_stock, 0)
         case Return():
             key, kind, quantity = xxh3_64_intdigest(event.id.encode()), ledger.RETURN, event.quantity
             stocked = event.restocked
