@@ -7,7 +7,7 @@ import polars as pl
 
 from restock.contract.errors import InputError
 from restock.files.columns import ITEMS, SALES, Layout, squash
-from restock.files.sales import MAX_MONEY
+from restock.files.limits import MAX_MONEY
 from restock.files.sources import Source
 from restock.files.tables import Reading, Table
 from restock.planning.apportion import MAX_TOTAL

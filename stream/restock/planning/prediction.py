@@ -12,7 +12,7 @@ from restock.contract.arrays import Floats
 from restock.planning.model import CUSHION, Parameters, trend_powers
 from restock.planning.months import Months
 
-DAMPING = (0.9, 0.99)
+DAMPING = (0.92, 0.97)
 """Each month ahead moves along the trend by this share of the move before. Each draw has its own, from this range."""
 OWN_MONTH = 1 / 3
 """In last year's sales, the weight of a location's own month against its average in the shared season."""
