@@ -129,3 +129,14 @@ def test_any_damage_gives_valid_events_or_a_clear_refusal(read, damage):
     except InputError:
         return
     assert [decode(encode(event)) for event in events(history)] == events(history)
+
+
+@pytest.mark.parametrize("block", [20, 40, 1 << 19])
+@pytest.mark.parametrize("extra", [",9", ","])
+def test_a_row_too_long_does_not_make_up_for_one_too_short(read, monkeypatch, block, extra):
+    monkeypatch.setattr("restock.files.text._BLOCK", block)
+    for rows in (f"2026-01-05,A,1{extra}\n2026-01-05,A\n", f"2026-01-05,A\n2026-01-05,A,1{extra}\n"):
+        causes = [cause for _, cause in rejected(read(daily(40) + rows))]
+        assert sorted(causes) == [
+            f"the header has 3 cells, and this row {n}" for n in ((2, 4) if "9" in extra else (2,))
+        ]

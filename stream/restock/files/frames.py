@@ -19,9 +19,13 @@ def map_distinct(column: pl.Series, function: Callable[[Any], Any], dtype: Any) 
         return column
     codes, positions = distinct.to_physical(), pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
     slices = (column.slice(start, SLICE).to_physical() for start in range(0, len(column), SLICE))
-    return pl.concat(
-        [values.gather(part.replace_strict(codes, positions, default=None)) for part in slices], rechunk=False
-    )
+    if column.dtype == pl.Categorical:  # its codes are small numbers, and so can be looked up without hashing
+        places = np.zeros(codes.to_numpy().max() + 1, np.uint32)
+        places[codes] = positions
+        values = values.gather(places)
+    else:
+        slices = (part.replace_strict(codes, positions, default=None) for part in slices)
+    return pl.concat([values.gather(part.rechunk()) for part in slices], rechunk=False)
 
 
 def keep_rows(frame: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:

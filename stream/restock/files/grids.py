@@ -13,7 +13,7 @@ from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.files.limits import MAX_COLUMNS, MAX_ROWS, check_bad_rows, check_limit
 from restock.files.sources import DecimalMark, Frame, Source
-from restock.files.text import encoding_of, opened, read_blocks
+from restock.files.text import encoding_of, lines_of, opened, read_blocks
 from restock.files.workbooks import check_workbook
 
 MAX_RECORD = 1000
@@ -92,7 +92,7 @@ def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
     blocks = read_blocks(path, encoding_of(path))
     head: list[str] = []
     while len(head) < _TITLE_ROWS and (block := next(blocks, None)):
-        head += block
+        head += lines_of(block)
     top = [line.lstrip("\ufeff") for line in head[:_TITLE_ROWS]]
     check_limit(
         path, max((line.count(mark) + 1 for line in top for mark in _DELIMITERS), default=0), MAX_COLUMNS, "columns"
@@ -110,17 +110,19 @@ def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
         header.pop()
     dialect = _Dialect(delimiter, len(header), short_rows)
     frames, rejected = [_frame([], [], len(header))], []
-    first_line, block = n + 2, list[str]()
-    for lines, following in pairwise(chain([head[n + 1 :]], blocks, [None])):
-        if block := block + (lines or []):
-            frame, faults, done = _split_plain(block, dialect) or _parse(block, dialect, more=bool(following))
-            frames.append(frame.with_columns(pl.col("line") + first_line))
-            rejected += [
-                Rejection(str(path), first_line + at, cause, block[at].strip()[:MAX_RECORD]) for at, cause in faults
-            ]
-            if rejected:
+    first_line, unfinished = n + 2, ""
+    for block, following in pairwise(chain(["".join(head[n + 1 :])], blocks, [""])):
+        if (frame := _split_plain(unfinished + block, dialect)) is not None:
+            done, unfinished = frame.height, ""
+        else:
+            lines = lines_of(unfinished + block)
+            frame, faults, done = _parse(lines, dialect, more=bool(following))
+            unfinished = "".join(lines[done:])
+            for at, cause in faults:
+                rejected.append(Rejection(str(path), first_line + at, cause, lines[at].strip()[:MAX_RECORD]))
                 check_bad_rows(path, len(rejected), rejected[0])
-            first_line, block = first_line + done, block[done:]
+        frames.append(frame.with_columns(pl.col("line") + first_line))
+        first_line += done
     return Grid(header, pl.concat(frames, rechunk=False), rejected, "point" if delimiter == "," else None)
 
 
@@ -137,21 +139,23 @@ class _Dialect(NamedTuple):
     short_rows: bool
 
 
-_Parsed = tuple[pl.DataFrame, list[tuple[int, str]], int]
-"""A block's rows; the place and cause of each broken one; and how many of its lines were taken."""
-
-
-def _split_plain(block: list[str], dialect: _Dialect) -> _Parsed | None:
-    """Most blocks have no quotes and no ragged rows, and need no parser."""
-    lines = pl.Series(block).str.strip_chars_end("\r\n")
-    parts = lines.str.split(dialect.delimiter)
-    if lines.str.contains('"', literal=True).any() or (parts.list.len() != dialect.width).any():
+def _split_plain(block: str, dialect: _Dialect) -> pl.DataFrame | None:
+    """Most blocks have no quotes and no ragged rows. Their lines are their rows, and polars can read them."""
+    if "\r" in block:
+        block = block.replace("\r\n", "\n")
+    lines = block.count("\n") + (not block.endswith("\n"))
+    if '"' in block or "\r" in block or block.count(dialect.delimiter) != lines * (dialect.width - 1):
         return None
-    columns = {str(column): parts.list.get(column).cast(pl.Categorical) for column in range(dialect.width)}
-    return pl.DataFrame(columns).with_row_index("line"), [], len(block)
+    schema = dict.fromkeys(map(str, range(dialect.width)), pl.Categorical)
+    try:
+        frame = pl.read_csv(block.encode(), has_header=False, separator=dialect.delimiter, schema=schema)
+    except pl.exceptions.PolarsError:  # a row too long, and so another too short
+        return None
+    return frame.fill_null("").rechunk().with_row_index("line") if frame.height == lines else None
 
 
-def _parse(block: list[str], dialect: _Dialect, more: bool) -> _Parsed:
+def _parse(block: list[str], dialect: _Dialect, more: bool) -> tuple[pl.DataFrame, list[tuple[int, str]], int]:
+    """A block's rows; the place and cause of each broken one; and how many of its lines were taken."""
     delimiter, width, short_rows = dialect
     places, cells, faults, at = [], [], [], 0
     while at < len(block):

@@ -3,6 +3,7 @@
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 
+MAX_MONEY = 1e12
 MAX_LINE = 1_000_000
 MAX_COLUMNS = 20_000
 MAX_ROWS = 500_000_000

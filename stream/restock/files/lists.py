@@ -12,7 +12,7 @@ from restock.contract.events import MAX_QUANTITY, Count, Delivery, Event, Item, 
 from restock.files import columns
 from restock.files.catalogue import Catalogue
 from restock.files.columns import Layout
-from restock.files.sales import MAX_MONEY
+from restock.files.limits import MAX_MONEY
 from restock.files.sources import Source
 from restock.files.tables import Reading, Table, require_understood
 

@@ -14,7 +14,7 @@ from restock.files.sales import KIND
 from restock.files.sources import Source
 from restock.files.span import stray_days
 from restock.files.tables import Reading, require_understood
-from restock.files.text import read_blocks
+from restock.files.text import lines_of, read_blocks
 
 _TIMELESS = (Item, Plan, Closure, Delivery)
 _SCHEMA: dict[str, Any] = {
@@ -72,7 +72,7 @@ def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[Entry]:
 def _decode_file(path: Path, reading: Reading) -> list[tuple[int, Event]]:
     events, before = [], len(reading.rejected)
     blocks = read_blocks(path, "utf-8-sig", "surrogateescape")  # bad bytes spoil only their own line
-    records = [line.rstrip("\r\n").encode(errors="surrogateescape") for block in blocks for line in block]
+    records = [line.rstrip("\r\n").encode(errors="surrogateescape") for block in blocks for line in lines_of(block)]
     for line, record in enumerate(records, reading.add_file(path, len(records)) + 1):
         if record.strip():
             try:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from datetime import date, datetime
-from itertools import pairwise
 
 import polars as pl
 
@@ -11,13 +10,14 @@ from restock.contract.events import MAIN_LOCATION, MAX_QUANTITY
 from restock.engine.calendar import Calendar, to_instant
 from restock.files import cells, dates
 from restock.files.columns import SALES
-from restock.files.frames import SLICE, keep_rows, map_distinct, sort_rows
+from restock.files.frames import keep_rows, map_distinct, sort_rows
+from restock.files.limits import MAX_MONEY
+from restock.files.ranks import ranked
 from restock.files.shapes import reshape
 from restock.files.sources import Source
 from restock.files.span import stray_days
 from restock.files.tables import Reading, Table
 
-MAX_MONEY = 1e12
 KIND = pl.Enum(["sale", "return", "adjustment"])
 _SLOT = ["location", "sku", "instant"]
 _ORDER = pl.col("instant") * 2 + (pl.col("quantity") < 0)
@@ -27,7 +27,7 @@ _ORDER = pl.col("instant") * 2 + (pl.col("quantity") < 0)
 def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
     """The columns are those of `History.sales`."""
     frames = [
-        _ranked(sort_rows(_place(_read_file(source, reading), calendar), _ORDER)) for source in reading.sources.sales
+        ranked(sort_rows(_place(_read_file(source, reading), calendar), _ORDER)) for source in reading.sources.sales
     ]
     sales = frames.pop() if len(frames) == 1 else sort_rows(_merge(frames, reading), _ORDER)
     if strays := stray_days(sales["date"], now):
@@ -121,24 +121,6 @@ def _in_zone(times: pl.Series, location: str | None, calendar: Calendar) -> tupl
     return map_distinct(times, lambda text: calendar.instant(text, location), pl.Int64), map_distinct(
         times, day, pl.Date
     )
-
-
-def _ranked(frame: pl.DataFrame) -> pl.DataFrame:
-    """Add each row's place, from 1, among its series' rows of the same moment. The rows are in time order."""
-    instants = frame["instant"]
-    cuts = sorted(
-        {0, *(instants.search_sorted(instants[n], "left") for n in range(0, frame.height, SLICE)), frame.height}
-    )
-    slices = [frame.slice(start, stop - start).select(_SLOT) for start, stop in pairwise(cuts)] or [frame]
-    return frame.with_columns(rank=pl.concat([_ranks(part) for part in slices], rechunk=False))
-
-
-def _ranks(rows: pl.DataFrame) -> pl.Series:
-    slots = rows.select(pl.col(_SLOT).to_physical()).with_row_index().sort(_SLOT, maintain_order=True)
-    starts = pl.any_horizontal(pl.col(_SLOT).ne_missing(pl.col(_SLOT).shift()))
-    position = pl.int_range(pl.len(), dtype=pl.UInt32)
-    ranks = slots.select(position - (position * starts).cum_max() + 1).to_series()
-    return ranks.clone().scatter(slots["index"], ranks)
 
 
 def _merge(frames: list[pl.DataFrame], reading: Reading) -> pl.DataFrame:

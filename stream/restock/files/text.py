@@ -56,15 +56,21 @@ def encoding_of(path: Path) -> str:
     return text.encoding
 
 
-def read_blocks(path: Path, encoding: str, errors: str = "strict") -> Iterator[list[str]]:
-    """The lines of a file, gzipped or not, with their endings."""
+def read_blocks(path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
+    """The text of a file, gzipped or not, in blocks of whole lines."""
     characters = lines = 0
     with opened(path) as file, io.TextIOWrapper(_unzipped(path, file), encoding, errors, newline="") as text:
-        while piece := text.read(_BLOCK):
-            piece += text.readline(MAX_LINE + 2)
-            block = io.StringIO(piece, newline="").readlines()
-            characters, lines = characters + len(piece), lines + len(block)
-            check_limit(f"{path}, line {lines}", len(block[-1].rstrip("\r\n")), MAX_LINE, "characters")
+        while block := text.read(_BLOCK):
+            block += text.readline(MAX_LINE + 2)
+            body = block.removesuffix("\n").removesuffix("\r")
+            characters, lines = characters + len(block), lines + (body.count("\n") or body.count("\r")) + 1
+            last_line = len(body) - max(body.rfind("\n"), body.rfind("\r")) - 1
+            check_limit(f"{path}, line {lines}", last_line, MAX_LINE, "characters")
             check_limit(path, lines, MAX_ROWS, "rows")
             check_expansion(path, file.tell(), characters)
             yield block
+
+
+def lines_of(block: str) -> list[str]:
+    """With their endings. Unlike `splitlines`, only a carriage return or a line feed ends one."""
+    return io.StringIO(block, newline="").readlines()
