@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 from restock.contract.arrays import Bools, Ints, Table
 from restock.contract.decisions import Anomaly, ApprovedOrder, Trigger
 from restock.contract.events import (
+    MAX_SERIES,
     Adjustment,
     Approve,
     Batch,
@@ -75,6 +76,7 @@ class Intake:
             event, index = events[at], start + at
             try:
                 time = self._time_of(event, index)
+                self._require_room(event)
                 if type(event) is Sale and not self._state.series.is_awaited(key := (event.location, event.sku)):
                     entries["row"][at] = self._state.row(key)
                     continue
@@ -101,6 +103,11 @@ class Intake:
             if time < self._clocks[index] - SUPPLY_WINDOW_DAYS * DAY:
                 raise Refused(f"late: dated more than {SUPPLY_WINDOW_DAYS} days ago")
         return time
+
+    def _require_room(self, event: Event) -> None:
+        series, key = self._state.series, (getattr(event, "location", None), getattr(event, "sku", None))
+        if len(series) >= MAX_SERIES and None not in key and key not in series.rows and not isinstance(event, Plan):
+            raise Refused(f"a new series, and this shard is at its limit of {MAX_SERIES:,}")
 
     def _apply(self, event: Event, time: int, index: int) -> None:
         state, clock = self._state, int(self._clocks[index])
