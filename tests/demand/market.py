@@ -1,5 +1,6 @@
 """Drives beliefs with arrays of sales, as the engine does with events."""
 
+import copy
 from datetime import date, timedelta
 
 import numpy as np
@@ -35,14 +36,19 @@ class Market:
     def rows(self):
         return np.arange(len(self.catalog.sku))
 
-    def sell(self, sales, sold_out=False, **known):
+    def fork(self):
+        other = copy.copy(self)
+        other.beliefs = self.beliefs.copy()
+        return other
+
+    def sell(self, sales, sold_out=False, new_normal=None, **known):
         """`sales` is by series and period, and the rest broadcast to that. Returns a verdict for each period."""
         sales = np.atleast_2d(np.asarray(sales, float))
         sold_out, whole = np.broadcast_to(sold_out, sales.shape), conditions(*sales.shape, **known)
         verdicts = []
         for t in range(sales.shape[1]):
             column = Conditions(*(values[:, [t]].copy() for values in vars(whole).values()))
-            observation = Observation(sales[:, t].copy(), sold_out[:, t].copy(), column)
+            observation = Observation(sales[:, t].copy(), sold_out[:, t].copy(), column, new_normal)
             verdicts.append(self.beliefs.learn(self.day, self.catalog, observation))
             self.day += timedelta(self.beliefs.period_days)
         return verdicts

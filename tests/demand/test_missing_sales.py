@@ -43,11 +43,13 @@ def test_the_zeros_of_a_location_with_few_items_are_real(model):
     assert not verdict.silent[0] and verdict.observed.all()
 
 
-def test_one_empty_day_leaves_the_reorder_point_alone(model):
+def test_some_empty_days_do_not_starve_an_item_that_then_sells_again(model):
     market = settled(model, size=1)
-    before = market.reorder_point()
-    market.sell([0])
-    assert market.reorder_point() == pytest.approx(before, rel=0.05)
+    before = market.reorder_point()[0]
+    market.sell([0, 0])
+    assert market.reorder_point()[0] > 0.9 * before
+    market.sell([0, 0, 0] + [20] * 7)
+    assert market.daily()[0] == pytest.approx(20, rel=0.15)
 
 
 @pytest.mark.parametrize("size", [1, 8])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled, with_room
-from restock.demand.distribution import COUNT, NORMAL, TAIL, Distribution
+from restock.demand.distribution import LIMIT, Distribution, score
 from restock.demand.level import Path
 
 NONE, SPIKE, DROP, SHIFT = 0, 1, 2, 3
@@ -17,8 +17,10 @@ _PERIODS_TO_SETTLE = 6
 _HABIT_DAYS = 90
 _HABIT_PACE = 1.0
 _FIRST = 1.0
-_RUN = np.dtype([(name, "f8") for name in ("side", "periods", "anomalies", "level", "noise", "sold", "factor")])
-"""Its side (0 for none) and length, the level and noise before it, and its sums."""
+_RUN = np.dtype(
+    [(name, "f8") for name in ("side", "credit", "periods", "anomalies", "level", "noise", "sold", "factor")]
+)
+"""Its side (0 for none), the σ it has in hand, its length, the level and noise before it, and its sums."""
 
 
 @dataclass(frozen=True)
@@ -36,20 +38,27 @@ class Verdict:
     """By location code."""
 
 
-def flag(predicted: Distribution, sold: Floats, observed: Bools, sold_out: Bools) -> tuple[Ints, Floats, Floats]:
+def flag(on_shelf: Distribution, sold: Floats, observed: Bools, no_drop: Bools) -> tuple[Ints, Floats, Floats]:
     """The kind, z and weight of each row's period."""
     kind, z, weight = np.zeros(len(sold), np.int64), np.zeros(len(sold)), np.ones(len(sold))
-    judged = observed & predicted.informed
-    high = np.flatnonzero(judged & (sold > predicted.mean))
-    kind[high[sold[high] > predicted.take(high).spike_limit()]] = SPIKE
-    # Nothing within 1.5σ below the mean is as rare as a drop.
-    low = np.flatnonzero(judged & ~sold_out & (sold < predicted.mean - 1.5 * np.sqrt(predicted.variance)))
-    if len(low):
-        on_shelf = predicted.take(low)
-        kind[low[sold[low] < on_shelf.quantile(on_shelf.absent + (1 - on_shelf.absent) * TAIL)]] = DROP
-    if len(odd := np.flatnonzero(kind)):
-        z[odd], weight[odd] = predicted.take(odd).surprise(sold[odd])
+    suspects = _suspects(sold, on_shelf.mean, on_shelf.variance, observed & on_shelf.informed, no_drop)
+    if len(suspects):
+        scores, weight[suspects] = on_shelf.take(suspects).surprise(sold[suspects])
+        kind[suspects] = SPIKE * (scores > LIMIT) + DROP * (scores < -LIMIT)
+        z[suspects] = scores * (np.abs(scores) > LIMIT)
     return kind, z, weight
+
+
+@compiled
+def _suspects(sold: Floats, mean: Floats, variance: Floats, judged: Bools, no_drop: Bools) -> Ints:
+    """Nothing within 1.5σ of the mean is an anomaly, unless demand is so lumpy that any sale is rare."""
+    suspects, found = np.zeros(len(sold), np.int64), 0
+    for row in range(len(sold)):
+        high, far = sold[row] > mean[row], (sold[row] - mean[row]) ** 2 > 1.5**2 * variance[row]
+        if judged[row] and (far or (high and variance[row] > 25 * mean[row] ** 2)) and (high or not no_drop[row]):
+            suspects[found] = row
+            found += 1
+    return suspects[:found]
 
 
 class Run(NamedTuple):
@@ -67,7 +76,8 @@ class Runs:
     """Periods in a row on one side of what was expected before the first of them.
 
     The level soon follows a lasting change, and its periods stop looking odd. So a run is judged by the level at its
-    start. It begins beyond 2σ, lasts while periods lie beyond 1.25σ, and is a shift at its third beyond 2.5σ.
+    start. It begins beyond 2σ, lasts while periods average 1.25σ, and is a shift at its third beyond 2.5σ.
+    A period that comes near to that counts as 0.4 of one.
     """
 
     def __init__(self, period_days: int) -> None:
@@ -79,12 +89,11 @@ class Runs:
     def make_room(self, size: int) -> None:
         self.state, self.habit = with_room(self.state, size, 0), with_room(self.habit, size, 0)
 
-    def learn(self, sold: Floats, judged: Bools, level: Floats, path: Path, family: Ints) -> Run:
-        return Run(*_follow(self.state, sold, judged, level, path.mean[:, 0], path.variance[:, 0], family))
+    def learn(self, sold: Floats, shows: Floats, judged: Bools, level: Floats, path: Path, family: Ints) -> Run:
+        return Run(*_follow(self.state, sold, shows, judged, level, path.mean[:, 0], path.variance[:, 0], family))
 
-    def rebase(self, growth: float) -> None:
-        """Levels have moved against the season, which has taken over part of some runs: those must still count."""
-        self.state["level"][self.state["side"] * (growth - 1) < 0] *= growth
+    def end(self, rows: Ints) -> None:
+        self.state["side"][rows] = 0
 
     def weights(self, weight: Floats) -> tuple[Floats, Floats]:
         """The share of each deviation that the level takes in, and the share that the noise does.
@@ -92,31 +101,32 @@ class Runs:
         A lone anomaly keeps its `weight`, and adds to the noise as if it had been at the limit. In a series with a
         habit of them they are part of demand: they count for up to twice the limit, and four times in the noise.
         """
-        habit, odd = self.habit[: len(weight)], np.flatnonzero(weight < 1)
-        habit *= 1 - self._period_days / _HABIT_DAYS
-        to_level, to_noise, limit = weight.copy(), weight.copy(), np.sqrt(weight[odd])
-        to_level[odd] += np.minimum(_HABIT_PACE * habit[odd], 1) * 2 * limit * (1 - limit)
-        to_noise[odd] = np.minimum(limit * np.minimum(_FIRST + _HABIT_PACE * habit[odd], 4), 1)
-        habit[odd] += 1
-        return to_level, to_noise
+        return _weights(self.habit, weight, 1 - self._period_days / _HABIT_DAYS, _HABIT_PACE, _FIRST)
 
 
 @compiled
-def _score(sold: float, mean: float, noise: float, family: int) -> float:
-    """The root of the deviance: close to z, and far quicker. `noise` is the variance over the mean."""
-    if family == NORMAL:
-        return (sold - mean) / math.sqrt(noise * mean)
-    if family == COUNT:
-        sold, size = max(sold - 0.5, mean) if sold > mean else min(sold + 0.3, mean), mean / max(noise - 1, 1e-3)
-        deviance = sold * math.log(sold / mean) - (sold + size) * math.log((sold + size) / (mean + size))
-    else:
-        deviance = mean / noise * (sold / mean - 1 - math.log(max(sold / mean, 0.1)))
-    return math.copysign(math.sqrt(max(2 * deviance, 0.0)), sold - mean)
+def _weights(habit: Floats, weight: Floats, kept: float, pace: float, first: float) -> tuple[Floats, Floats]:
+    to_level, to_noise = weight.copy(), weight.copy()
+    for row in range(len(weight)):
+        habit[row] = habit[row] * kept if habit[row] > 1e-6 else 0.0
+        if weight[row] < 1:
+            limit = math.sqrt(weight[row])
+            to_level[row] += min(pace * habit[row], 1.0) * 2 * limit * (1 - limit)
+            to_noise[row] = min(limit * min(first + pace * habit[row], 4.0), 1.0)
+            habit[row] += 1
+    return to_level, to_noise
 
 
 @compiled
 def _follow(
-    state: Table, sold: Floats, judged: Bools, level: Floats, mean: Floats, variance: Floats, family: Ints
+    state: Table,
+    sold: Floats,
+    shows: Floats,
+    judged: Bools,
+    level: Floats,
+    mean: Floats,
+    variance: Floats,
+    family: Ints,
 ) -> tuple[Bools, Bools, Floats, Floats]:
     shift, settled = np.zeros(len(sold), np.bool_), np.zeros(len(sold), np.bool_)
     levels, scores = np.zeros(len(sold)), np.zeros(len(sold))
@@ -126,20 +136,23 @@ def _follow(
             continue
         factor, noise = mean[row] / level[row], variance[row] / mean[row]
         if run.side:
-            z = _score(sold[row], run.level * factor, run.noise, family[row])
-            run.side *= z * run.side > 1.25
+            z = score(sold[row], run.level * factor, run.level * factor * run.noise, family[row])
+            run.credit = min(run.credit + z * run.side - 1.25, 1.0)
+            run.side *= run.credit > 0
         if not run.side:
-            z = _score(sold[row], mean[row], noise, family[row])
+            z = score(sold[row], mean[row], variance[row], family[row])
             if abs(z) <= 2:
                 continue
             run.side, run.level, run.noise = math.copysign(1.0, z), level[row], noise
-            run.periods = run.anomalies = run.sold = run.factor = 0.0
+            run.credit, run.periods, run.anomalies, run.sold, run.factor = 1.0, 0.0, 0.0, 0.0, 0.0
         run.periods += 1
-        run.anomalies += abs(z) > 2.5
-        run.sold += sold[row]
-        run.factor += factor
-        levels[row], scores[row] = run.sold / run.factor, z
-        shift[row] = abs(z) > 2.5 and run.anomalies == _ANOMALIES_IN_A_SHIFT
+        before = run.anomalies
+        run.anomalies += 1.0 if z * run.side > LIMIT else 0.4 * (z * run.side > 1.75)
+        if run.periods > 1:  # The first may be a spike.
+            run.sold += sold[row]
+            run.factor += factor * shows[row] + 1e-12
+            levels[row], scores[row] = run.sold / run.factor, z
+        shift[row] = before < _ANOMALIES_IN_A_SHIFT <= run.anomalies
         if run.anomalies >= _ANOMALIES_IN_A_SHIFT and run.periods >= _PERIODS_TO_SETTLE:
-            settled[row], run.side = True, 0.0
+            settled[row], run.side = sold[row] > 0, 0.0
     return shift, settled, levels, scores

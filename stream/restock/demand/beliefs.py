@@ -59,21 +59,24 @@ class Beliefs:
         return cls(model, period_days)._filled(arrays)
 
     def expect(self, day: date, catalog: Catalog, rows: Ints, conditions: Conditions) -> Distribution:
-        """The last period of `conditions` alone, given that the shop is open."""
+        """The last period of `conditions` alone, given that the shop is open. Zero for a series yet to sell."""
         days = periods_from(day, self.period_days, conditions.open.shape[1])
         drivers = self.factors.read(days, catalog, rows, conditions).drivers
-        path = self.levels.ahead(rows, self._start(day, catalog, rows), drivers, catalog.fractional[rows])
+        path = self.levels.ahead(rows, self._start(day, catalog, rows, rows[:0]), drivers, catalog.fractional[rows])
         return self._last_period(catalog, rows, path)
 
     def forecast(self, day: date, catalog: Catalog, rows: Ints, conditions: Conditions) -> Forecast:
         """`day` is the first day of the first period not yet learned."""
-        periods, start = conditions.open.shape[1], self._start(day, catalog, rows)
+        periods, sold = conditions.open.shape[1], _of(self.periods, rows) > 0
+        start = self._start(day, catalog, rows, np.flatnonzero(~sold))
         path = self._path(day, periods, catalog, rows, conditions, start)
-        corrections, sold = np.zeros((len(rows), 2, 3)), _of(self.periods, rows) > 0
+        corrections = np.zeros((len(rows), 2, 3))
         if self._corrects and sold.any():
             corrections[sold] = self.correction.of(*self._describe(day, catalog, rows[sold]))
         arrays = combine(path.mean, path.added, *self.shelf.ahead(rows, periods), corrections, self.period_days)
-        faded = np.where(sold, self.shelf.faded(rows), start.level == 0)
+        # An item that has never sold may be new or dead stock. Only the planner can tell, by giving it a prior.
+        vouched = (catalog.expected_daily_demand[rows] > 0) | (catalog.replaces[rows] >= 0)
+        faded = np.where(sold, self.shelf.faded(rows), ~vouched | (start.level == 0))
         return Forecast(*arrays, faded, self._family(catalog, rows), self.period_days)
 
     def learn(self, day: date, catalog: Catalog, observation: Observation) -> Verdict:
@@ -86,11 +89,13 @@ class Beliefs:
         periods = self.periods[: len(rows)]
 
         # 1. What was expected.
-        reading, start = self.factors.read([day], catalog, rows, conditions), self._start(day, catalog, rows)
+        (launched,) = ((periods == 0) & (sold > 0)).nonzero()
+        reading, start = self.factors.read([day], catalog, rows, conditions), self._start(day, catalog, rows, launched)
         path = self.levels.ahead(rows, start, reading.drivers, catalog.fractional)
         predicted = self._last_period(catalog, rows, path)
         mean, variance, lift = path.mean[:, 0], path.variance[:, 0], reading.drivers.lift[:, 0]
-        start = newcomers.doubt_if_belied(start, sold, reading.drivers.factor[:, 0], catalog.fractional)
+        if len(launched):
+            start = newcomers.doubt_if_belied(start, sold, reading.drivers.factor[:, 0], catalog.fractional)
 
         # 2. Which series the period says anything about.
         zero = chance_of_zero(mean, variance, catalog.fractional)
@@ -101,9 +106,12 @@ class Beliefs:
         shows = self.shelf.learn(sold, observed, (silent | closed)[catalog.location], zero)
 
         # 3. Which were odd, and how much of each to take in.
-        kind, z, weight = flag(predicted, sold, observed, observation.sold_out)
+        no_drop = observation.sold_out | (predicted.absent > 0.9)
+        kind, z, weight = flag(
+            Distribution(mean, variance, predicted.family, predicted.informed), sold, observed, no_drop
+        )
         judged = observed & predicted.informed & (predicted.absent < 0.99) & ~observation.sold_out
-        run = self.runs.learn(sold, judged, self.levels.level, path, predicted.family)
+        run = self.runs.learn(sold, shows, judged, self.levels.level, path, predicted.family)
         demand, (weight, to_noise) = self._demand(predicted, observation, observed), self.runs.weights(weight)
         kind[run.shift], z[run.shift], weight[run.shift] = SHIFT, run.z[run.shift], 1.0
         if "down-weighting" in self.without:
@@ -111,22 +119,23 @@ class Beliefs:
         lasting, scatter = (np.where(share < 1, mean + share * (demand - mean), demand) for share in (weight, to_noise))
         # The count model's quick filters follow a shift until it settles. The Normal model has none, and jumps at once.
         jumps = (run.settled | (run.shift & (self.model == "normal"))) & ("shifts" not in self.without)
-        told = observed & (False if observation.new_normal is None else observation.new_normal)
-        kind[told], z[told], weight[told], scatter[told] = NONE, 0.0, 1.0, mean[told]
-        self.runs.state["side"][: len(rows)][told] = 0
+        told = rows[:0] if observation.new_normal is None else np.flatnonzero(observed & observation.new_normal)
+        if len(told):
+            kind[told], z[told], weight[told], scatter[told] = NONE, 0.0, 1.0, mean[told]
+            self.runs.end(told)
 
         # 4. Learn, the shared parts first.
         price = conditions.price[:, 0]
         factor, growth = self.factors.learn(day, reading, price, scatter, shows, observed, periods, mean, variance)
-        scatter = np.where(observation.sold_out | told, np.nan, scatter)
+        scatter[observation.sold_out] = np.nan
         shifted = np.where(jumps, run.level * reading.drivers.factor[:, 0], np.nan)
-        shifted = np.where(told, demand, shifted) / np.maximum(factor, 1e-300)
+        shifted[told] = demand[told]
+        shifted /= np.maximum(factor, 1e-300)
         self.levels.learn(
             Lesson(shows, demand, lasting, scatter, factor, lift, shifted), start, catalog.fractional, growth
         )
-        self.runs.rebase(growth)
         if self._corrects:
-            self.traits.learn(observed, lasting, factor, shifted, predicted)
+            self.traits.learn(observed, lasting * shows, factor, shifted, predicted)
             self.correction.note(demand, observed * lift * conditions.open[:, 0])
         periods += observed
         if day.weekday() + self.period_days == 7:
@@ -137,7 +146,7 @@ class Beliefs:
     def _demand(self, predicted: Distribution, observation: Observation, observed: Bools) -> Floats:
         """Sales or, where they sold out, the demand to expect given that it was at least that."""
         demand = observation.sold.copy()
-        short = np.flatnonzero(observed & observation.sold_out & (predicted.mean > 0))
+        (short,) = (observed & observation.sold_out & predicted.informed).nonzero()
         if len(short) and "lower bounds" not in self.without:
             demand[short] = predicted.take(short).at_least(demand[short])
         return demand
@@ -161,8 +170,9 @@ class Beliefs:
             return np.full(len(rows), NORMAL)
         return np.where(catalog.fractional[rows], AMOUNT, COUNT)
 
-    def _start(self, day: date, catalog: Catalog, rows: Ints) -> Start:
-        start, new = Start(np.zeros(len(rows)), np.ones(len(rows))), np.flatnonzero(_of(self.periods, rows) == 0)
+    def _start(self, day: date, catalog: Catalog, rows: Ints, new: Ints) -> Start:
+        """Priors for those of `rows` whose places are `new`."""
+        start = Start(np.zeros(len(rows)), np.ones(len(rows)))
         if len(new) and "priors" not in self.without:
             stated = catalog.expected_daily_demand[rows[new]] * self.period_days
             if len(given := np.flatnonzero(stated > 0)):
@@ -185,12 +195,10 @@ class Beliefs:
         if len(rows) > correction.SAMPLE:
             picks = np.arange(correction.SAMPLE) * len(rows) // correction.SAMPLE + day.toordinal() // 7
             rows = rows[picks % len(rows)]
-        if len(rows):
-            periods = FAR_DAYS // self.period_days
-            path = self._path(day, periods, catalog, rows, None, self._start(day, catalog, rows))
-            (on, gone), step = self.shelf.ahead(rows, periods), np.where(catalog.fractional[rows], 0.0, 1.0)
-            described = self._describe(day, catalog, rows)
-            self.correction.put_by(rows, *described, step, mean=path.mean, added=path.added, on=on, gone=gone)
+        periods, step = FAR_DAYS // self.period_days, np.where(catalog.fractional[rows], 0.0, 1.0)
+        path = self._path(day, periods, catalog, rows, None, self._start(day, catalog, rows, rows[:0]))
+        shelf = self.shelf.ahead(rows, periods)
+        self.correction.put_by(rows, *self._describe(day, catalog, rows), step, (path.mean, path.added, *shelf))
 
     def _make_room(self, catalog: Catalog) -> None:
         self.periods = with_room(self.periods, len(catalog.sku), 0)

@@ -6,13 +6,15 @@ then move its mean, its spread and its odds of being absent. They take one Gauss
 loss, held towards zero by a ridge, so a small shop's forecasts stay as its filters made them.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import special
 
-from restock.contract.arrays import Floats, Ints, compiled
+from restock.contract.arrays import Floats, Ints, Table, compiled
 from restock.demand.forecast import ABSENCE, FAR_DAYS, MEAN, NEAR_DAYS, combine
 
-SAMPLE = 384
+SAMPLE = 256
 _LEVELS = np.array([0.2, 0.5, 0.8, 0.9, 0.95, 0.99])
 _RIDGE = 400.0
 _WEEKLY_KEPT = 0.99
@@ -24,6 +26,8 @@ _COMMON_ERROR = 0.3
 """The standard deviation of a week's error in all means at once, which says nothing of the traits."""
 _MEAN_WEIGHT = 0.0
 _NUDGE = 0.02
+_THIN = 1
+_MEAN, _ADDED, _SOLD = 0, 1, 4
 
 
 class Correction:
@@ -33,42 +37,42 @@ class Correction:
         """For near and far days, and for what they move."""
         self.curvature = np.zeros((2, 3 * width, 3 * width))
         self.pull = np.zeros((2, 3 * width))
-        path = [(name, "f8", FAR_DAYS // period_days) for name in ("mean", "added", "on", "gone", "sold")]
-        self.pending = np.zeros(
-            0, [("row", "i8"), ("age", "i8"), ("spread", "f8"), ("step", "f8"), ("traits", "f4", width), *path]
-        )
-        """Forecasts that await their outcome. `age` counts periods, and `step` is 1 for whole units."""
+        self.pending = np.zeros(0, [("row", "i8"), ("spread", "f8"), ("step", "f8"), ("traits", "f8", width)])
+        self.age = np.zeros(0, np.int64)
+        self.paths = np.zeros((0, 5, FAR_DAYS // period_days))
+        """Forecasts that await their outcome, oldest first. `step` is 1 for whole units, and `age` counts periods."""
 
     def of(self, traits: Floats, spread: Floats) -> Floats:
         """The corrections by row, near or far, and what they move."""
         return _outputs(self.coefficients, traits) * _units(spread)[:, None, :]
 
-    def put_by(self, rows: Ints, traits: Floats, spread: Floats, step: Floats, **path: Floats) -> None:
-        new = np.zeros(len(rows), self.pending.dtype)
-        for name, values in {"row": rows, "traits": traits, "spread": spread, "step": step, **path}.items():
-            new[name] = values
-        self.pending = np.concatenate([self.pending, new])
+    def put_by(self, rows: Ints, traits: Floats, spread: Floats, step: Floats, path: Sequence[Floats]) -> None:
+        """`path` is the first four arguments of `combine`."""
+        new, kept = (
+            np.zeros(len(rows), self.pending.dtype),
+            slice(np.count_nonzero(self.age == self.paths.shape[2]), None),
+        )
+        new["row"], new["spread"], new["step"], new["traits"] = rows, spread, step, traits
+        self.pending = np.concatenate([self.pending[kept], new])
+        self.paths = np.concatenate([self.paths[kept], np.stack([*path, np.zeros_like(path[0])], axis=1)])
+        self.age = np.concatenate([self.age[kept], np.zeros_like(rows)])
 
     def note(self, sold: Floats, scale: Floats) -> None:
         """Record a period. `scale` is what prices and closures did to it, and zero where it was not observed."""
-        pending = self.pending
-        rows, at = pending["row"], (np.arange(len(pending)), pending["age"])
-        pending["sold"][at] = sold[rows] * (scale[rows] > 0)
-        pending["mean"][at] *= scale[rows]
-        pending["added"][at] *= scale[rows] ** 2
-        pending["age"] += 1
+        _note(self.pending, self.paths, self.age, sold, scale)
 
     def close_week(self) -> None:
         for head, days in enumerate((NEAR_DAYS, FAR_DAYS)):
             self._train(head, days // self._period_days)
-        self.pending = self.pending[self.pending["age"] * self._period_days < FAR_DAYS]
 
     def _train(self, head: int, periods: int) -> None:
-        due = self.pending[(self.pending["age"] == periods) & (self.pending["mean"][:, :periods].sum(1) > 1e-6)]
-        if not len(due):
+        (chosen,) = (self.age == periods).nonzero()
+        chosen = chosen[self.paths[chosen, _MEAN, :periods].sum(1) > 1e-6][:: 1 + head * _THIN]
+        if not len(chosen):
             return
-        traits, sold, step = due["traits"].astype(np.float64), due["sold"][:, :periods].sum(1), due["step"]
-        level, added, on, gone = (np.tile(due[name][:, :periods], (4, 1)) for name in ("mean", "added", "on", "gone"))
+        due, paths = self.pending[chosen], self.paths[chosen, :, :periods]
+        traits, sold, step = due["traits"].copy(), paths[:, _SOLD].sum(1), due["step"]
+        level, added, on, gone = (np.tile(paths[:, part], (4, 1)) for part in range(_SOLD))
 
         # The forecast as it is, and with each of the three corrections nudged in turn.
         corrections = np.tile(self.of(traits, due["spread"]), (4, 1, 1, 1))
@@ -87,11 +91,21 @@ class Correction:
         covered = np.clip((quantiles[0] - sold[:, None]) / (step[:, None] + 1e-9) + 0.5, 0, 1)
         error = _MEAN_WEIGHT * np.clip((mean[0, :, 0] - sold) / deviation, -6, 6)
         gradient = weight * (((covered - _LEVELS) * slopes).sum(2) + error * mean_slopes)
-        curvature = np.einsum("nl,anl,bnl->nab", density[0], slopes, slopes)
+        curvature = np.einsum("anl,bnl->nab", density * slopes, slopes)
         curvature += np.einsum("n,an,bn->nab", _MEAN_WEIGHT / deviation, mean_slopes, mean_slopes)
         gradient, curvature = np.ascontiguousarray(gradient.T), np.ascontiguousarray(curvature * weight[:, None, None])
         learned = (self.coefficients[head].reshape(-1), self.curvature[head], self.pull[head])
         _step(*learned, traits, gradient, curvature, _RIDGE, _WEEKLY_KEPT, _COMMON_ERROR)
+
+
+@compiled
+def _note(pending: Table, paths: Floats, age: Ints, sold: Floats, scale: Floats) -> None:
+    for n in range(len(pending)):
+        row = pending[n].row
+        paths[n, _SOLD, age[n]] = sold[row] if scale[row] else 0.0
+        paths[n, _MEAN, age[n]] *= scale[row]
+        paths[n, _ADDED, age[n]] *= scale[row] ** 2
+        age[n] += 1
 
 
 def _units(spread: Floats) -> Floats:
@@ -102,7 +116,7 @@ def _units(spread: Floats) -> Floats:
 
 
 def _smooth_quantiles(mean: Floats, variance: Floats, absent: Floats, step: Floats) -> tuple[Floats, Floats]:
-    """Quantiles at `_LEVELS` that have a slope, by Wilson and Hilferty's cube, and the density at each."""
+    """Quantiles at `_LEVELS` that have a slope, by Wilson and Hilferty's cube, and the first variant's density at each."""
     present = 1 - absent
     mean = mean / present
     variance = np.maximum(variance / present - absent * mean**2, mean * (step + 1e-9))
@@ -110,8 +124,8 @@ def _smooth_quantiles(mean: Floats, variance: Floats, absent: Floats, step: Floa
     z, skew = special.ndtri(level), np.clip((variance / mean - step / 2) / deviation / 3, 1e-4, 0.7)
     root = np.maximum(1 - skew**2 + z * skew, 0)
     quantiles = np.maximum(mean + deviation * (root * root * root - 1) / (3 * skew), 0) * np.minimum(20 * level, 1)
-    density = present * 0.4 * np.exp(-z * z / 2) / np.maximum(root * root, 0.3)
-    return quantiles, np.maximum(density, 0.02) / deviation
+    density = present[0] * 0.4 * np.exp(-(z[0] ** 2) / 2) / np.maximum(root[0] ** 2, 0.3)
+    return quantiles, np.maximum(density, 0.02) / deviation[0]
 
 
 @compiled
@@ -151,7 +165,7 @@ def _step(
             for k in range(width):
                 trait, line = traits[row, k], bend[a * width + k]
                 slope[a * width + k] += gradient[row, a] * trait
-                for j in range(a * width + k + 1):
+                for j in range(a * width + width):
                     line[j] += trait * scaled[j]
 
     # The week's common error acts like the first coefficient, the mean's constant. Integrate it out.

@@ -184,8 +184,9 @@ def _learn(
         elif weight[row] > 1e-6:
             expected = own.now * factor[row]
             noise, hindsight = _noise(own, expected, lift[row], fractional[row]), 0.0
+            worth = weight[row] / noise
             for k, belief in enumerate(beliefs):
-                likelihood[k] = update(belief, sold / noise, factor[row] * weight[row] / noise, own.now)
+                likelihood[k] = update(belief, sold * worth, factor[row] * worth, own.now)
                 hindsight += factor[row] * belief.weight * belief.level * belief.wave
             _reweigh(beliefs, bank, likelihood, _LEANING * period_days * weight[row])
             for k, belief in enumerate(beliefs):

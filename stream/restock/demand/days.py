@@ -24,6 +24,7 @@ def year_position(day: date) -> float:
     return (day.toordinal() - date(2000, 1, 1).toordinal()) % _YEAR_DAYS / _YEAR_DAYS * WEEKS
 
 
+@lru_cache(maxsize=1024)
 def week_of_year(day: date) -> int:
     """The same for every day from a Monday to its Sunday."""
     return int(year_position(day + timedelta(3 - day.weekday())))

@@ -12,8 +12,9 @@ from restock.contract.arrays import Bools, Floats, Ints, compiled
 COUNT, AMOUNT, NORMAL = 0, 1, 2
 """Families: the negative binomial, its continuous counterpart the gamma, and the Normal."""
 
+LIMIT = 2.5
 TAIL = 0.0062
-"""What a Normal has beyond 2.5σ on one side."""
+"""What a Normal has beyond `LIMIT` σ on one side."""
 
 _TINY = 1e-12
 _LONGEST_SUM = 250
@@ -57,7 +58,7 @@ class Distribution:
     def at_least(self, x: Floats) -> Floats:
         """E[demand | demand >= x], for x above zero."""
         present = self._present()
-        reached = present._tail(present._just_under(x), upper=True)
+        reached = present._tail(np.where(self.family == COUNT, np.ceil(x) - 1, x), upper=True)
         return x + np.where(reached > 1e-9, present.shortage(x) / np.maximum(reached, 1e-9), 0.0)
 
     def spike_limit(self) -> Floats:
@@ -67,31 +68,23 @@ class Distribution:
     def surprise(self, x: Floats) -> tuple[Floats, Floats]:
         """The Normal score z that has the same tail as x, and the share of x's deviation that beliefs take in.
 
-        That weight is 1 up to 2.5σ, and 1/k² for a deviation k times as large.
+        Only an anomaly has a z beyond 2.5. The weight is 1 up to the limit, and 1/k² for a deviation k times as large.
         """
         present = self._present()
-        mean, variance = present._moments()
-        high = x > mean
-        tail = np.where(high, present._tail(present._just_under(x), upper=True), present._tail(x, upper=False))
-        z = np.sign(x - mean) * np.abs(special.ndtri(np.clip(tail, 1e-300, 0.5)))
-        z = np.where(self.family == NORMAL, (x - mean) / np.sqrt(variance), z)
-        limit = np.abs(present._quantile(np.where(high, 1 - TAIL, TAIL)) - mean)
-        # One ordinary sale of a very slow item may pass the limit, and must still count in full.
-        usual = np.maximum(limit, np.where(high & (self.family != NORMAL), variance / mean, 0.0)) + _TINY
-        return z, (usual / np.maximum(np.abs(x - mean), usual)) ** 2
+        limit = present._quantile(np.where(x > present.mean, 1 - TAIL, TAIL))
+        return _surprises(np.asarray(x, np.float64), present.mean, present.variance, self.family, limit)
 
     def _present(self) -> "Distribution":
         """Demand given that the item is on the shelf."""
+        if isinstance(self.absent, float) and not self.absent:
+            return self
         mean = self.mean / (1 - self.absent)
         return Distribution(mean, self.variance / (1 - self.absent) - self.absent * mean**2, self.family, self.informed)
-
-    def _just_under(self, x: Floats) -> Floats:
-        return np.where(self.family == COUNT, np.ceil(x) - 1, x)
 
     def _quantile(self, level: float | Floats) -> Floats:
         levels = np.full(len(self.mean), level, dtype=np.float64)
         result = _small_count_quantiles(self.mean, self.variance, self.family, levels)
-        rest = np.flatnonzero(result < 0)
+        (rest,) = (result < 0).nonzero()
         if len(rest):
             result[rest] = self.take(rest)._smooth_quantile(levels[rest])
         return result
@@ -127,6 +120,38 @@ class Distribution:
         normal = mean + np.sqrt(variance) * special.ndtri(levels)
         result: Floats = np.where(self.family == NORMAL, normal, np.where(count, np.round(skewed), skewed))
         return np.maximum(result, 0.0)
+
+
+@compiled
+def score(x: float, mean: float, variance: float, family: int) -> float:
+    """The z with the same tail as x, by the saddlepoint formula r + log(u/r)/r, where r² is the deviance."""
+    if family == NORMAL:
+        return (x - mean) / math.sqrt(variance)
+    if family == COUNT:
+        x, size = max(x - 0.5, mean) if x > mean else min(x + 0.5, mean), mean / max(variance / mean - 1, 1e-3)
+        growth = math.log1p((x - mean) / (mean + size))
+        deviance = 2 * (x * math.log(x / mean) - (x + size) * growth)
+        u = 2 * math.sinh((math.log(x / mean) - growth) / 2) * math.sqrt(x * (1 + x / size))
+    else:
+        ratio, shape = max(x / mean, 1e-3), mean**2 / variance
+        deviance, u = 2 * shape * (ratio - 1 - math.log(ratio)), (ratio - 1) * math.sqrt(shape)
+    r = math.copysign(math.sqrt(max(deviance, 0.0)), x - mean)
+    return r + math.log(u / r) / r if abs(r) > 0.5 and u / r > 0 else r
+
+
+@compiled
+def _surprises(x: Floats, means: Floats, variances: Floats, family: Ints, limit: Floats) -> tuple[Floats, Floats]:
+    z, weight = np.zeros(len(x)), np.ones(len(x))
+    for row in range(len(x)):
+        mean, variance = max(means[row], _TINY), max(variances[row], _TINY)
+        side, size = math.copysign(1.0, x[row] - mean), abs(score(x[row], mean, variance, family[row]))
+        odd = (x[row] - limit[row]) * side > 0
+        z[row] = side * (max(size, LIMIT + 0.01) if odd else min(size, LIMIT))
+        # One ordinary sale of a very slow item may pass the limit, and must still count in full.
+        usual = max(abs(limit[row] - mean), variance / mean if side > 0 and family[row] != NORMAL else _TINY)
+        if odd and abs(x[row] - mean) > usual:
+            weight[row] = (usual / (x[row] - mean)) ** 2
+    return z, weight
 
 
 @compiled

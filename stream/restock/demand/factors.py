@@ -1,14 +1,15 @@
 """Everything that multiplies a series' level: the calendar, prices, the chain's season and its groups' own."""
 
+import math
 from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 
-from restock.contract.arrays import Bools, Floats, Ints
+from restock.contract.arrays import Bools, Floats, Ints, compiled
 from restock.demand.components import Component
-from restock.demand.days import occasion
-from restock.demand.effects import CATEGORY, PRICE, SKU, WEEKDAY, Causes, Effects
+from restock.demand.days import occasion, week_of_year
+from restock.demand.effects import CATEGORY, LAST_PRICE, PRICE, PROMO, SKU, WEEKDAY, Causes, Effects
 from restock.demand.inputs import Catalog, Conditions
 from restock.demand.level import Drivers
 from restock.demand.prices import Prices
@@ -31,7 +32,7 @@ class Reading(NamedTuple):
     chain: Floats
     category: Floats
     sku: Floats
-    """The last four are log factors."""
+    """The last three are log factors."""
 
 
 class Factors:
@@ -60,16 +61,14 @@ class Factors:
         causes = self.effects.causes(days, catalog, rows, x)
         logs, effect_doubt = self.effects.read(causes)
         chain = self.seasons.ahead(days)
-        category, sku = self.categories.ahead(causes.groups[CATEGORY], days), self.skus.ahead(causes.groups[SKU], days)
-        lift = _bounded_exp(logs[:WEEKDAY].sum(0)) * unknown
-        factor = _bounded_exp(logs[WEEKDAY] + chain + category + sku)
-        if conditions:
-            lift *= conditions.uplift
-            factor *= lift * conditions.open
-            if (conditions.uplift != 1).any():
-                doubt += _UPLIFT_DOUBT * np.log(np.maximum(conditions.uplift, 0.1)) ** 2
-        drivers = Drivers(factor, lift, doubt + effect_doubt)
-        return Reading(drivers, causes, logs[PRICE] + np.log(unknown), chain, category, sku)
+        weeks = np.array([week_of_year(day) for day in days])
+        category, sku = (
+            self.categories.ahead(causes.groups[CATEGORY], weeks),
+            self.skus.ahead(causes.groups[SKU], weeks),
+        )
+        uplift, is_open = (conditions.uplift, conditions.open) if conditions else (unknown, unknown)
+        factor, lift, price = _multiply(logs, chain, category + sku, unknown, uplift, is_open, doubt)
+        return Reading(Drivers(factor, lift, doubt + effect_doubt), causes, price, chain, category, sku)
 
     def occasions(self, days: list[date], catalog: Catalog) -> Ints:
         """By location and period, the weekday and the holiday's slot on which a shop may be closed by habit."""
@@ -84,7 +83,7 @@ class Factors:
     def hints(self, day: date, catalog: Catalog, rows: Ints) -> Floats:
         """What the correction is told of each row's groups and price."""
         category, sku = self.categories.hints(catalog.category[rows], day), self.skus.hints(catalog.sku[rows], day)
-        return np.column_stack([*category, *sku, self.prices.state["last"][rows]])
+        return np.column_stack([category, sku, self.prices.state["last"][rows]])
 
     def learn(
         self,
@@ -107,18 +106,17 @@ class Factors:
         noise = np.maximum(variance / known - known * reading.drivers.doubt[:, 0], 1e-6 * known + 1e-9)
         information = weight * np.minimum(periods / 5, 1) * mean / noise
         hindsight = factor * self.effects.learn(reading.causes, sold / known, information, _SHOCKS * self.seasons.shock)
-        self.prices.learn(price, reading.causes.x[PRICE, :, 0], _bounded_exp(reading.price[:, 0]), observed)
+        self.prices.learn(price, reading.causes.x[PRICE, :, 0], reading.price[:, 0], observed)
         if "chain season" in self._without:
             return hindsight, 1.0
 
         category, sku = reading.category[:, 0], reading.sku[:, 0]
         exposure = factor * np.exp(-reading.chain[0] - category - sku)
         shares = self.seasons.share[: len(sold)] * exposure * observed
-        chain, move, index = self.seasons.learn(day, sold, exposure, noise, observed, periods)
+        chain, move, index = self.seasons.learn(day, sold, exposure, noise, weight, periods)
         if "group seasons" not in self._without:
-            counted = sold * (shares > 0)
-            self.categories.add(reading.causes.groups[CATEGORY], counted, shares * index, noise)
-            self.skus.add(reading.causes.groups[SKU], counted, shares * index * np.exp(category), noise)
+            self.categories.add(reading.causes.groups[CATEGORY], sold * weight, shares * index, noise)
+            self.skus.add(reading.causes.groups[SKU], sold * weight, shares * index * np.exp(category), noise)
         return hindsight * np.exp(chain - reading.chain[0]), float(np.exp(move))
 
     def close_week(self, day: date) -> None:
@@ -126,6 +124,22 @@ class Factors:
         self.skus.close_week(day)
 
 
-def _bounded_exp(logs: Floats) -> Floats:
-    factor: Floats = np.exp(np.minimum(np.maximum(logs, -8.0), 8.0))
-    return factor
+@compiled
+def _multiply(
+    logs: Floats, chain: Floats, groups: Floats, unknown: Floats, uplift: Floats, is_open: Floats, doubt: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The whole factor, the lift, and the price's part of that. Adds the uplift's variance to `doubt`."""
+    factor, lift, price = np.zeros(groups.shape), np.zeros(groups.shape), np.zeros(groups.shape)
+    for row in range(len(groups)):
+        for t in range(len(chain)):
+            price[row, t] = _exp(logs[PRICE, row, t]) * unknown[row, t]
+            lift[row, t] = price[row, t] * _exp(logs[PROMO, row, t] + logs[LAST_PRICE, row, t]) * uplift[row, t]
+            factor[row, t] = _exp(logs[WEEKDAY, row, t] + chain[t] + groups[row, t]) * lift[row, t] * is_open[row, t]
+            if uplift[row, t] != 1:
+                doubt[row, t] += _UPLIFT_DOUBT * math.log(max(uplift[row, t], 0.1)) ** 2
+    return factor, lift, price
+
+
+@compiled
+def _exp(log: float) -> float:
+    return math.exp(min(max(log, -8.0), 8.0)) if log else 1.0

@@ -25,7 +25,7 @@ class Forecast:
     absent: Floats
     """The chance of being off the shelf until the period's end."""
     faded: Bools
-    """By row: the series has stopped selling, or has never sold and has no prior."""
+    """By row: the series has stopped selling, or has never sold and has no prior from the planner."""
     family: Ints
     period_days: int
 

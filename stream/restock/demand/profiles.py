@@ -8,18 +8,21 @@ averaged with the same week of earlier years. Much of that profile is chance, so
 with Δ the change against recent weeks. A group's trust starts from that of all groups.
 """
 
+import math
 from datetime import date, timedelta
 
 import numpy as np
 
-from restock.contract.arrays import Floats, Ints, with_room
+from restock.contract.arrays import Floats, Ints, Table, compiled, with_room
 from restock.demand.days import WEEKS, week_of_year
 
 _YEARS_KEPT = 4
 _RECENT_RATE = 0.3
-_PRIOR_WEIGHT = 1.0
+_A = 0.5
+_B = 0.15
+_PRIOR_WEIGHT = 0.3
 _WEEK = ("sold", "usual", "noise")
-_PAST = ("weeks", "last", "before_last", "recent", "recent_profile", "agreement", "movement", "trust")
+_PAST = ("weeks", "last", "before_last", "recent", "recent_profile", "agreement", "movement", "scatter", "trust")
 _STATE = np.dtype([(name, "f8") for name in _WEEK] + [(name, "f4") for name in _PAST])
 
 
@@ -32,55 +35,80 @@ class Profiles:
         size = int(groups.max(initial=-1)) + 1
         self.profile, self.state = with_room(self.profile, size, 0), with_room(self.state, size, 0)
 
-    def ahead(self, groups: Ints, days: list[date]) -> Floats:
-        """The log factor by row and period."""
-        return self._of(self.state["trust"], groups)[:, None] * self._profile(groups, days)
+    def ahead(self, groups: Ints, weeks: Ints) -> Floats:
+        """The log factor by row and period, given each period's week of the year."""
+        return _ahead(self.profile, self.state, groups, weeks)
 
-    def hints(self, groups: Ints, day: date) -> list[Floats]:
-        """How the coming weeks' profile stands to recent weeks' profile and sales, and how the last week went."""
-        coming = self._profile(groups, [day + timedelta(3), day + timedelta(10)]).mean(1)
-        recent, recent_profile, last = (
-            self._of(self.state[name], groups) for name in ("recent", "recent_profile", "last")
-        )
-        return [coming - recent_profile, (coming - recent) * (coming != 0), last - recent]
+    def hints(self, groups: Ints, day: date) -> Floats:
+        """By row: how the coming weeks' profile stands to recent weeks' profile and sales, and how last week went."""
+        return _hints(self.profile, self.state, groups, *(week_of_year(day + timedelta(days)) for days in (3, 10)))
 
     def add(self, groups: Ints, sold: Floats, usual: Floats, noise: Floats) -> None:
         """Count a period towards this week. `noise` is each row's variance over its mean."""
-        for name, values in zip(_WEEK, (sold, usual, usual * noise), strict=True):
-            self.state[name] += np.bincount(groups + 1, values, len(self.state) + 1)[1:]
+        _add(self.state, groups, sold, usual, noise)
 
     def close_week(self, day: date) -> None:
-        active = np.flatnonzero(self.state["usual"] > 1e-6)
-        state, week = self.state[active], week_of_year(day)
-        cushion = 3 * state["noise"] / state["usual"]
-        seen = np.clip(np.log((state["sold"] + cushion) / (state["usual"] + cushion)), -1.5, 1.5)
-        change, profile_change = seen - state["recent"], self.profile[active, week] - state["recent_profile"]
-        state["agreement"] = 0.99 * state["agreement"] + change * profile_change
-        state["movement"] = 0.99 * state["movement"] + profile_change**2
-        weight = 1 / (state["movement"] + _PRIOR_WEIGHT)
-        pooled = (weight * state["agreement"]).sum() / ((weight * state["movement"]).sum() + 0.5)
-        state["trust"] = np.clip(weight * (state["agreement"] + _PRIOR_WEIGHT * pooled), 0, 1)
+        _close_week(
+            self.profile, self.state, week_of_year(day), week_of_year(day - timedelta(7)), _PRIOR_WEIGHT, _A, _B
+        )
 
-        # Last week's cell is written only now, so that it is not read again before next year.
-        previous, years = week_of_year(day - timedelta(7)), np.minimum(state["weeks"] // WEEKS + 1, _YEARS_KEPT)
-        smoothed = (state["before_last"] + 2 * state["last"] + seen) / 4
-        self.profile[active, previous] += (smoothed - self.profile[active, previous]) / years
-        state["recent"] += _RECENT_RATE * change
-        state["recent_profile"] += _RECENT_RATE * profile_change
-        state["before_last"], state["last"] = state["last"], seen
-        state["weeks"] += 1
-        self.state[active] = state
-        for name in _WEEK:
-            self.state[name] = 0
 
-    def _profile(self, groups: Ints, days: list[date]) -> Floats:
-        values = np.zeros((len(groups), len(days)))
-        known = np.flatnonzero((groups >= 0) & (groups < len(self.state)))
-        values[known] = self.profile[groups[known, None], [week_of_year(day) for day in days]]
-        return values
+@compiled
+def _ahead(profile: Table, state: Table, groups: Ints, weeks: Ints) -> Floats:
+    logs = np.zeros((len(groups), len(weeks)))
+    for row, group in enumerate(groups):
+        if 0 <= group < len(state):
+            for t, week in enumerate(weeks):
+                logs[row, t] = state[group].trust * profile[group, week]
+    return logs
 
-    def _of(self, field: Floats, groups: Ints) -> Floats:
-        values = np.zeros(len(groups))
-        known = (groups >= 0) & (groups < len(field))
-        values[known] = field[groups[known]]
-        return values
+
+@compiled
+def _hints(profile: Table, state: Table, groups: Ints, week: int, next_week: int) -> Floats:
+    hints = np.zeros((len(groups), 3))
+    for row, group in enumerate(groups):
+        if 0 <= group < len(state):
+            own, coming = state[group], (profile[group, week] + profile[group, next_week]) / 2
+            hints[row, 0] = coming - own.recent_profile
+            hints[row, 1] = coming - own.recent if coming else 0.0
+            hints[row, 2] = own.last - own.recent
+    return hints
+
+
+@compiled
+def _add(state: Table, groups: Ints, sold: Floats, usual: Floats, noise: Floats) -> None:
+    for row, group in enumerate(groups):
+        if group >= 0 and usual[row] > 0:
+            own = state[group]
+            own.sold += sold[row]
+            own.usual += usual[row]
+            own.noise += usual[row] * noise[row]
+
+
+@compiled
+def _close_week(
+    profile: Table, state: Table, week: int, week_before: int, prior_weight: float, a: float, b: float
+) -> None:
+    agreement, movement = 0.0, 0.5
+    for group in range(len(state)):
+        own = state[group]
+        if own.usual > 1e-6:
+            cushion = 3 * own.noise / own.usual
+            seen = min(max(math.log((own.sold + cushion) / (own.usual + cushion)), -1.5), 1.5)
+            change, profile_change = seen - own.recent, profile[group, week] - own.recent_profile
+            own.agreement = 0.99 * own.agreement + change * profile_change
+            own.movement = 0.99 * own.movement + profile_change**2
+            own.scatter = 0.99 * own.scatter + change**2
+            weight = 1 / (own.movement + prior_weight * own.scatter + 1e-3)
+            agreement, movement = agreement + weight * own.agreement, movement + weight * own.movement
+            # Last week's cell is written only now, so that it is not read again before next year.
+            smoothed, years = (own.before_last + 2 * own.last + seen) / 4, min(own.weeks // WEEKS + 1, _YEARS_KEPT)
+            profile[group, week_before] += (smoothed - profile[group, week_before]) / years
+            own.recent += _RECENT_RATE * change
+            own.recent_profile += _RECENT_RATE * profile_change
+            own.before_last, own.last, own.weeks = own.last, seen, own.weeks + 1
+        own.sold = own.usual = own.noise = 0.0
+    for own in state:
+        borrowed = prior_weight * own.scatter + 1e-3
+        slope = (own.agreement + borrowed * agreement / movement) / (own.movement + borrowed)
+        own.trust = min(max((slope - a) / (1 - a - b), 0.0), 1.0)

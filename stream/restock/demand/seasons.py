@@ -7,8 +7,8 @@ Each period the series are summed into one index, which launches and stock-outs 
 where the level drifts along a trend, the wave dies away, the shock lasts one period, and neighbouring weeks are alike.
 One year cannot tell a season from a drift, so several filters run with different guesses, weighted by their likelihood.
 
-The season applies to every series. Level, trend and wave apply as far as the index is a crowd's: a few series are
-better followed by their own filters.
+All that applies as far as the index is a crowd's. A few series are better followed by their own filters, and get only
+the season of earlier years: otherwise one item's odd week would be read as a season, and counted twice.
 """
 
 import math
@@ -17,7 +17,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from restock.contract.arrays import Bools, Floats, Table, compiled, with_room
+from restock.contract.arrays import Floats, Table, compiled, with_room
 from restock.demand.days import WEEKS, periods_from, year_position
 
 _LEVEL, _TREND, _WAVE, _MONTHS, _WEEKS = 0, 1, 2, 3, 15
@@ -37,7 +37,6 @@ _WAVE_KEPT = 0.92
 _TREND_SPREAD = 3e-4
 _TREND_DAYS = 730
 _SHARE_DAYS = 200
-_C = 1.0
 _CROWD = 40
 """So many equal series get half of the index's level and wave."""
 _COMMON = np.dtype([(name, "f8") for name in ("shock", "evidence", "crowd", "index")])
@@ -52,6 +51,8 @@ class Seasons:
         self.weights = np.full(len(_GUESSES), 1 / len(_GUESSES))
         self.blend = np.zeros(_SIZE)
         """The filters' weighted mean."""
+        self.remembered = np.zeros(_SIZE)
+        """The same, but with the months and weeks near today as they were a quarter ago."""
         self.common = np.array([(0.05**2, 1.0, 0.0, 1.0)], _COMMON)
         self.share = np.zeros(0)
         """What each series usually sells when the index is 1."""
@@ -70,8 +71,8 @@ class Seasons:
 
     def ahead(self, days: list[date]) -> Floats:
         """The log factor of each period, from the first not yet learned."""
-        steps = np.arange(len(days))
-        season = np.array([(_basis(day, self._period_days) * self.blend).sum() for day in days])
+        steps, year = np.arange(len(days)), self._season()
+        season = np.array([(_basis(day, self._period_days) * year).sum() for day in days])
         trend = (
             self.blend[_TREND] * _TREND_DAYS / self._period_days * -np.expm1(-steps * self._period_days / _TREND_DAYS)
         )
@@ -79,7 +80,7 @@ class Seasons:
         return factor
 
     def learn(
-        self, day: date, sold: Floats, exposure: Floats, noise: Floats, observed: Bools, periods: Floats
+        self, day: date, sold: Floats, exposure: Floats, noise: Floats, shows: Floats, periods: Floats
     ) -> tuple[float, float, float]:
         """Learn from a period whose other effects are `exposure` and whose variance over mean is `noise`.
 
@@ -87,21 +88,23 @@ class Seasons:
         """
         common, basis, before = self.common[0], _basis(day, self._period_days), self.blend
         rate = self._period_days / _SHARE_DAYS
-        ratio, variance, crowd, index = _index(
-            self.share, sold, exposure, noise, observed, periods, common["index"], rate
-        )
+        ratio, variance, crowd, index = _index(self.share, sold, exposure, noise, shows, periods, common["index"], rate)
         shock = 0.0
-        if crowd:
+        if crowd and variance < 100:
             shock = _update(self.mean, self.covariance, self.weights, self.common, basis, math.log(ratio), variance)
             common["crowd"] += 0.2 * ((crowd > 1.5) * crowd**2 / (crowd**2 + _CROWD**2) - common["crowd"])
         _advance(self.mean, self.covariance, self._drift, self._wave_kept, 1 - self._period_days / _TREND_DAYS)
         self.blend = (self.weights[:, None] * self.mean).sum(0)
-        season = float((basis * self.blend).sum())
-        common["index"] = math.exp(min(max(season + self.blend[_LEVEL] + self.blend[_WAVE], -20), 20))
+        expected = (basis * self.blend).sum() + self.blend[_LEVEL] + self.blend[_WAVE]
+        common["index"] = math.exp(min(max(expected, -20), 20))
+        _remember(self.remembered, self.blend, year_position(day))
+        season = float((basis * self._season()).sum())
         move = common["crowd"] * (self.blend[_LEVEL] - before[_LEVEL])
-        # Where series follow the level by themselves, news of the season must not count a second time.
-        move -= _C * (1 - common["crowd"]) * (season - (basis * before).sum())
         return season + common["crowd"] * (self.blend[_WAVE] + shock) + move, move, index
+
+    def _season(self) -> Floats:
+        season: Floats = self.remembered + self.common["crowd"] * (self.blend - self.remembered)
+        return season
 
 
 def _prior(guess: tuple[float, ...], period_days: int) -> Floats:
@@ -130,7 +133,7 @@ def _index(
     sold: Floats,
     exposure: Floats,
     noise: Floats,
-    observed: Bools,
+    shows: Floats,
     periods: Floats,
     expected_index: float,
     least_rate: float,
@@ -139,12 +142,12 @@ def _index(
     index, by which the shares are then updated."""
     total = usual = variance = squares = 0.0
     for row in range(len(sold)):
-        if observed[row] and periods[row] > 0:
-            weight = min(periods[row] / 5, 1.0) / math.sqrt(math.sqrt(noise[row]))
+        if shows[row] > 0 and periods[row] > 0:
+            weight = shows[row] * min(periods[row] / 5, 1.0) / math.sqrt(math.sqrt(noise[row]))
             expected = share[row] * exposure[row] * expected_index
             total += weight * sold[row]
             usual += weight * expected
-            variance += weight**2 * expected * noise[row]
+            variance += weight**2 * expected * noise[row] / shows[row]
             squares += (weight * expected) ** 2
     ratio, crowd, index = 1.0, 0.0, expected_index
     if usual > 1e-9:
@@ -152,8 +155,9 @@ def _index(
         ratio = expected_index * (total / usual + variance / 2) / (1 + variance / 2)
         index = (ratio + 10 * variance * expected_index) / (1 + 10 * variance)
     for row in range(len(sold)):
-        if observed[row]:
-            share[row] += max(least_rate, 1 / (periods[row] + 1)) * (sold[row] / exposure[row] / index - share[row])
+        if shows[row] > 0:
+            rate = shows[row] * max(least_rate, 1 / (periods[row] + 1))
+            share[row] += rate * (sold[row] / exposure[row] / index - share[row])
     return ratio, variance, crowd, index
 
 
@@ -192,6 +196,15 @@ def _update(
         total += weights[k]
     weights /= total
     return shock
+
+
+@compiled
+def _remember(remembered: Floats, blend: Floats, today: float) -> None:
+    for first, count in ((_MONTHS, 12), (_WEEKS, WEEKS)):
+        centre = blend[first : first + count].mean()
+        for n in range(count):
+            if WEEKS / 4 < ((n + 0.5) * WEEKS / count - today) % WEEKS < 3 * WEEKS / 4:
+                remembered[first + n] = blend[first + n] - centre
 
 
 @compiled
