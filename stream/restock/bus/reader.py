@@ -7,6 +7,7 @@ never by counting records or waiting for a given one.
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
@@ -55,6 +56,12 @@ class Reader:
         """Offsets still to read, as of the broker's last answer."""
         end = self._consumer.last_stable_offset(self._partition)
         return None if end is None else max(0, int(end) - self.position)
+
+    @property
+    def heard_at(self) -> datetime | None:
+        """When the broker last answered, by this machine's clock."""
+        milliseconds = self._consumer.last_poll_timestamp(self._partition)
+        return None if milliseconds is None else datetime.fromtimestamp(milliseconds / 1000, UTC)
 
     async def fetch(self, seconds: float) -> list[ConsumerRecord]:
         fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000), max_records=FETCH_RECORDS)

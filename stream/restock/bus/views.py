@@ -56,7 +56,7 @@ return {table.concat(found, ','), #members == tonumber(ARGV[3]) and last:match('
 
 
 class Pulse(Struct, frozen=True):
-    """What a shard's worker says every second. Redis had the shard's points, as committed at `at`, before this."""
+    """What a shard's worker says every second: Redis has all that Kafka had at the time `at`, but for `lag`."""
 
     at: datetime
     partitions: int
@@ -72,7 +72,7 @@ class Freshness(Struct, frozen=True):
     """How far Redis may be behind Kafka."""
 
     checked_at: datetime | None
-    """When the slowest shard's worker last brought Redis up to date. Null if some shard has not yet."""
+    """When the slowest shard last compared itself with Kafka. Null if some shard has not yet."""
     age_seconds: float | None
     lag: int
     """Offsets of the events topic that the workers had still to read then."""

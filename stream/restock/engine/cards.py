@@ -1,13 +1,14 @@
 """A card for each series: all that a planner is shown of it, apart from what each sale changes."""
 
 import math
+from collections import defaultdict
 from datetime import date, datetime
 
 import numpy as np
 from msgspec import Struct, structs
 
 from restock.contract.arrays import Floats, Ints, Table
-from restock.contract.decisions import ReorderPoint
+from restock.contract.decisions import Anomaly, ReorderPoint
 from restock.engine import lists
 from restock.engine.calendar import to_datetime
 from restock.engine.order_list import Standing, standings
@@ -71,7 +72,7 @@ def cards(state: State, rows: Ints) -> list[Card]:
     """For rows in rising order."""
     calendar, period = state.calendar, state.learner.window.open
     opens, no_book = calendar.first_day(period), Book()
-    pasts = state.learner.recent.past(rows, period)
+    pasts, anomalies = state.learner.recent.past(rows, period), _anomalies(state, set(rows.tolist()))
     columns = (
         rows.tolist(),
         standings(state, rows),
@@ -98,7 +99,8 @@ def cards(state: State, rows: Ints) -> list[Card]:
             for span in state.plans.spans.get(point.sku, ())
             if span.location in (None, point.location) and span.last >= opens.toordinal()
         ]
-        surprises = _surprises(state, row, past, standing.item.price or standing.item.unit_cost)
+        price = standing.item.price or standing.item.unit_cost
+        surprises = [each for anomaly, ago, said in anomalies[row] if (each := weigh(anomaly, past, ago, price, said))]
         found.append(
             Card(
                 *(standing, point.status, triggers, orders, newest.id if newest else "", opens, calendar.period_days),
@@ -118,10 +120,12 @@ def _forecasts(state: State, rows: Ints) -> list[bytes]:
     return packed
 
 
-def _surprises(state: State, row: int, past: Table, price: float | None) -> list[Surprise]:
-    notes, open_period, found = state.learner.recent.notes, state.learner.window.open, []
+def _anomalies(state: State, rows: set[int]) -> dict[int, list[tuple[Anomaly, int, str | None]]]:
+    """By row: each recent anomaly, how many periods ago it was, and a planner's verdict."""
+    notes, open_period = state.learner.recent.notes, state.learner.window.open
+    found: dict[int, list[tuple[Anomaly, int, str | None]]] = defaultdict(list)
     for period, by_row in notes.anomalies.items():
-        for anomaly in by_row.get(row, ()):
-            if surprise := weigh(anomaly, past, open_period - period, price, notes.verdicts.get(period, {}).get(row)):
-                found.append(surprise)
+        for row in by_row.keys() & rows:
+            verdict = notes.verdicts.get(period, {}).get(row)
+            found[row] += [(anomaly, open_period - period, verdict) for anomaly in by_row[row]]
     return found

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi import Query as Parameter
 from msgspec import Struct, json, structs
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from restock.bus.indexes import AnomalyEntry, Entry, SeriesEntry, TriggerEntry, newest_first
 from restock.bus.views import Found, Freshness, Query, Views
@@ -24,6 +25,13 @@ Status = Literal["ok", "uncounted", "recount", "faded", "inactive"]
 Text = Annotated[str | None, Parameter(max_length=MAX_TEXT)]
 _Item = TypeVar("_Item")
 _Entry = TypeVar("_Entry", bound=Entry)
+
+
+class _AnyText(PathConvertor):
+    regex = r"[\s\S]+"  # Starlette's `path` stops at a line break.
+
+
+register_url_convertor("text", _AnyText())
 
 
 class FreshPoint(ReorderPoint, frozen=True):
@@ -134,7 +142,7 @@ async def list_points(
 
 
 @router.get(
-    "/reorder-points/{location}/{sku:path}",
+    "/reorder-points/{location}/{sku:text}",
     summary="One series' reorder point",
     description="Percent-encode both parts, a slash included.",
     responses=_answers(FreshPoint, "The point.") | {404: json_of(Problem, "No such series.")},

@@ -1,5 +1,6 @@
 """The planner's page. Each view is whole HTML, which its script fetches again to keep it up to date."""
 
+import asyncio
 import secrets
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -10,7 +11,6 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as Parameter
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from msgspec import json, structs
 
@@ -35,7 +35,7 @@ from restock.web.services import Using
 
 router = APIRouter(include_in_schema=False)
 ROWS_A_PAGE = 100
-STALE_SECONDS = 15
+STALE_SECONDS = 30
 _SCRIPT = (files("restock.web") / "page.js").read_bytes()
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 PageNumber = Annotated[int, Parameter(ge=0)]
@@ -139,8 +139,8 @@ async def export_list(
         if (quantity := _typed(request.query_params.get(each.offer.order_id), each.line.quantity))
     ]
     if form == "csv":
-        return _download("order_now.csv", await run_in_threadpool(structs_to_csv, OrderLine, lines), "text/csv")
-    return _download("order_now.xlsx", await run_in_threadpool(order_sheets, lines), _XLSX)
+        return _download("order_now.csv", await asyncio.to_thread(structs_to_csv, OrderLine, lines), "text/csv")
+    return _download("order_now.xlsx", await asyncio.to_thread(order_sheets, lines), _XLSX)
 
 
 def _typed(text: str | None, advised: float) -> float:
@@ -162,7 +162,7 @@ async def export_orders(frame: Framed, views: Cached, q: str = "") -> Response:
     if not frame.shards.freshness.complete:
         return frame.show("down", 503)
     orders = (await views.find(OrderEntry, Query(search=q))).entries
-    return _download("on_order.csv", await run_in_threadpool(structs_to_csv, OrderEntry, orders), "text/csv")
+    return _download("on_order.csv", await asyncio.to_thread(structs_to_csv, OrderEntry, orders), "text/csv")
 
 
 @router.get("/items")
@@ -218,7 +218,7 @@ async def anomalies(
     """With `day` and `location`, the items behind one folded line."""
     query = Query([newest_first(day), location]) if day else Query(until=newest_first(frame.today() - timedelta(days)))
     entries = (await views.find(AnomalyEntry, replace(query, search=q))).entries
-    found = await findings(views, entries, fold=day is None)
+    found = await findings(views, entries, fold=not (day or q.strip()))
     shown, more = found[page * ROWS_A_PAGE :][:ROWS_A_PAGE], len(found) > (page + 1) * ROWS_A_PAGE
     return frame.show("anomalies", findings=shown, page=page, more=more, days=days, chosen_day=day, location=location)
 

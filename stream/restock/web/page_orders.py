@@ -1,5 +1,6 @@
 """The order list, put together from every shard's cards."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +32,7 @@ class Offer(Struct, frozen=True, array_like=True):
     def of(cls, card: Card) -> "Offer":
         """The id depends only on what is being answered, so two clicks or two tabs make the same order."""
         key, triggers = card.standing.key, tuple(trigger.id for trigger in card.triggers)
-        return cls(*key, _order_id(key, triggers or card.last_order), triggers)
+        return cls(*key, _order_id(key, triggers or _latest(card)), triggers)
 
     @property
     def key(self) -> Key:
@@ -41,10 +42,15 @@ class Offer(Struct, frozen=True, array_like=True):
         """Nothing has answered it yet."""
         if self.trigger_ids:
             return {trigger.id for trigger in card.triggers} >= set(self.trigger_ids)
-        return self.order_id == _order_id(self.key, card.last_order)
+        return self.order_id == _order_id(self.key, _latest(card))
 
     def __str__(self) -> str:
         return json.encode(self).decode()
+
+
+def _latest(card: Card) -> object:
+    """What an order with no trigger follows. The engine forgets old orders, and an id must never come round again."""
+    return card.last_order or card.opens
 
 
 def _order_id(key: Key, answers: object) -> str:
@@ -135,6 +141,11 @@ async def offers(views: Views, entries: Sequence[LineEntry], clock: int, with_to
     asked = {entry.key for entry in entries}
     pooled = await _short_of_minimum(views, {(entry.supplier, entry.location) for entry in entries if entry.supplier})
     cards = await views.cards(list(asked | pooled))
+    return await asyncio.to_thread(_offers, cards, asked, pooled, clock, with_top_ups)
+
+
+def _offers(cards: dict[Key, Card], asked: set[Key], pooled: set[Key], clock: int, with_top_ups: bool) -> list[Offered]:
+    """An export can take seconds, during which the server must go on answering."""
     lines = order_lines([card.standing for key, card in cards.items() if key in pooled], clock)
     lines += order_lines([card.standing for key, card in cards.items() if key not in pooled], clock, False)
     found = []

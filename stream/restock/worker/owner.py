@@ -117,7 +117,7 @@ class Owner:
                 snapshot = shard.debt >= self._config.snapshot_every
                 await self._commit(shard, committer, mirror, with_snapshot=snapshot, with_tick=tick)
                 committed, committed_at, ticked_at = shard.offset, time.monotonic(), now if tick else ticked_at
-            views.step(shard, mirror.lease, reader.lag)
+            views.step(shard, mirror.lease, reader)
             if not reader.lag and committed_at > now:
                 await asyncio.sleep(now + SHORTEST_COMMIT_SECONDS - time.monotonic())
 

@@ -9,7 +9,6 @@ import secrets
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 from msgspec import msgpack
@@ -17,6 +16,7 @@ from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from restock.bus.indexes import members
+from restock.bus.reader import Reader
 from restock.bus.views import Key, Pulse, Views
 from restock.contract.arrays import Bools, Ints, with_room
 from restock.engine.calendar import to_datetime
@@ -26,7 +26,7 @@ from restock.engine.state import State
 from restock.worker.mirror import Lease
 from restock.worker.shard import Shard
 
-SLICE = 150
+SLICE = 100
 PULSE_SECONDS = 1.0
 SHORTEST_GAP_SECONDS = 0.1
 """Between slices that are not full, each of which has a fixed cost."""
@@ -54,15 +54,15 @@ class Publisher:
         self._overdrawn: Bools = np.zeros(0, np.bool_)
         self._slice: _Slice | None = None
         self._ready = asyncio.Event()
-        self._turn, self._offset = 1, -1
+        self._turn, self._offset, self._ranked_clock = 1, -1, 0
         self._free_at = self._pulsed_at = self._ranked_at = self._looked_at = 0.0
         self.busy = False
         """Cards are due, so `step` should be called again soon."""
 
-    def step(self, shard: Shard, lease: Lease | None, lag: int | None) -> None:
+    def step(self, shard: Shard, lease: Lease | None, reader: Reader) -> None:
         """Prepare the next slice, if it is time for one. Everything that the engine holds must be committed."""
         began = time.monotonic()
-        if lease is None or not lease.filled:
+        if lease is None or not lease.filled or (lag := reader.lag) is None:
             self.busy = False
             return
         state, is_news = shard.engine.state, shard.offset != self._offset
@@ -75,7 +75,8 @@ class Publisher:
         rows = np.sort(due[np.argpartition(-self._due[due], SLICE)[:SLICE]]) if len(due) > SLICE else due
         self._due[rows], self.busy = 0, len(due) > SLICE
         if len(rows) or began > self._pulsed_at + PULSE_SECONDS:
-            self._slice = _Slice(lease, rows, _pulse(shard, lag, len(due) - len(rows)), self._cards(state, rows))
+            pulse = _pulse(shard, reader, len(due) - len(rows))
+            self._slice = _Slice(lease, rows, pulse, self._cards(state, rows))
             self._pulsed_at = began
             self._ready.set()
         took = time.monotonic() - began
@@ -93,7 +94,9 @@ class Publisher:
             changed[:] = self._listed[:size]
             changed[[row for row, book in state.stock.books.items() if book.triggers]] = True
         elif now > self._ranked_at + RERANK_SECONDS:
-            self._ranked_at, self._due = now, np.maximum(self._due, self._listed)
+            sold = state.ledger.stock["touched_at"][:size] >= self._ranked_clock
+            self._due[:size] = np.maximum(self._due[:size], self._listed[:size] & sold)
+            self._ranked_at, self._ranked_clock = now, state.clock or 0
         if now > self._looked_at + PULSE_SECONDS:  # Selling what the books do not have changes a series' status.
             overdrawn = state.ledger.stock["on_hand"][:size] < 0
             changed |= overdrawn != self._overdrawn[:size]
@@ -128,12 +131,13 @@ class Publisher:
         return False
 
 
-def _pulse(shard: Shard, lag: int | None, cards_due: int) -> Pulse:
+def _pulse(shard: Shard, reader: Reader, cards_due: int) -> Pulse:
     engine, state = shard.engine, shard.engine.state
+    assert reader.heard_at is not None and reader.lag is not None
     return Pulse(
-        at=datetime.now(UTC),
+        at=reader.heard_at,
         partitions=shard.partitions,
-        lag=lag or 0,
+        lag=reader.lag,
         clock=None if engine.clock is None else to_datetime(engine.clock),
         opens=None if engine.clock is None else state.calendar.first_day(state.learner.window.open),
         series=len(engine.series),
