@@ -1,3 +1,4 @@
+import asyncio
 import json
 import signal
 import struct
@@ -41,6 +42,12 @@ async def test_success_means_that_kafka_has_the_events(http, live):
     with_mark = json.dumps(batch, indent=1).encode("utf-8-sig")
     assert (await http.post("/events", content=with_mark)).json() == {"accepted": MAX_EVENTS}
     assert live.read("events") == [sale("007", "1"), *batch]
+
+
+async def test_requests_at_the_same_moment_are_each_written_once(http, live):
+    answers = await asyncio.gather(*(http.post("/events", json=sale("A", str(n))) for n in range(300)))
+    assert {answer.status_code for answer in answers} == {200}
+    assert sorted(int(event["id"]) for event in live.read("events")) == list(range(300))
 
 
 async def test_each_bad_event_and_its_field_is_named_and_none_is_sent(http, live):

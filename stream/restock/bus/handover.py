@@ -93,6 +93,7 @@ class Handover:
     def __init__(self, producer: AIOKafkaProducer, reader: Reader, topic: str) -> None:
         self._producer, self._reader, self._topic = producer, reader, topic
         self._turn = asyncio.Lock()
+        self._waiting: list[Sold] = []
         self.claims = Claims()
 
     async def read(self, until: int) -> None:
@@ -111,8 +112,12 @@ class Handover:
     async def exported(self, sales: Sequence[Sold], now: int) -> set[Sold]:
         """Claim these sales for webhooks, and return those that an export had claimed first."""
         if any(self.claims.needed_for(sold, now) for sold in sales):
+            self._waiting += sales
             async with self._turn:
-                await self.claim([*dict.fromkeys(filter(None, (self.claims.needed_for(sold, now) for sold in sales)))])
+                # Claiming for all who wait keeps a backlog of retries from queueing up.
+                waiting, self._waiting = [*self._waiting, *sales], []
+                needed = (self.claims.needed_for(sold, now) for sold in waiting)
+                await self.claim(list(dict.fromkeys(filter(None, needed))))
         return set(filter(self.claims.is_exported, sales))
 
 

@@ -28,12 +28,24 @@ class Publisher:
     def __init__(self, kafka: Kafka, partitions: int | None) -> None:
         self._producer = _Connection(lambda: event_producer(kafka, partitions))
         self._handover = _Connection(lambda: open_handover(kafka))
+        self._turn = asyncio.Lock()
+        self._unconfirmed: dict[object, tuple[Sequence[Event], Sequence[Rejection]]] = {}
 
     async def send(self, events: Sequence[Event], rejections: Sequence[Rejection] = ()) -> None:
-        if events or rejections:
-            async with self._producer.use() as producer:
-                await producer.send(events)
-                await producer.reject(rejections)
+        """One write at a time carries the events of every request that is waiting, so a burst does not queue up."""
+        if not (events or rejections):
+            return
+        self._unconfirmed[request := object()] = events, rejections
+        try:
+            async with self._producer.use() as producer, self._turn:
+                if request in self._unconfirmed:
+                    carried = dict(self._unconfirmed)
+                    await producer.send([event for some, _ in carried.values() for event in some])
+                    await producer.reject([rejection for _, some in carried.values() for rejection in some])
+                    for each in carried:
+                        self._unconfirmed.pop(each, None)
+        finally:
+            self._unconfirmed.pop(request, None)
 
     async def exported(self, sales: Sequence[Sold]) -> set[Sold]:
         """Claim these sales for webhooks, and return those that an export has already brought."""

@@ -25,5 +25,12 @@ def run(app: FastAPI, host: str, port: int) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     print(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}", flush=True)
-    config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,  # Longer than clients keep an idle connection, so none is closed as it is reused.
+        timeout_graceful_shutdown=5,
+    )
     uvicorn.Server(config).run([listener])
