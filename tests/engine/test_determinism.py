@@ -213,3 +213,17 @@ def test_sealed_beliefs_that_skipped_ahead_are_those_that_learned_every_period(p
             eager = snapshot.load(snapshot.dump(eager))
     for name, array in eager.state.learner.sealed.get().arrays().items():
         assert lazy.state.learner.sealed.get().arrays()[name].tobytes() == array.tobytes(), name
+
+
+def test_a_new_items_point_follows_its_category_whenever_it_was_last_read():
+    sales = [(day + 0.5, e.Sale(id=str(day), sku="old", quantity=20)) for day in range(10)]
+    log = batch(
+        [*sales, (10, e.Item(location="main", sku="new", category="tea")), (10, e.Item(sku="old", category="tea"))]
+    )
+    read_early, read_late = Engine(Settings()), Engine(Settings())
+    read_early.apply(log.cut(0, 11))
+    assert read_early.points()[1].daily_demand == 0
+    read_early.apply(log.cut(11, 12))
+    read_late.apply(log.cut(0, 12))
+    assert read_early.points() == read_late.points()
+    assert read_early.points()[1].daily_demand > 10

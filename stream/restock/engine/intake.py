@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 from restock.contract.arrays import Bools, Ints, Table
 from restock.contract.decisions import Anomaly, ApprovedOrder, Trigger
 from restock.contract.events import (
+    MAX_DAYS,
     MAX_SERIES,
     Adjustment,
     Approve,
@@ -34,6 +35,7 @@ from restock.engine.calendar import DAY, SEAL_DAYS, SUPPLY_WINDOW_DAYS, to_datet
 from restock.engine.identity import CONFLICT, Refused
 from restock.engine.ordering import Raised
 from restock.engine.plans import Span
+from restock.engine.series import negligible_as_zero
 from restock.engine.state import State
 from restock.supply.book import Book
 
@@ -138,7 +140,11 @@ class Intake:
         state = self._state
         if item.location is not None:
             state.row((item.location, item.sku))
+        categories = state.series.columns["category"]
+        before = categories[state.series.select(item.location, item.sku)]
         rows = state.series.state(item, time)
+        if (categories[rows] != before).any():  # a series that has never sold goes by the others in its category
+            state.reconsider(state.learner.never_observed(), past=False)
         state.reconsider(rows, past=(item.category, item.replaces, item.expected_daily_demand) != (None, None, None))
         state.suppliers.outdated = True
         return rows
@@ -153,6 +159,8 @@ class Intake:
             )
             if received < ordered:
                 raise Refused("`received` is before `ordered`")
+            if received - ordered > MAX_DAYS * DAY:
+                raise Refused(f"`received` is over {MAX_DAYS} days after `ordered`")
         if isinstance(event, Dismiss):
             book = state.stock.books.get(state.series.rows.get((event.location, event.sku), -1))
             if book is None or not book.trigger(event.trigger_id):
@@ -184,7 +192,8 @@ class Intake:
         state, (first, last) = self._state, self._days(event)
         if isinstance(event, Plan):
             promo = None if event.promo is None else float(event.promo)
-            span = Span(time, event.location, event.sku, first, last, event.price, promo, event.uplift)
+            price, uplift = negligible_as_zero(event.price), negligible_as_zero(event.uplift)
+            span = Span(time, event.location, event.sku, first, last, price, promo, uplift)
         else:
             span = Span(time, event.location, None, first, last)
         state.plans.add(span)

@@ -73,6 +73,9 @@ class Learner:
         self._ledger.stock["limit"][rows] = UNKNOWN_LIMIT
         self._ledger.stock["revised"][rows] |= past
 
+    def never_observed(self) -> Ints:
+        return np.flatnonzero(with_room(self.current.periods, len(self._series), 0)[: len(self._series)] == 0)
+
     def review(self, period: int, row: int, time: int, verdict: str) -> None:
         """Like a late sale, a review reaches the beliefs at the next close."""
         reviews = self.reviews.setdefault(period, {})

@@ -1,7 +1,7 @@
 """The shard's series: which row each one has, and its settings."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import Struct, structs
@@ -15,6 +15,7 @@ from restock.supply import terms
 Key = tuple[str, str]
 """Location and SKU."""
 
+_Value = TypeVar("_Value")
 _SETTINGS = [name for name in Item.__struct_fields__ if name not in ("time", "location", "sku", "id")]
 _SERVICE_AIMS = {"service_level", "fill_rate"}
 _COLUMNS = {"location": 0, "sku": 0, "category": -1, "replaces": -1, "expected": np.nan, "fractional": False}
@@ -81,7 +82,7 @@ class Series:
         stated = self.stated.setdefault((item.location, item.sku), {})
         for name in _SETTINGS:
             if (value := getattr(item, name)) is not None and (name not in stated or time >= stated[name].time):
-                stated[name] = Stated(time, value)
+                stated[name] = Stated(time, negligible_as_zero(value))
         rows = self.select(item.location, item.sku)
         for row in rows.tolist():
             self.resolve(row)
@@ -131,6 +132,11 @@ class Series:
         )
         countries = self.catalog().countries[: location.max(initial=-1) + 1]
         return Catalog(location, sku, category, replaces, expected, fractional, countries)
+
+
+def negligible_as_zero(value: _Value) -> _Value | float:
+    """A quantity or a cost as small as 1e-300 is valid, and would overflow whatever is divided by it."""
+    return 0.0 if isinstance(value, float) and value < 1e-12 else value
 
 
 def _values(stated: dict[str, Stated]) -> dict[str, Any]:

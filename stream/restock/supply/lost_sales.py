@@ -45,7 +45,7 @@ def _paths(means: Floats, available: Floats, noise: float, doubt: float, whole: 
     for path in range(_PATHS):
         level = np.random.gamma(1 / doubt, doubt) if doubt > 1e-6 else 1.0
         for span in range(len(means)):
-            if level * means[span] > 0:
+            if level * means[span] / excess > 0:
                 rate = np.random.gamma(level * means[span] / excess, excess)
                 demand = float(np.random.poisson(rate)) if whole else rate
                 sold[path] = min(sold[path] + demand, available[span])

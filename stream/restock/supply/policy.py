@@ -214,7 +214,7 @@ def _fill_rate_point(demand: Distribution, early: Distribution, terms: Table, lo
 def _least(enough: Callable[[Floats], Bools], low: Floats, high: Floats, step: Floats) -> Floats:
     """Bisect in whole steps, per row, between a `low` that is not enough and a `high` that is."""
     low, high = np.round(low / step), np.round(high / step)
-    while (unsettled := high - low > 1).any():
+    while (unsettled := high - low > np.maximum(np.spacing(np.maximum(high, -low)), 1)).any():
         middle = (low + high) // 2
         passes = enough(middle * step)
         low, high = np.where(unsettled & ~passes, middle, low), np.where(unsettled & passes, middle, high)

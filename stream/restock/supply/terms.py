@@ -12,6 +12,8 @@ from restock.contract.settings import DEFAULT_TERMS
 YEARLY_HOLDING_RATE = 0.25
 """The share of its cost that a unit costs to hold for a year, where `holding_cost` is not given."""
 
+_LEAST_RISK = 1e-6
+"""Nearer to certainty than this, a quantile may come out infinite."""
 _NUMBERS = (
     *("lead_time_days", "review_days", "cover_days", "service_level", "fill_rate", "shelf_life_days"),
     *("pack_size", "min_order", "min_stock", "max_stock", "holding_cost", "order_cost", "stockout_cost", "unit_worth"),
@@ -33,6 +35,11 @@ def as_row(item: Item) -> tuple[float, ...]:
     }
     if item.fill_rate is None and not (item.stockout_cost is not None and given.get("holding_cost")):
         defaults["service_level"] = DEFAULT_TERMS.service_level
+    given |= {
+        aim: min(max(given[aim], _LEAST_RISK), 1 - _LEAST_RISK)
+        for aim in ("service_level", "fill_rate")
+        if aim in given
+    }
     numbers = [math.nan if (value := (defaults | given).get(name)) is None else value for name in _NUMBERS]
     weekdays = {WEEKDAYS.index(word[:3]) for word in re.findall("[a-z]+", (item.order_days or "").lower())}
     return (*numbers, 0.0, sum(1 << weekday for weekday in weekdays), item.active is not False)
