@@ -227,3 +227,10 @@ def test_a_new_items_point_follows_its_category_whenever_it_was_last_read():
     read_late.apply(log.cut(0, 12))
     assert read_early.points() == read_late.points()
     assert read_early.points()[1].daily_demand > 10
+
+
+def test_an_item_said_to_replace_itself_no_longer_replaces_another():
+    sales = [(day + 0.5, e.Sale(id=str(day), sku="old", quantity=20)) for day in range(10)]
+    engine = Engine(Settings())
+    engine.apply(batch([*sales, *((10, e.Item(location="main", sku="new", replaces=sku)) for sku in ("old", "new"))]))
+    assert engine.points()[1].daily_demand == 0

@@ -63,7 +63,7 @@ class Series:
         self.columns["location"][row] = self.locations.setdefault(location, len(self.locations))
         self.columns["sku"][row] = self._skus.setdefault(sku, len(self._skus))
         self.pools.append("")
-        successors = sorted(self._awaiting_predecessor.pop(key, ()))
+        successors = sorted(each for each in self._awaiting_predecessor.pop(key, ()) if self.item(each).replaces == sku)
         for affected in (row, *successors):
             self.resolve(affected)
         return row, successors
@@ -114,6 +114,7 @@ class Series:
             self.columns["category"][row] = self.categories.setdefault(item.category, len(self.categories))
         if item.expected_daily_demand is not None:
             self.columns["expected"][row] = item.expected_daily_demand
+        self.columns["replaces"][row] = -1
         if item.replaces not in (None, item.sku):
             predecessor = (self.keys[row][0], item.replaces)
             self.columns["replaces"][row] = self.rows.get(predecessor, -1)
