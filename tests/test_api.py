@@ -4,6 +4,7 @@ import subprocess
 import sys
 import warnings
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -172,3 +173,9 @@ def test_nothing_heavy_is_imported_until_it_is_needed():
         "assert not {'pandas', 'jax'} & sys.modules.keys()\n"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_the_manuals_example_runs(capsys):
+    manual = (Path(__file__).parents[1] / "docs/python.md").read_text()
+    exec(manual.split("```python")[1].split("```")[0], {})
+    assert "Order now: 1 line" in capsys.readouterr().out

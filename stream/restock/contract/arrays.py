@@ -22,7 +22,10 @@ def compiled(function: _Function) -> _Function:
     The cache notices edits to the function's own file only: after changing a compiled function that another file
     calls, delete `__pycache__`.
     """
-    return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
+    try:
+        return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
+    except RuntimeError:  # Neither the package nor the home folder can be written to, so every run compiles.
+        return cast(_Function, numba.njit(error_model="numpy")(function))
 
 
 def with_room(array: NDArray[Any], size: int, blank: Any) -> NDArray[Any]:
