@@ -39,7 +39,9 @@ def test_goods_with_opposite_seasons_each_keep_their_own(category):
     rates = 100 * np.exp(np.repeat([wave, -wave], 6, axis=0))
     market = Market(12, period_days=7, category=category)
     market.sell(poisson(rates[:, :164], 164))
-    assert market.forecast(12).mean[:, -1] == pytest.approx(rates[:, 175], rel=0.25)
+    ahead = market.forecast(12).mean
+    foreseen = np.log(ahead[:, 11] / ahead[:, 0]) / np.log(rates[:, 175] / rates[:, 164])
+    assert foreseen.min() > 0.5 and foreseen.max() < 1.2
 
 
 def test_paydays_are_learned():

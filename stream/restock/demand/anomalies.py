@@ -14,9 +14,8 @@ NONE, SPIKE, DROP, SHIFT = 0, 1, 2, 3
 
 _ANOMALIES_IN_A_SHIFT = 3
 _PERIODS_TO_SETTLE = 6
+_NEAR = 1.7
 _HABIT_DAYS = 90
-_HABIT_PACE = 1.0
-_FIRST = 1.0
 _RUN = np.dtype(
     [(name, "f8") for name in ("side", "credit", "periods", "anomalies", "level", "noise", "sold", "factor")]
 )
@@ -76,8 +75,8 @@ class Runs:
     """Periods in a row on one side of what was expected before the first of them.
 
     The level soon follows a lasting change, and its periods stop looking odd. So a run is judged by the level at its
-    start. It begins beyond 2σ, lasts while periods average 1.25σ, and is a shift at its third beyond 2.5σ.
-    A period that comes near to that counts as 0.4 of one.
+    start. It begins beyond 1.7σ, lasts while periods average 1.25σ, and is a shift at its third beyond 2.5σ.
+    A period beyond 1.7σ counts as 0.4 of one.
     """
 
     def __init__(self, period_days: int) -> None:
@@ -101,18 +100,18 @@ class Runs:
         A lone anomaly keeps its `weight`, and adds to the noise as if it had been at the limit. In a series with a
         habit of them they are part of demand: they count for up to twice the limit, and four times in the noise.
         """
-        return _weights(self.habit, weight, 1 - self._period_days / _HABIT_DAYS, _HABIT_PACE, _FIRST)
+        return _weights(self.habit, weight, 1 - self._period_days / _HABIT_DAYS)
 
 
 @compiled
-def _weights(habit: Floats, weight: Floats, kept: float, pace: float, first: float) -> tuple[Floats, Floats]:
+def _weights(habit: Floats, weight: Floats, kept: float) -> tuple[Floats, Floats]:
     to_level, to_noise = weight.copy(), weight.copy()
     for row in range(len(weight)):
         habit[row] = habit[row] * kept if habit[row] > 1e-6 else 0.0
         if weight[row] < 1:
             limit = math.sqrt(weight[row])
-            to_level[row] += min(pace * habit[row], 1.0) * 2 * limit * (1 - limit)
-            to_noise[row] = min(limit * min(first + pace * habit[row], 4.0), 1.0)
+            to_level[row] += min(habit[row] / 2, 1.0) * 2 * limit * (1 - limit)
+            to_noise[row] = min(limit * min(1 + habit[row] / 2, 4.0), 1.0)
             habit[row] += 1
     return to_level, to_noise
 
@@ -141,13 +140,13 @@ def _follow(
             run.side *= run.credit > 0
         if not run.side:
             z = score(sold[row], mean[row], variance[row], family[row])
-            if abs(z) <= 2:
+            if abs(z) <= _NEAR:
                 continue
             run.side, run.level, run.noise = math.copysign(1.0, z), level[row], noise
             run.credit, run.periods, run.anomalies, run.sold, run.factor = 1.0, 0.0, 0.0, 0.0, 0.0
         run.periods += 1
         before = run.anomalies
-        run.anomalies += 1.0 if z * run.side > LIMIT else 0.4 * (z * run.side > 1.75)
+        run.anomalies += 1.0 if z * run.side > LIMIT else 0.4 * (z * run.side > _NEAR)
         if run.periods > 1:  # The first may be a spike.
             run.sold += sold[row]
             run.factor += factor * shows[row] + 1e-12

@@ -126,7 +126,9 @@ class Beliefs:
 
         # 4. Learn, the shared parts first.
         price = conditions.price[:, 0]
-        factor, growth = self.factors.learn(day, reading, price, scatter, shows, observed, periods, mean, variance)
+        factor, growth = self.factors.learn(
+            day, reading, price, demand, scatter, shows, observed, periods, mean, variance
+        )
         scatter[observation.sold_out] = np.nan
         shifted = np.where(jumps, run.level * reading.drivers.factor[:, 0], np.nan)
         shifted[told] = demand[told]

@@ -16,7 +16,7 @@ from restock.demand.forecast import ABSENCE, FAR_DAYS, MEAN, NEAR_DAYS, combine
 
 SAMPLE = 256
 _LEVELS = np.array([0.2, 0.5, 0.8, 0.9, 0.95, 0.99])
-_RIDGE = 400.0
+_RIDGE = 700.0
 _WEEKLY_KEPT = 0.99
 _MOST_SERIES = 300
 """Series err together, so a week is never worth more than so many independent ones."""
@@ -24,9 +24,7 @@ _FEW_SERIES = 30
 """Fewer than about so many have no range of traits to learn from, and count for little."""
 _COMMON_ERROR = 0.3
 """The standard deviation of a week's error in all means at once, which says nothing of the traits."""
-_MEAN_WEIGHT = 0.0
 _NUDGE = 0.02
-_THIN = 1
 _MEAN, _ADDED, _SOLD = 0, 1, 4
 
 
@@ -67,7 +65,8 @@ class Correction:
 
     def _train(self, head: int, periods: int) -> None:
         (chosen,) = (self.age == periods).nonzero()
-        chosen = chosen[self.paths[chosen, _MEAN, :periods].sum(1) > 1e-6][:: 1 + head * _THIN]
+        # Far horizons overlap from week to week, so half of them say nearly as much.
+        chosen = chosen[self.paths[chosen, _MEAN, :periods].sum(1) > 1e-6][:: 1 + head]
         if not len(chosen):
             return
         due, paths = self.pending[chosen], self.paths[chosen, :, :periods]
@@ -80,7 +79,7 @@ class Correction:
         means, variances, absents = combine(level, added, on, gone, corrections.reshape(-1, 2, 3), self._period_days)
         mean, variance, absent = (each.reshape(4, -1, 1) for each in (means.sum(1), variances[:, -1], absents[:, -1]))
         quantiles, density = _smooth_quantiles(mean, variance, absent, step[:, None])
-        slopes, mean_slopes = (quantiles[1:] - quantiles[0]) / _NUDGE, (mean[1:] - mean[0])[:, :, 0] / _NUDGE
+        slopes = (quantiles[1:] - quantiles[0]) / _NUDGE
 
         # Large series count for more, though less so than in units.
         deviation = np.sqrt(variance[0, :, 0] + 0.3 * step + 1e-12)
@@ -89,13 +88,9 @@ class Correction:
         weight /= (_FEW_SERIES / weight.sum() + 1 + weight.sum() / _MOST_SERIES) * deviation
 
         covered = np.clip((quantiles[0] - sold[:, None]) / (step[:, None] + 1e-9) + 0.5, 0, 1)
-        error = _MEAN_WEIGHT * np.clip((mean[0, :, 0] - sold) / deviation, -6, 6)
-        gradient = weight * (((covered - _LEVELS) * slopes).sum(2) + error * mean_slopes)
-        curvature = np.einsum("anl,bnl->nab", density * slopes, slopes)
-        curvature += np.einsum("n,an,bn->nab", _MEAN_WEIGHT / deviation, mean_slopes, mean_slopes)
-        gradient, curvature = np.ascontiguousarray(gradient.T), np.ascontiguousarray(curvature * weight[:, None, None])
-        learned = (self.coefficients[head].reshape(-1), self.curvature[head], self.pull[head])
-        _step(*learned, traits, gradient, curvature, _RIDGE, _WEEKLY_KEPT, _COMMON_ERROR)
+        gradient = (weight * ((covered - _LEVELS) * slopes).sum(2)).T.copy()
+        curvature = np.einsum("anl,bnl->nab", weight[:, None] * density * slopes, slopes).copy()
+        _step(self.coefficients[head].reshape(-1), self.curvature[head], self.pull[head], traits, gradient, curvature)
 
 
 @compiled
@@ -116,7 +111,7 @@ def _units(spread: Floats) -> Floats:
 
 
 def _smooth_quantiles(mean: Floats, variance: Floats, absent: Floats, step: Floats) -> tuple[Floats, Floats]:
-    """Quantiles at `_LEVELS` that have a slope, by Wilson and Hilferty's cube, and the first variant's density at each."""
+    """Quantiles at `_LEVELS` that have a slope, by Wilson and Hilferty's cube, and the first variant's densities."""
     present = 1 - absent
     mean = mean / present
     variance = np.maximum(variance / present - absent * mean**2, mean * (step + 1e-9))
@@ -147,9 +142,6 @@ def _step(
     traits: Floats,
     gradient: Floats,
     curvature: Floats,
-    ridge: float,
-    kept: float,
-    common_error: float,
 ) -> None:
     """Add a week's quadratic model of the loss to those before, and move to the least of their sum.
 
@@ -169,15 +161,15 @@ def _step(
                     line[j] += trait * scaled[j]
 
     # The week's common error acts like the first coefficient, the mean's constant. Integrate it out.
-    common, share = bend[:, 0].copy(), 1 / (bend[0, 0] + 1 / common_error**2)
+    common, share = bend[:, 0].copy(), 1 / (bend[0, 0] + 1 / _COMMON_ERROR**2)
     system, target = np.zeros((size, size)), np.zeros(size)
     for i in range(size):
-        pull[i] = kept * pull[i] - slope[i] + common[i] * slope[0] * share
+        pull[i] = _WEEKLY_KEPT * pull[i] - slope[i] + common[i] * slope[0] * share
         for j in range(size):
             news = bend[max(i, j), min(i, j)] - common[i] * common[j] * share
             pull[i] += news * coefficients[j]
-            system[i, j] = total_curvature[i, j] = kept * total_curvature[i, j] + news
-        system[i, i] += ridge
+            system[i, j] = total_curvature[i, j] = _WEEKLY_KEPT * total_curvature[i, j] + news
+        system[i, i] += _RIDGE
         target[i] = pull[i]
 
     for i in range(size - 1, -1, -1):  # Gaussian elimination, on the lower triangle

@@ -19,7 +19,7 @@ from restock.demand.seasons import Seasons
 HINTS = 7
 _UPLIFT_DOUBT = 0.1
 """The variance of a planner's error, as a share of the square of the uplift's logarithm."""
-_SHOCKS = 4.0
+_SHOCKS = 8.0
 """Shocks last for days and hit groups unevenly, so effects allow for several times the chain's."""
 
 
@@ -90,6 +90,7 @@ class Factors:
         day: date,
         reading: Reading,
         price: Floats,
+        demand: Floats,
         sold: Floats,
         weight: Floats,
         observed: Bools,
@@ -99,6 +100,7 @@ class Factors:
     ) -> tuple[Floats, float]:
         """Return the period's factor in hindsight, and the growth of the chain's level.
 
+        `sold` is `demand` with anomalies down-weighted.
         `mean` and `variance` were forecast for an item on the shelf, `weight` is the chance that it was there, and
         `periods` counts those it has been observed for.
         """
@@ -113,10 +115,14 @@ class Factors:
         category, sku = reading.category[:, 0], reading.sku[:, 0]
         exposure = factor * np.exp(-reading.chain[0] - category - sku)
         shares = self.seasons.share[: len(sold)] * exposure * observed
-        chain, move, index = self.seasons.learn(day, sold, exposure, noise, weight, periods)
+        # A season looks like an anomaly until it is learned, but like one that most series share.
+        whole = np.minimum(demand, np.maximum(sold, 4 * mean))
+        shared = abs(np.sign(demand - sold).sum()) / max(np.count_nonzero(observed & (periods > 0)), 1)
+        sold = sold + min(max(3 * shared - 0.75, 0.0), 1.0) * (whole - sold)
+        chain, move, index = self.seasons.learn(day, sold, exposure, known, noise, weight, periods)
         if "group seasons" not in self._without:
-            self.categories.add(reading.causes.groups[CATEGORY], sold * weight, shares * index, noise)
-            self.skus.add(reading.causes.groups[SKU], sold * weight, shares * index * np.exp(category), noise)
+            self.categories.add(reading.causes.groups[CATEGORY], whole * weight, shares * index, noise)
+            self.skus.add(reading.causes.groups[SKU], whole * weight, shares * index * np.exp(category), noise)
         return hindsight * np.exp(chain - reading.chain[0]), float(np.exp(move))
 
     def close_week(self, day: date) -> None:

@@ -3,9 +3,9 @@
 Each week a group's log ratio r of sales to its usual share of the chain is noted, smoothed over three weeks, and
 averaged with the same week of earlier years. Much of that profile is chance, so it acts only as far as it is trusted:
 
-    log factor = trust · profile[week],    trust = Σ Δprofile · Δr / Σ Δprofile²
+    log factor = trust · profile[week],    slope = Σ Δprofile · Δr / Σ Δprofile²
 
-with Δ the change against recent weeks. A group's trust starts from that of all groups.
+with Δ the change against recent weeks. Trust grows with the slope, which starts from that of all groups.
 """
 
 import math
@@ -18,9 +18,10 @@ from restock.demand.days import WEEKS, week_of_year
 
 _YEARS_KEPT = 4
 _RECENT_RATE = 0.3
-_A = 0.5
-_B = 0.15
-_PRIOR_WEIGHT = 0.3
+_BORROWED = 0.3
+"""The weight of all groups' slope, as a share of how much the group's own r moves."""
+_NO_TRUST, _FULL_TRUST = 0.4, 0.85
+"""Slopes. A weaker season than the first is left to the correction, which sees it as a hint."""
 _WEEK = ("sold", "usual", "noise")
 _PAST = ("weeks", "last", "before_last", "recent", "recent_profile", "agreement", "movement", "scatter", "trust")
 _STATE = np.dtype([(name, "f8") for name in _WEEK] + [(name, "f4") for name in _PAST])
@@ -48,9 +49,7 @@ class Profiles:
         _add(self.state, groups, sold, usual, noise)
 
     def close_week(self, day: date) -> None:
-        _close_week(
-            self.profile, self.state, week_of_year(day), week_of_year(day - timedelta(7)), _PRIOR_WEIGHT, _A, _B
-        )
+        _close_week(self.profile, self.state, week_of_year(day), week_of_year(day - timedelta(7)))
 
 
 @compiled
@@ -86,9 +85,7 @@ def _add(state: Table, groups: Ints, sold: Floats, usual: Floats, noise: Floats)
 
 
 @compiled
-def _close_week(
-    profile: Table, state: Table, week: int, week_before: int, prior_weight: float, a: float, b: float
-) -> None:
+def _close_week(profile: Table, state: Table, week: int, week_before: int) -> None:
     agreement, movement = 0.0, 0.5
     for group in range(len(state)):
         own = state[group]
@@ -99,7 +96,7 @@ def _close_week(
             own.agreement = 0.99 * own.agreement + change * profile_change
             own.movement = 0.99 * own.movement + profile_change**2
             own.scatter = 0.99 * own.scatter + change**2
-            weight = 1 / (own.movement + prior_weight * own.scatter + 1e-3)
+            weight = 1 / (own.movement + _BORROWED * own.scatter + 1e-3)
             agreement, movement = agreement + weight * own.agreement, movement + weight * own.movement
             # Last week's cell is written only now, so that it is not read again before next year.
             smoothed, years = (own.before_last + 2 * own.last + seen) / 4, min(own.weeks // WEEKS + 1, _YEARS_KEPT)
@@ -109,6 +106,6 @@ def _close_week(
             own.before_last, own.last, own.weeks = own.last, seen, own.weeks + 1
         own.sold = own.usual = own.noise = 0.0
     for own in state:
-        borrowed = prior_weight * own.scatter + 1e-3
+        borrowed = _BORROWED * own.scatter + 1e-3
         slope = (own.agreement + borrowed * agreement / movement) / (own.movement + borrowed)
-        own.trust = min(max((slope - a) / (1 - a - b), 0.0), 1.0)
+        own.trust = min(max((slope - _NO_TRUST) / (_FULL_TRUST - _NO_TRUST), 0.0), 1.0)

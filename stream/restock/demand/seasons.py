@@ -28,16 +28,16 @@ _GUESSES = [
     (0.0005, 0.01, 0.04, 0.03, 0.01),
     (0.004, 0.09, 0.06, 0.04, 0.01),
     (0.0015, 0.04, 0.14, 0.09, 0.03),
-    (0.011, 0.28, 0.17, 0.12, 0.035),
-    (0.005, 0.12, 0.4, 0.28, 0.08),
+    (0.002, 0.15, 0.3, 0.25, 0.05),
+    (0.004, 0.07, 0.4, 0.3, 0.05),
     (0.001, 0.003, 0.05, 0.003, 0.15),
 ]
-_WAVE_KEPT = 0.92
+_WAVE_KEPT = 0.85
 """From one day to the next."""
-_TREND_SPREAD = 3e-4
+_TREND_SPREAD = 2e-4
 _TREND_DAYS = 730
-_SHARE_DAYS = 200
-_CROWD = 40
+_SHARE_DAYS = 500
+_CROWD = 5
 """So many equal series get half of the index's level and wave."""
 _COMMON = np.dtype([(name, "f8") for name in ("shock", "evidence", "crowd", "index")])
 
@@ -80,15 +80,17 @@ class Seasons:
         return factor
 
     def learn(
-        self, day: date, sold: Floats, exposure: Floats, noise: Floats, shows: Floats, periods: Floats
+        self, day: date, sold: Floats, exposure: Floats, mean: Floats, noise: Floats, shows: Floats, periods: Floats
     ) -> tuple[float, float, float]:
-        """Learn from a period whose other effects are `exposure` and whose variance over mean is `noise`.
+        """Learn from a period whose other effects are `exposure` and whose forecast had variance `mean` · `noise`.
 
         Returns the period's log factor in hindsight, how far every series' level should move, and the index.
         """
         common, basis, before = self.common[0], _basis(day, self._period_days), self.blend
         rate = self._period_days / _SHARE_DAYS
-        ratio, variance, crowd, index = _index(self.share, sold, exposure, noise, shows, periods, common["index"], rate)
+        ratio, variance, crowd, index = _index(
+            self.share, sold, exposure, mean, noise, shows, periods, common["index"], rate
+        )
         shock = 0.0
         if crowd and variance < 100:
             shock = _update(self.mean, self.covariance, self.weights, self.common, basis, math.log(ratio), variance)
@@ -132,6 +134,7 @@ def _index(
     share: Floats,
     sold: Floats,
     exposure: Floats,
+    mean: Floats,
     noise: Floats,
     shows: Floats,
     periods: Floats,
@@ -143,8 +146,10 @@ def _index(
     total = usual = variance = squares = 0.0
     for row in range(len(sold)):
         if shows[row] > 0 and periods[row] > 0:
-            weight = shows[row] * min(periods[row] / 5, 1.0) / math.sqrt(math.sqrt(noise[row]))
-            expected = share[row] * exposure[row] * expected_index
+            expected = share[row] * exposure[row] * expected_index + 1e-12
+            # A series that has moved far from its usual share has reasons of its own.
+            apart = max(expected / mean[row], mean[row] / expected, 2.0) / 2
+            weight = shows[row] * min(periods[row] / 5, 1.0) / math.sqrt(math.sqrt(noise[row])) / apart**2
             total += weight * sold[row]
             usual += weight * expected
             variance += weight**2 * expected * noise[row] / shows[row]

@@ -18,8 +18,6 @@ _MOST_LEAVING = 0.02
 """A day."""
 _OWN_DAYS = 300
 """After so many days a series' own record of leaving counts as much as everyone's."""
-_RW = 3
-_RD = 60
 _SPANS = 11
 """Time away is told apart by powers of two."""
 _STATE = np.dtype([(name, "f8") for name in ("off", "back", "away", "spells", "days_on", "gap", "surprise", "idle")])
@@ -38,7 +36,7 @@ class Shelf:
         self.returning = np.zeros((_SPANS, 2))
         """By time away: returns, and periods in which one would have shown."""
         away = 0.75 * 2.0 ** np.arange(_SPANS)
-        self._guess = 0.8 * period_days / ((4 + away) * (1 + away / _RD) + 0.8 * period_days)
+        self._guess = 0.8 * period_days / ((4 + away) * (1 + away / 60) + 0.8 * period_days)
 
     def make_room(self, size: int) -> None:
         self.state = with_room(self.state, size, 0)
@@ -63,7 +61,9 @@ class Shelf:
         return float((self.leaving[0] + 1) / (self.leaving[1] + 1000))
 
     def _returning(self) -> Floats:
-        return np.minimum((self.returning[:, 0] + _RW) / (self.returning[:, 1] + _RW / self._guess), 0.9)
+        """The first guess is worth three returns."""
+        chance: Floats = np.minimum((self.returning[:, 0] + 3) / (self.returning[:, 1] + 3 / self._guess), 0.9)
+        return chance
 
 
 @compiled
