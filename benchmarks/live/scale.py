@@ -20,6 +20,10 @@ class Shop:
         at = self.midnight
         return self.timed(bench.count(sku, bench.stamp(at), 10**6, bench.as_history(at)) for sku in names)
 
+    def launch(self):
+        at = self.midnight + 1
+        return self.timed(bench.sale(sku, 0, bench.stamp(at), 12, bench.as_history(at)) for sku in self.names)
+
     def sell(self, sales=None, first_id=0):
         sales = sales or self._daily
         times = [
@@ -77,8 +81,9 @@ def main():
         shop.count(shop.names[:1])
         shop.close()
         print(f"With one series: {(empty := bench.memory(pid)) / 1e6:.0f} MB")
-        shop.count(shop.names)
+        shop.launch()
         shop.close()
+        shop.count(shop.names)
         print(f"With {options.series:,}: {((listed := bench.memory(pid)) - empty) / options.series:,.0f} bytes each\n")
         print("| Day | Closing the day before, s | Memory, MB | Peak, MB |\n|--:|--:|--:|--:|")
         for day in range(1, options.days + 1):

@@ -20,7 +20,7 @@ return 1
 """
 
 
-@lru_cache(maxsize=1 << 18)
+@lru_cache(maxsize=1 << 14)
 def _encoded(part: str) -> str:
     return quote(part, safe="")
 

@@ -109,9 +109,9 @@ class Engine:
     def points(self) -> list[ReorderPoint]:
         return lists.points(self.state, self.state.all_rows())
 
-    def changed_points(self) -> list[ReorderPoint]:
-        """The points that may have changed since the last call."""
-        rows = np.flatnonzero(self.state.ledger.changed[: len(self.series)])
+    def changed_points(self, limit: int | None = None) -> list[ReorderPoint]:
+        """The points that may have changed since the last call. Those beyond `limit` wait for the next."""
+        rows = np.flatnonzero(self.state.ledger.changed[: len(self.series)])[:limit]
         self.state.ledger.changed[rows] = False
         return lists.points(self.state, rows)
 

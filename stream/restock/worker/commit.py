@@ -17,11 +17,14 @@ from restock.bus.records import SPREAD, Outbox, partition_of, write
 from restock.bus.status import Note
 from restock.contract.decisions import Anomaly, ApprovedOrder, ReorderPoint, Trigger
 from restock.contract.events import Tick, encode
-from restock.engine import snapshot
+from restock.engine import lists, snapshot
 from restock.engine.calendar import to_datetime
+from restock.engine.shard import Engine
 from restock.worker import state
 from restock.worker.shard import Shard, Uncommitted
 
+POINTS_AT_ONCE = 5000
+"""As objects, a large shard's points would take more memory than its beliefs."""
 COMMIT_DEBT = 10
 """Reading one more transaction back costs a restore about as much as this many events."""
 
@@ -31,8 +34,15 @@ def transactional_id(kafka: Kafka, partition: int) -> str:
     return f"{kafka.prefix}.shard-{partition}"
 
 
-def cache_entries(prefix: str, points: Iterable[ReorderPoint]) -> dict[bytes, bytes]:
-    return {point_key(prefix, point.location, point.sku): encode(point) for point in points}
+def _cache_entries(prefix: str, points: Iterable[ReorderPoint]) -> list[tuple[bytes, bytes]]:
+    return [(point_key(prefix, point.location, point.sku), encode(point)) for point in points]
+
+
+def every_point(prefix: str, engine: Engine) -> dict[bytes, bytes]:
+    rows, entries = engine.state.all_rows(), dict[bytes, bytes]()
+    for start in range(0, len(rows), POINTS_AT_ONCE):
+        entries.update(_cache_entries(prefix, lists.points(engine.state, rows[start : start + POINTS_AT_ONCE])))
+    return entries
 
 
 class Committer:
@@ -43,12 +53,12 @@ class Committer:
         """Return the changed points, for the cache. After any error the shard must be dropped and restored."""
         partition = shard.place.partition
         done, shard.uncommitted = shard.uncommitted, Uncommitted()
-        points = shard.engine.changed_points()
-        entries = cache_entries(self._kafka.prefix, points)
-        outbox = self._decisions(partition, done)
-        for point, (key, value) in zip(points, entries.items(), strict=True):
-            home = partition_of(point.sku, self._counts[self._names.points])
-            outbox.to(self._names.points, home).append((key, value, ()))
+        outbox, entries = self._decisions(partition, done), {}
+        while points := shard.engine.changed_points(POINTS_AT_ONCE):
+            for point, (key, value) in zip(points, _cache_entries(self._kafka.prefix, points), strict=True):
+                entries[key] = value
+                home = partition_of(point.sku, self._counts[self._names.points])
+                outbox.to(self._names.points, home).append((key, value, ()))
         if with_tick:
             headers = ((SPREAD, b"%d" % shard.partitions),)
             outbox.to(self._names.events, partition).append((None, encode(Tick()), headers))

@@ -13,7 +13,7 @@ from restock.bus.producer import open_producer
 from restock.bus.reader import Reader, open_reader
 from restock.contract.errors import InputError
 from restock.worker import metrics, shard, state
-from restock.worker.commit import Committer, cache_entries, transactional_id
+from restock.worker.commit import Committer, every_point, transactional_id
 from restock.worker.config import Config
 from restock.worker.mirror import Mirror
 from restock.worker.shard import Shard
@@ -128,5 +128,5 @@ class Owner:
         changed = await committer.commit(shard, with_snapshot=with_snapshot, with_tick=with_tick)
         if lease:
             complete = lease.filled or len(changed) == len(shard.engine.series)
-            lease.offer(changed if complete else cache_entries(self._kafka.prefix, shard.engine.points()))
+            lease.offer(changed if complete else every_point(self._kafka.prefix, shard.engine))
         metrics.count(self._partition, done, time.monotonic() - began, with_snapshot)
