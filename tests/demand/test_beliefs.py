@@ -65,6 +65,16 @@ def test_a_forecast_can_be_made_before_anything_is_learned():
     assert market.spike_limit().tolist() == [np.inf, np.inf]
 
 
+@KINDS
+def test_periods_may_pass_before_there_is_any_series(model, period_days):
+    market = Market(0, model, period_days, countries=())
+    market.sell(np.zeros((0, 30)))
+    assert market.forecast().mean.shape == (0, 14)
+    market.catalog = catalog(1)
+    market.sell([20 * period_days] * 30)
+    assert market.daily()[0] == pytest.approx(20, rel=0.05)
+
+
 def test_totals_grow_smoothly_through_fractions_of_a_period():
     market = Market(period_days=7)
     market.sell(poisson([70], 30))

@@ -3,6 +3,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
+from restock.contract.errors import InputError
 from tests.demand.market import MONDAY, Market, poisson
 
 MODELS = ["counts", "normal"]
@@ -72,6 +73,11 @@ def test_a_planned_price_cut_or_promotion_raises_the_forecast_as_past_ones_did(m
     assert market.total(7, price=1.5).mean.mean() == pytest.approx(178, rel=0.1)
     assert market.total(7, price=2.0, promo=1.0).mean.mean() == pytest.approx(150, rel=0.1)
     assert (market.total(7).variance > market.total(7, price=2.0).variance).all()
+
+
+def test_a_country_with_no_known_holidays_is_refused():
+    with pytest.raises(InputError, match="Narnia"):
+        Market(countries=("Narnia",)).sell([1])
 
 
 def test_a_planners_uplift_multiplies_the_forecast_and_leaves_the_level():

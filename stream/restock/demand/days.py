@@ -7,6 +7,8 @@ from functools import lru_cache
 import holidays
 from dateutil.easter import easter
 
+from restock.contract.errors import InputError
+
 WEEKS = 52
 MONTH_PARTS = 10
 
@@ -51,5 +53,8 @@ def occasion(first: date, period_days: int, country: str | None) -> int:
 @lru_cache(maxsize=256)
 def _holidays(country: str, year: int) -> dict[date, str]:
     """Easter Sunday moves trade even where, being a Sunday, it is no public holiday."""
-    public = holidays.country_holidays(country, years=year, observed=False, language="en_US")
+    try:
+        public = holidays.country_holidays(country.upper(), years=year, observed=False, language="en_US")
+    except NotImplementedError:
+        raise InputError(f"no holidays are known for the country {country!r}: give an ISO code such as FR") from None
     return {easter(year): "Easter Sunday", **public}

@@ -141,7 +141,7 @@ def _read(
     logs, doubt = np.zeros((WEEKDAY + 1, rows, periods)), np.zeros((rows, periods))
     for table in tables:
         cause, own, prior = table.cause, cells[table.group], math.exp(-table.log_variance)
-        if cause == HOLIDAY and slots[cause].max() < 0:
+        if cause == HOLIDAY and (slots[cause] < 0).all():
             continue
         for row in range(rows):
             group = groups[table.group, row]
@@ -172,7 +172,7 @@ def _learn(
     for table in tables:
         cause, own = table.cause, cells[table.group]
         by_country = cause == HOLIDAY
-        for nation in range(slots.shape[1] if by_country else 1):
+        for nation in range(slots.shape[1] if by_country else min(slots.shape[1], 1)):
             slot = slots[cause, nation, 0]
             if slot < 0 or (by_country and slot == OCCASIONS - 1):
                 continue
