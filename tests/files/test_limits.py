@@ -49,6 +49,7 @@ def many_columns():
         ("jsonl", lambda: b"\n\n" + b"[" * 20 * MEGABYTE, "line 3 is over the limit of 1,000,000 characters"),
         ("csv", lambda: b"date,sku" + b"," * 999_000, "limit of 20,000 columns"),
         ("csv", lambda: b",".join(b"c%d" % n for n in range(10**6)), "line 1 is over the limit"),
+        ("csv", lambda: HEADER + b"".join(b",%d,\n" % n for n in range(10**6 + 1)), "limit of 1,000,000 series"),
         ("parquet", many_columns, "limit of 20,000 columns"),
         ("csv.gz", lambda: bomb(HEADER, b"2026-01-05,A,1\n"), "unzips to over 200 times its size"),
         ("csv.gz", lambda: bomb(HEADER, b"\n"), "unzips to over 200 times its size"),
@@ -74,6 +75,13 @@ def test_a_long_cell_spoils_only_its_own_row(read):
     history = read(daily(5) + rows + f"2026-01-05,{'A' * 5 * long},1\n")
     assert history.sales.height == 5
     assert [line for line, _ in rejected(history)] == [7, 8, 9, 10]
+
+
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime("ms"), pl.Datetime("ms", "Asia/Tokyo")])
+def test_a_date_past_any_calendar_spoils_only_its_own_row(read, dtype):
+    days = pl.Series([20458, 20459, 10**8]) * (1 if dtype == pl.Date else 86_400_000)
+    pl.DataFrame({"date": days.cast(dtype), "sku": "A", "quantity": 1}).write_parquet(file := io.BytesIO())
+    assert rejected(read(file.getvalue(), suffix="parquet")) == [(3, "no date")]
 
 
 def test_too_many_series_are_refused(read, monkeypatch):

@@ -13,7 +13,7 @@ from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.files.limits import MAX_COLUMNS, MAX_ROWS, check_bad_rows, check_limit
 from restock.files.sources import DecimalMark, Frame, Source
-from restock.files.text import encoding_of, lines_of, opened, read_blocks
+from restock.files.text import encoding_of, lines_of, opened, read_blocks, refusing_unreadable
 from restock.files.workbooks import check_workbook
 
 MAX_RECORD = 1000
@@ -36,7 +36,8 @@ class Grid(NamedTuple):
 
 def read_grid(source: Source, score: Score, sheet: str | None, short_rows: bool) -> Grid:
     if isinstance(source, Frame):
-        return _read_columns(source, source.rows.lazy())
+        with refusing_unreadable(source):
+            return _read_columns(source, source.rows.lazy())
     if source.suffix.lower() in (".parquet", ".pq"):
         with opened(source) as file:
             return _read_columns(source, pl.scan_parquet(file))
@@ -53,10 +54,12 @@ def _read_columns(source: Source, table: pl.LazyFrame) -> Grid:
     plain = {n: name for n, (name, dtype) in enumerate(schema.items()) if not (dtype.is_nested() or dtype.is_object())}
     if not plain:
         raise InputError(f"{source} is empty")
+    moments = pl.col(pl.Date, pl.Datetime, pl.Datetime(time_zone="*"))
     frame = (
         table.select(pl.nth(n).alias(str(n)) for n in plain)
         .with_columns(pl.col(pl.String, pl.Binary, pl.Null).cast(pl.String).cast(pl.Categorical))
         .with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))  # so that 0.1 stays 0.1
+        .with_columns(pl.when(moments.dt.year().is_between(2, 9998)).then(moments))  # Python can hold no others
         .collect(engine="streaming")
     )
     return Grid(list(plain.values()), _numbered(frame, 1), [], "point")

@@ -11,11 +11,12 @@ import polars as pl
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
+from restock.contract.events import MAX_SERIES
 from restock.files import cells, dates
 from restock.files.columns import FIELDS, Layout, match_columns
 from restock.files.frames import keep_rows, map_distinct
 from restock.files.grids import MAX_RECORD, read_grid
-from restock.files.limits import check_bad_rows
+from restock.files.limits import check_bad_rows, check_limit
 from restock.files.sources import DateOrder, DecimalMark, Source, Sources
 
 _LEAST_UNDERSTOOD = 0.2
@@ -81,6 +82,8 @@ class Table:
         self._offset = reading.add_file(source, self.cells["line"][-1] if self.cells.height else 0)
         self._good = pl.Series(dtype=pl.Boolean)
         reading.headers += self.header
+        for field in self.columns.keys() & {"location", "sku"}:
+            check_limit(source, self.cells[self.columns[field]].n_unique(), MAX_SERIES, "series (SKUs at locations)")
 
     def __contains__(self, field: str) -> bool:
         return field in self.columns

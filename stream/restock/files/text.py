@@ -21,20 +21,25 @@ _ENCODING_SAMPLE = 1 << 27
 _BLOCK = MAX_LINE
 """No longer, so that only a block's last line can be over the limit."""
 _UNREADABLE = (
-    *(OSError, EOFError, zlib.error, BadZipFile, UnicodeError),
+    *(OSError, EOFError, zlib.error, BadZipFile, ValueError, RuntimeError),  # zipfile raises the last two as well
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException, fastexcel.FastExcelError),
 )
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
-    """Whatever keeps the file from being read is an `InputError`."""
+def refusing_unreadable(source: object) -> Iterator[None]:
+    """Whatever keeps the source from being read is an `InputError`."""
     try:
-        with path.open("rb") as file:
-            yield file
+        yield
     except _UNREADABLE as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise InputError(f"cannot read {path}: {cause}") from None
+        raise InputError(f"cannot read {source}: {cause}") from None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    with refusing_unreadable(path), path.open("rb") as file:
+        yield file
 
 
 def _unzipped(path: Path, file: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
