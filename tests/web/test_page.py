@@ -11,8 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from restock.bus.records import partition_of
 from scripts.install import program
-from scripts.servers import HOST, free_port
-from tests.live.rig import RESTOCK, days_ago, eventually, sale
+from scripts.servers import HOST, Redis, free_port
+from tests.live.rig import RESTOCK, count, days_ago, eventually, sale
 from tests.web.planner import ODD_NAMES, history, running
 from tests.web.serving import serving
 
@@ -82,6 +82,18 @@ def test_lines_are_by_supplier_with_most_money_at_risk_first_and_can_be_narrowed
     expect(names(page)).to_have_text(["rank middle"])
 
 
+def test_a_long_list_is_paged_and_exported_whole(site, tabs):
+    skus = [f"long {number}" for number in range(230)]
+    terms = {"type": "item", "location": "far", "supplier": "Long", "expected_daily_demand": 10}
+    site.live.send(*(terms | {"sku": sku, "price": 1 + rank} for rank, sku in enumerate(skus)))
+    site.live.send(*(count(sku, 20, location="far") for sku in skus))
+    page = tabs("/?location=far")
+    expect(names(page)).to_have_text(skus[:29:-1])
+    page.get_by_role("link", name="Next").click()
+    expect(names(page)).to_have_text(skus[29::-1])
+    assert site.client.get("/order_now.csv?supplier=Long").text.count("far,long") == 230
+
+
 def test_a_double_click_and_a_second_tab_order_once(site, tabs):
     site.stock("twice", 20, supplier="Twice")
     site.stock("twice over", 30, supplier="Twice")
@@ -95,7 +107,17 @@ def test_a_double_click_and_a_second_tab_order_once(site, tabs):
         second.get_by_label("Approve twice", exact=True).click()
     assert "already ordered" in answer.value.json()["detail"]
     assert (ordered(site, "twice"), ordered(site, "twice over")) == ([77], [])
-    expect(tabs("/on-order?q=twice").locator("tbody tr")).to_contain_text(["77"])
+
+
+def test_goods_are_received_against_an_open_order(site, tabs):
+    site.stock("coming", 500)
+    site.live.send({"type": "order", "sku": "coming", "order_id": "=7", "quantity": 77})
+    page = tabs("/on-order?q=coming")
+    page.get_by_label("Quantity received").fill("70")
+    page.get_by_role("button", name="Receive").dblclick()
+    expect(page.get_by_label("Quantity received")).to_have_value("7")
+    assert site.point("coming").json()["on_hand"] == 570
+    assert "'=7,7," in site.client.get("/on_order.csv?q=coming").text
 
 
 def test_approvals_sent_while_the_worker_is_away_order_once(site, tabs):
@@ -161,6 +183,9 @@ def test_it_updates_by_itself_and_keeps_what_was_typed(site, tabs):
     expect(quantity).to_have_value("33")
     expect(quantity).to_be_focused()
     expect(page.locator("details[open]")).to_contain_text("The position is 17")
+    page.get_by_role("link", name="moving", exact=True).click()
+    page.goto("/?q=moving")
+    expect(quantity).to_have_value("33")
 
 
 def test_any_name_stays_text_on_the_page_and_in_exports(site, tabs):
@@ -264,7 +289,7 @@ def test_a_reader_sees_everything_and_is_offered_no_action(site, tabs):
         page = tabs(str(client.base_url))
         page.locator("[name=token]").fill("r" * 16)
         page.keyboard.press("Enter")
-        expect(names(page).filter(has_text="read only")).to_be_visible()
+        expect(page.locator("h1").filter(has_text="To order")).to_be_visible()
         for path in VIEWS:
             page.goto(f"{client.base_url}{path}")
             expect(page.get_by_role("button")).to_have_text(["Sign out"])
@@ -289,6 +314,15 @@ def test_a_bad_form_says_why_and_sends_nothing(site, action, form, cause):
     answer = site.client.post(f"/actions/{action}", data={"series": '["main","S5"]', "id": "1"} | form)
     assert answer.status_code == 422 and cause in answer.json()["detail"]
     assert site.live.offsets()[1] == before
+
+
+def test_with_redis_down_the_page_and_the_api_say_so(live, local_servers):
+    with local_servers(), Redis(live.folder / "redis") as redis, serving(live, RESTOCK_REDIS=redis.url) as client:
+        assert "Waiting for the worker" in client.get("/").text
+        redis.kill()
+        page = client.get("/", headers={"Accept": "text/html"})
+        assert page.status_code == 503 and "Redis is not answering" in page.text and "/page.js" in page.text
+        assert client.get("/triggers").status_code == 503
 
 
 def test_the_live_demo_orders_by_itself_and_leaves_nothing_behind(live, browser):

@@ -82,10 +82,13 @@ const isChanged = (field) => field.value !== field.defaultValue;
 
 const money = (value) => value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 
+// Typed quantities are kept by their order's id, so they outlast a change of filter or a look at an item.
 function addUp() {
   for (const total of main.querySelectorAll("[data-total]")) {
     let sum = 0;
     for (const line of total.closest("section").querySelectorAll("form")) {
+      const typed = sessionStorage.getItem(line.dataset.order);
+      if (typed !== null && !isChanged(line.quantity)) line.quantity.value = typed;
       const cost = line.quantity.value * line.dataset.cost;
       line.quantity.classList.toggle("changed", isChanged(line.quantity));
       if (line.dataset.cost) line.querySelector("[data-line-cost]").textContent = money(cost);
@@ -111,6 +114,7 @@ async function send(action, forms, submitter) {
   await refresh();
   for (const form of forms) {
     if (saved) form.reset();
+    if (saved) sessionStorage.removeItem(form.dataset.order);
     form.removeAttribute("aria-busy");
   }
   addUp();
@@ -131,6 +135,8 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("input", ({ target }) => {
+  const order = target.form?.dataset.order;
+  if (order) isChanged(target) ? sessionStorage.setItem(order, target.value) : sessionStorage.removeItem(order);
   if (!target.closest(".filters")) return addUp();
   clearTimeout(searchTimer);
   searchTimer = setTimeout(() => filter(target.form), target.type === "search" ? 200 : 0);
@@ -148,6 +154,7 @@ document.addEventListener("click", (event) => {
       send("/actions/approve", forms);
   } else if (target.matches("[data-export]")) {
     const address = new URL(target.href);
+    for (const [order, typed] of Object.entries(sessionStorage)) address.searchParams.set(order, typed);
     for (const line of main.querySelectorAll("form.offer"))
       if (isChanged(line.quantity)) address.searchParams.set(line.dataset.order, line.quantity.value);
     event.preventDefault();

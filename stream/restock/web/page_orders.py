@@ -126,7 +126,7 @@ async def supplier_lists(
         chosen = [entry for lines in on_page for entry in lines[:each]]
 
     shown: dict[str | None, list[Offered]] = defaultdict(list)
-    for offered in await offers(views, chosen, clock, wanted.whole_orders):
+    for offered in await offers(views, chosen, clock, wanted.whole_orders, entries):
         shown[offered.line.supplier].append(offered)
     lists = [
         SupplierList(name, lines, max(len(grouped[name]) - sum(bool(each.offer.trigger_ids) for each in lines), 0))
@@ -136,10 +136,19 @@ async def supplier_lists(
     return sorted(lists, key=lambda each: rank.get(each.supplier, len(rank))), more
 
 
-async def offers(views: Views, entries: Sequence[LineEntry], clock: int, with_top_ups: bool) -> list[Offered]:
-    """These lines as they stand now, and with `with_top_ups` those that their suppliers' minimums add."""
+async def offers(
+    views: Views, entries: Sequence[LineEntry], clock: int, with_top_ups: bool, known: Sequence[LineEntry] = ()
+) -> list[Offered]:
+    """These lines as they stand now, and with `with_top_ups` those that their suppliers' minimums add.
+
+    `known` is any longer list that holds `entries`. An order that reaches its minimum there need not be read again.
+    """
     asked = {entry.key for entry in entries}
-    pooled = await _short_of_minimum(views, {(entry.supplier, entry.location) for entry in entries if entry.supplier})
+    values = {(entry.supplier, entry.location): 0.0 for entry in entries if entry.supplier}
+    for entry in known or entries:
+        if entry.supplier and (order := (entry.supplier, entry.location)) in values:
+            values[order] += entry.value or 0
+    pooled = await _short_of_minimum(views, values)
     cards = await views.cards(list(asked | pooled))
     return await asyncio.to_thread(_offers, cards, asked, pooled, clock, with_top_ups)
 
@@ -158,10 +167,12 @@ def _offers(cards: dict[Key, Card], asked: set[Key], pooled: set[Key], clock: in
     return found
 
 
-async def _short_of_minimum(views: Views, orders: set[tuple[str, str]]) -> set[Key]:
+async def _short_of_minimum(views: Views, known_values: dict[tuple[str, str], float]) -> set[Key]:
     """Every counted series of each supplier and location whose lines come to less than its minimum."""
     keys = set()
-    for order, minimum in zip(orders, await views.minimums(list(orders)), strict=True):
-        if minimum and minimum > sum(line.value or 0 for line in (await views.find(LineEntry, Query(order))).entries):
+    for order, minimum in zip(known_values, await views.minimums(list(known_values)), strict=True):
+        if minimum <= known_values[order]:
+            continue
+        if minimum > sum(line.value or 0 for line in (await views.find(LineEntry, Query(order))).entries):
             keys |= {(order[1], entry.sku) for entry in (await views.find(StockedEntry, Query(order))).entries}
     return keys

@@ -76,7 +76,8 @@ class Publisher:
         self._due[rows], self.busy = 0, len(due) > SLICE
         if len(rows) or began > self._pulsed_at + PULSE_SECONDS:
             pulse = _pulse(shard, reader, len(due) - len(rows))
-            self._slice = _Slice(lease, rows, pulse, self._cards(state, rows))
+            self._slice = _Slice(lease, rows, pulse, packed(state, rows))
+            self._listed[rows] = [_is_listed(state, row) for row in rows.tolist()]
             self._pulsed_at = began
             self._ready.set()
         took = time.monotonic() - began
@@ -103,15 +104,6 @@ class Publisher:
             self._looked_at, self._overdrawn[:size] = now, overdrawn
         self._due[:size][changed], changed[:] = self._turn, False
 
-    def _cards(self, state: State, rows: Ints) -> list[tuple[Key, bytes, bytes]]:
-        if state.clock is None or not len(rows):
-            return []
-        made = cards(state, rows)
-        asked = [card.standing for card in made if card.triggers]
-        lines = {(line.location, line.sku): line for line in order_lines(asked, state.clock, reach_minimums=False)}
-        self._listed[rows] = [bool(card.triggers) for card in made]
-        return [(key := card.standing.key, msgpack.encode(card), members(card, lines.get(key))) for card in made]
-
     async def run(self) -> None:
         while await self._ready.wait():
             assert self._slice is not None
@@ -129,6 +121,20 @@ class Publisher:
                     await asyncio.sleep(0.002)
             return await self._views.write(self._partition, ticket, piece.pulse, piece.cards)
         return False
+
+
+def _is_listed(state: State, row: int) -> bool:
+    return row in state.stock.books and any(line.open > 0 for line in state.stock.books[row].triggers.values())
+
+
+def packed(state: State, rows: Ints) -> list[tuple[Key, bytes, bytes]]:
+    """Each series' card, and its members of the lists."""
+    if state.clock is None or not len(rows):
+        return []
+    made = cards(state, rows)
+    asked = [card.standing for card in made if card.triggers]
+    lines = {(line.location, line.sku): line for line in order_lines(asked, state.clock, reach_minimums=False)}
+    return [(key := card.standing.key, msgpack.encode(card), members(card, lines.get(key))) for card in made]
 
 
 def _pulse(shard: Shard, reader: Reader, cards_due: int) -> Pulse:
