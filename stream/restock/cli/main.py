@@ -4,9 +4,22 @@ import sys
 
 import typer
 
+from restock.cli.allocate import allocate
+from restock.cli.backtest import backtest
+from restock.cli.demo import demo
+from restock.cli.outlook import outlook
+from restock.cli.publish import publish
+from restock.cli.rebuild import rebuild
+from restock.cli.replay import replay
+from restock.cli.serve import serve
+from restock.cli.simulate import simulate
+from restock.cli.status import status
+from restock.cli.worker import worker
 from restock.contract.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (demo, replay, backtest, simulate, outlook, allocate, publish, worker, serve, status, rebuild):
+    app.command()(command)
 
 
 @app.callback()
