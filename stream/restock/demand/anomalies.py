@@ -63,6 +63,8 @@ def _suspects(sold: Floats, mean: Floats, variance: Floats, judged: Bools, no_dr
 class Run(NamedTuple):
     """By row, after a period."""
 
+    repeated: Bools
+    """The run has had more than one anomaly, so this is no lone spike."""
     shift: Bools
     """The run has just become a shift."""
     settled: Bools
@@ -126,8 +128,9 @@ def _follow(
     mean: Floats,
     variance: Floats,
     family: Ints,
-) -> tuple[Bools, Bools, Floats, Floats]:
-    shift, settled = np.zeros(len(sold), np.bool_), np.zeros(len(sold), np.bool_)
+) -> tuple[Bools, Bools, Bools, Floats, Floats]:
+    repeated, shift = np.zeros(len(sold), np.bool_), np.zeros(len(sold), np.bool_)
+    settled = np.zeros(len(sold), np.bool_)
     levels, scores = np.zeros(len(sold)), np.zeros(len(sold))
     for row in range(len(sold)):
         run = state[row]
@@ -151,7 +154,8 @@ def _follow(
             run.sold += sold[row]
             run.factor += factor * shows[row] + 1e-12
             levels[row], scores[row] = run.sold / run.factor, z
+        repeated[row] = run.anomalies >= 2
         shift[row] = before < _ANOMALIES_IN_A_SHIFT <= run.anomalies
         if run.anomalies >= _ANOMALIES_IN_A_SHIFT and run.periods >= _PERIODS_TO_SETTLE:
             settled[row], run.side = sold[row] > 0, 0.0
-    return shift, settled, levels, scores
+    return repeated, shift, settled, levels, scores

@@ -113,7 +113,7 @@ class Beliefs:
         judged = observed & predicted.informed & (predicted.absent < 0.99) & ~observation.sold_out
         run = self.runs.learn(sold, shows, judged, self.levels.level, path, predicted.family)
         demand, (weight, to_noise) = self._demand(predicted, observation, observed), self.runs.weights(weight)
-        kind[run.shift], z[run.shift], weight[run.shift] = SHIFT, run.z[run.shift], 1.0
+        kind[run.shift], z[run.shift], weight[run.repeated] = SHIFT, run.z[run.shift], 1.0
         if "down-weighting" in self.without:
             weight[:] = to_noise[:] = 1.0
         lasting, scatter = (np.where(share < 1, mean + share * (demand - mean), demand) for share in (weight, to_noise))

@@ -78,6 +78,7 @@ class Effects:
         widths, tables = [0] * 5, []
         for cause, group, spread, memory in _TABLES:
             if _COMPONENTS[cause] not in without and (cause != WEEKDAY or period_days == 1):
+                spread /= period_days if cause == HOLIDAY else 1  # A holiday is a small part of a week.
                 keep = 1 - (1 / memory if memory else period_days / _PRICE_MEMORY_DAYS)
                 tables.append((cause, group, widths[group], keep, 2 * math.log(spread), 2 * math.log(spread), 0.0))
                 widths[group] += _SLOTS[cause]

@@ -9,7 +9,7 @@ import numpy as np
 from restock.contract.arrays import Bools, Floats, Ints, compiled
 from restock.demand.components import Component
 from restock.demand.days import occasion, week_of_year
-from restock.demand.effects import CATEGORY, LAST_PRICE, PRICE, PROMO, SKU, WEEKDAY, Causes, Effects
+from restock.demand.effects import CATEGORY, HOLIDAY, LAST_PRICE, PRICE, PROMO, SKU, WEEKDAY, Causes, Effects
 from restock.demand.inputs import Catalog, Conditions
 from restock.demand.level import Drivers
 from restock.demand.prices import Prices
@@ -113,7 +113,9 @@ class Factors:
             return hindsight, 1.0
 
         category, sku = reading.category[:, 0], reading.sku[:, 0]
-        exposure = factor * np.exp(-reading.chain[0] - category - sku)
+        # What a holiday has just explained is no news of the season.
+        holiday = (reading.causes.slots[HOLIDAY] >= 0).any()
+        exposure = (hindsight if holiday else factor) * np.exp(-reading.chain[0] - category - sku)
         shares = self.seasons.share[: len(sold)] * exposure * observed
         # A season looks like an anomaly until it is learned, but like one that most series share.
         whole = np.minimum(demand, np.maximum(sold, 4 * mean))
