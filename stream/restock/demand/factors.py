@@ -114,8 +114,8 @@ class Factors:
 
         category, sku = reading.category[:, 0], reading.sku[:, 0]
         # What a holiday has just explained is no news of the season.
-        holiday = (reading.causes.slots[HOLIDAY] >= 0).any()
-        exposure = (hindsight if holiday else factor) * np.exp(-reading.chain[0] - category - sku)
+        holiday = reading.causes.slots[HOLIDAY, reading.causes.country, 0] >= 0
+        exposure = np.where(holiday, hindsight, factor) * np.exp(-reading.chain[0] - category - sku)
         shares = self.seasons.share[: len(sold)] * exposure * observed
         # A season looks like an anomaly until it is learned, but like one that most series share.
         whole = np.minimum(demand, np.maximum(sold, 4 * mean))
