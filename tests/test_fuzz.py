@@ -17,16 +17,20 @@ import polars as pl
 import pytest
 from msgspec import inspect
 
+from restock.bus.indexes import Entry, StockedEntry
 from restock.contract.errors import InputError
 from restock.contract.events import Batch, Event, Sale, Tick, decode, encode
 from restock.contract.settings import Location, Settings
 from restock.engine import snapshot
 from restock.engine.calendar import DAY, to_datetime, to_instant
+from restock.engine.cards import Card
 from restock.engine.shard import Engine
 from restock.files.history import read_history
 from restock.files.output import to_xlsx
 from restock.files.sources import Sources
+from restock.report.series_charts import sales_chart, stock_chart
 from restock.studies.replay import replay, write_results
+from restock.worker.views import packed
 
 SEEDS = range(*map(int, os.environ.get("FUZZ_SEEDS", "0:12").split(":")))
 START = to_instant(datetime(2025, 3, 3, tzinfo=UTC))
@@ -91,6 +95,19 @@ def assert_finite(decisions):
         encode(decision)
 
 
+def assert_shown(engine):
+    """The worker can write every card, and the server can read and draw it."""
+    kinds = {kind.index.encode(): kind for kind in (*Entry.__subclasses__(), StockedEntry) if "index" in vars(kind)}
+    for (_, stored, members), point in zip(packed(engine.state, engine.state.all_rows()), engine.points(), strict=True):
+        for index, _, entry, _ in (line.split(b"\t") for line in members.split(b"\n")[:-1]):
+            msgspec.json.decode(entry, type=kinds[index])
+        card = msgspec.msgpack.decode(stored, type=Card).at(point)
+        assert "nan" not in sales_chart(
+            "", card.past, card.standing.family, card.opens, card.period_days, card.forecast
+        )
+        assert point.on_hand is None or "nan" not in stock_chart(card, engine.clock, 1)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_damaged_record_is_an_event_or_is_refused(seed):
     rng, decoded = random.Random(seed), 0
@@ -126,6 +143,7 @@ def test_any_event_is_applied_or_rejected_and_every_decision_is_finite(seed):
         assert_finite([*outcome.triggers, *outcome.anomalies, *outcome.orders, *engine.changed_points()])
         if step % 5 == 4:
             assert_finite([*engine.order_list(), *engine.overdue(), *engine.surplus()])
+            assert_shown(engine)
     assert snapshot.load(snapshot.dump(engine)).points() == engine.points()
 
 

@@ -18,6 +18,8 @@ Key = tuple[str, str]
 _Value = TypeVar("_Value")
 _SETTINGS = [name for name in Item.__struct_fields__ if name not in ("time", "location", "sku", "id")]
 _SERVICE_AIMS = {"service_level", "fill_rate"}
+_NEVER_ZERO = {*_SERVICE_AIMS, "shelf_life_days"}
+_LEAST = 1e-12
 _COLUMNS = {"location": 0, "sku": 0, "category": -1, "replaces": -1, "expected": np.nan, "fractional": False}
 
 
@@ -82,7 +84,7 @@ class Series:
         stated = self.stated.setdefault((item.location, item.sku), {})
         for name in _SETTINGS:
             if (value := getattr(item, name)) is not None and (name not in stated or time >= stated[name].time):
-                stated[name] = Stated(time, negligible_as_zero(value))
+                stated[name] = Stated(time, max(value, _LEAST) if name in _NEVER_ZERO else negligible_as_zero(value))
         rows = self.select(item.location, item.sku)
         for row in rows.tolist():
             self.resolve(row)
@@ -137,7 +139,7 @@ class Series:
 
 def negligible_as_zero(value: _Value) -> _Value | float:
     """A quantity or a cost as small as 1e-300 is valid, and would overflow whatever is divided by it."""
-    return 0.0 if isinstance(value, float) and value < 1e-12 else value
+    return 0.0 if isinstance(value, float) and value < _LEAST else value
 
 
 def _values(stated: dict[str, Stated]) -> dict[str, Any]:
