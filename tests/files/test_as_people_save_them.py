@@ -1,3 +1,4 @@
+import csv
 import gzip
 import io
 from datetime import date
@@ -181,3 +182,12 @@ def test_a_square_export_is_read_as_it_comes(read):
     )
     assert [(s.sku, s.quantity, s.price) for s in events(history, Sale)] == [("Latte - Large", 2, 4.5), ("B1", 1, 2)]
     assert [(r.sku, r.quantity) for r in events(history, Return)] == [("B1", 1)]
+
+
+@pytest.mark.parametrize("sku", ["A", "x^1", "a,b", 'a"b', "#1"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_text_comes_through_whole_however_it_is_quoted(read, sku, quoting):
+    csv.writer(text := io.StringIO(), quoting=quoting).writerows(
+        [("sku", "date", "qty"), *[(sku, "2026-01-05", 2)] * 3]
+    )
+    assert read(text.getvalue()).sales.select("sku", "quantity").rows() == [(sku, 2)] * 3

@@ -69,6 +69,11 @@ def test_an_oversized_file_is_refused_in_little_memory(read, suffix, content, ca
         tracemalloc.stop()
 
 
+def test_short_rows_under_a_very_wide_header_are_refused(read):
+    with pytest.raises(InputError, match="limit of 50,000,000 cells"):
+        read(daily(3), items="sku" + ",x" * 9000 + "\nA" * 9000)
+
+
 def test_a_long_cell_spoils_only_its_own_row(read):
     long = 100_000
     rows = f"2026-01-05,{'A' * long},1\n2026-01-05,A,{'1' * long}\n2026-01-05{' ' * long}x,A,1\n"

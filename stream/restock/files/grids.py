@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Callable
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import polars as pl
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.files.limits import MAX_COLUMNS, MAX_ROWS, check_bad_rows, check_limit
+from restock.files.limits import MAX_COLUMNS, MAX_ROWS, MAX_SHEET_CELLS, check_bad_rows, check_limit
 from restock.files.sources import DecimalMark, Frame, Source
 from restock.files.text import encoding_of, lines_of, opened, read_blocks, refusing_unreadable
 from restock.files.workbooks import check_workbook
@@ -97,9 +97,8 @@ def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
     while len(head) < _TITLE_ROWS and (block := next(blocks, None)):
         head += lines_of(block)
     top = [line.lstrip("\ufeff") for line in head[:_TITLE_ROWS]]
-    check_limit(
-        path, max((line.count(mark) + 1 for line in top for mark in _DELIMITERS), default=0), MAX_COLUMNS, "columns"
-    )
+    for line, mark in product(top, _DELIMITERS):
+        check_limit(path, line.count(mark) + 1, MAX_COLUMNS, "columns")
     headers = [
         (delimiter, n, _header_cells(line, delimiter))
         for n, line in enumerate(top)
@@ -119,6 +118,8 @@ def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
             done, unfinished = frame.height, ""
         else:
             lines = lines_of(unfinished + block)
+            if short_rows:  # each is filled out to the header's width
+                check_limit(path, (first_line + len(lines)) * dialect.width, MAX_SHEET_CELLS, "cells")
             frame, faults, done = _parse(lines, dialect, more=bool(following))
             unfinished = "".join(lines[done:])
             for at, cause in faults:
@@ -143,15 +144,20 @@ class _Dialect(NamedTuple):
 
 
 def _split_plain(block: str, dialect: _Dialect) -> pl.DataFrame | None:
-    """Most blocks have no quotes and no ragged rows. Their lines are their rows, and polars can read them."""
+    """Most blocks have no quotes that matter and no ragged rows. Their lines are rows, which polars can read."""
     if "\r" in block:
         block = block.replace("\r\n", "\n")
+    cell = f'(?:"[^"\n{dialect.delimiter}]*"|[^"\n{dialect.delimiter}]*)'
+    if '"' in block and pl.Series([block]).str.contains(f"^{cell}(?:[\n{dialect.delimiter}]{cell})*$").item():
+        block = block.replace('"', "")
     lines = block.count("\n") + (not block.endswith("\n"))
     if '"' in block or "\r" in block or block.count(dialect.delimiter) != lines * (dialect.width - 1):
         return None
     schema = dict.fromkeys(map(str, range(dialect.width)), pl.Categorical)
     try:
-        frame = pl.read_csv(block.encode(), has_header=False, separator=dialect.delimiter, schema=schema)
+        # The line in front keeps polars from taking text such as "x^" for the mark of a zipped file.
+        content = f"-\n{block}".encode()
+        frame = pl.read_csv(content, skip_lines=1, has_header=False, separator=dialect.delimiter, schema=schema)
     except pl.exceptions.PolarsError:  # a row too long, and so another too short
         return None
     return frame.fill_null("").rechunk().with_row_index("line") if frame.height == lines else None
@@ -163,7 +169,9 @@ def _parse(block: list[str], dialect: _Dialect, more: bool) -> tuple[pl.DataFram
     places, cells, faults, at = [], [], [], 0
     while at < len(block):
         start = at
-        reader = csv.reader(islice(block, start, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(
+            map(block.__getitem__, range(start, len(block))), delimiter=delimiter, skipinitialspace=True, strict=True
+        )
         try:
             for row in reader:
                 if len(row) != width and (short_rows or len(row) > width) and not "".join(row[width:]).strip():
