@@ -38,20 +38,22 @@ return 1
 _SHARDS = "return {redis.call('HVALS', KEYS[1]), redis.call('ZCARD', KEYS[2])}"
 
 _SCAN = """
-local wanted, fields, find, found, last = tonumber(ARGV[4]), 5 + tonumber(ARGV[5]), string.find, {}, ''
-local members = redis.call('ZRANGEBYLEX', KEYS[1], ARGV[1], ARGV[2], 'LIMIT', 0, ARGV[3])
-for _, member in ipairs(members) do
-  local entry = find(member, '\\t', 1, true)
-  local words, passes = find(member, '\\t', entry + 1, true), true
-  for i = 6, #ARGV do
-    local at = find(member, ARGV[i], i > fields and words or entry, true)
-    if not at or (i <= fields and at > words) then passes = false break end
+local most, wanted, hint, last_field = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5], 6 + tonumber(ARGV[6])
+local members, find, found = redis.call('ZRANGEBYLEX', KEYS[1], ARGV[1], ARGV[2], 'LIMIT', 0, most), string.find, {}
+for place = 1, #members do
+  local member = members[place]
+  if find(member, hint, 1, true) then
+    local entry = find(member, '\\t', 1, true)
+    local words, passes = find(member, '\\t', entry + 1, true), true
+    for i = 7, #ARGV do
+      local at = find(member, ARGV[i], i > last_field and words or entry, true)
+      if not at or (i <= last_field and at > words) then passes = false break end
+    end
+    if passes and #found == wanted then return {table.concat(found, ','), members[place - 1]:match('[^\\t]*')} end
+    if passes then found[#found + 1] = member:sub(entry + 1, words - 1) end
   end
-  if passes and #found == wanted then return {table.concat(found, ','), last:match('[^\\t]*')} end
-  if passes then found[#found + 1] = member:sub(entry + 1, words - 1) end
-  last = member
 end
-return {table.concat(found, ','), #members == tonumber(ARGV[3]) and last:match('[^\\t]*') or ''}
+return {table.concat(found, ','), #members == most and members[most]:match('[^\\t]*') or ''}
 """
 
 
@@ -168,16 +170,18 @@ class Views:
 
     async def find(self, kind: type[_Entry], query: Query, limit: int = 1 << 30, after: bytes = b"") -> Found[_Entry]:
         low, high = _range(query)
-        fields = [json.encode({name: value})[1:-1] for name, value in query.fields.items() if value is not None]
-        tests: list[bytes | str] = [*fields, *searchable(query.search)]
+        asked = {name: value for name, value in query.fields.items() if value is not None}
+        words = [word.encode() for word in searchable(query.search)]
+        tests = [*(json.encode({name: value})[1:-1] for name, value in asked.items()), *words]
+        # Text that any match holds somewhere. Looking for it first is the quick way to rule out the rest.
+        hint = max([*(json.encode(value)[1:] for value in asked.values()), *words], key=len, default=b"")
         entries: list[_Entry] = []
         while True:
             wanted = limit - len(entries)
             looked_at = _AT_ONCE if tests else min(wanted + 1, _AT_ONCE)
             start = max(low, after + b"\xff") if after else low
-            text, last = await self._redis.eval(
-                _SCAN, 1, self._names + kind.index, b"[" + start, b"[" + high, looked_at, wanted, len(fields), *tests
-            )
+            bounds, name = (b"[" + start, b"[" + high), self._names + kind.index
+            text, last = await self._redis.eval(_SCAN, 1, name, *bounds, looked_at, wanted, hint, len(asked), *tests)
             entries += json.decode(b"[%s]" % text, type=list[kind])  # type: ignore[valid-type]
             if not last or len(entries) == limit:
                 return Found(entries, last or None)
