@@ -80,6 +80,15 @@ def test_a_country_with_no_known_holidays_is_refused():
         Market(countries=("Narnia",)).sell([1])
 
 
+def test_discounts_for_large_orders_are_not_taken_for_the_cause_of_them():
+    orders = np.random.default_rng(0).choice([0, 2, 24], (20, 120), p=[0.6, 0.25, 0.15])
+    blind, priced = Market(20), Market(20)
+    blind.sell(orders)
+    priced.sell(orders, price=np.select([orders == 2, orders == 24], [2.0, 1.6], np.nan))
+    assert priced.reorder_point().mean() == pytest.approx(blind.reorder_point().mean(), rel=0.1)
+    assert priced.daily(price=1.6) == pytest.approx(priced.daily(price=2.0))
+
+
 def test_a_planners_uplift_multiplies_the_forecast_and_leaves_the_level():
     market = Market()
     market.sell(poisson([20], 90))

@@ -2,6 +2,9 @@
 
 x = log(price / usual price). Where the price is not known, x fades from its last value as it has done before, and
 demand is as high and as uncertain as the series' past prices made it on average.
+
+A wholesaler's prices follow the size of each order, and so foretell nothing. Their mark is that they are missing from
+many periods and change from one sale to the next. Such a shard's prices are left out.
 """
 
 import math
@@ -14,7 +17,10 @@ from restock.demand.inputs import Conditions
 
 _MEMORY_DAYS = 365
 _STATE = np.dtype(
-    [(name, "f8") for name in ("usual", "quotes", "last", "square", "lagged", "periods", "lift", "lift_square")]
+    [
+        (name, "f8")
+        for name in ("usual", "quote", "quotes", "last", "square", "lagged", "periods", "lift", "lift_square")
+    ]
 )
 """`square` and `lagged` are means of x² and of x times the x before; `lift` is that of the price's factor less 1."""
 
@@ -23,19 +29,23 @@ class Prices:
     def __init__(self, period_days: int) -> None:
         self._period_days = period_days
         self.state = np.zeros(0, _STATE)
+        self.counts = np.zeros(3)
+        """Of all series, discounted: periods, those with a price, and those whose price was not the one before."""
 
     def make_room(self, size: int) -> None:
         self.state = with_room(self.state, size, 0)
 
     def regressors(self, rows: Ints, conditions: Conditions) -> tuple[Floats, Floats, Floats]:
         """x by cause, row and period; then the factor and the relative variance that stand in for unknown prices."""
-        x, factor, doubt = _regressors(self.state, rows, conditions.price)
+        periods, quotes, changes = self.counts
+        by_order = quotes < 0.7 * periods and changes > 0.25 * quotes + 20
+        x, factor, doubt = _regressors(self.state[:0] if by_order else self.state, rows, conditions.price)
         x[PROMO] = conditions.promo
         return x, factor, doubt
 
     def learn(self, price: Floats, x: Floats, factor: Floats, observed: Bools) -> None:
         """`factor` is what the price did to demand."""
-        _learn(self.state, price, x, factor, observed, self._period_days / _MEMORY_DAYS)
+        _learn(self.state, self.counts, price, x, factor, observed, self._period_days / _MEMORY_DAYS)
 
 
 @compiled
@@ -59,18 +69,24 @@ def _regressors(state: Table, rows: Ints, price: Floats) -> tuple[Floats, Floats
 
 
 @compiled
-def _learn(state: Table, price: Floats, x: Floats, factor: Floats, observed: Bools, least_rate: float) -> None:
+def _learn(
+    state: Table, counts: Floats, price: Floats, x: Floats, factor: Floats, observed: Bools, least_rate: float
+) -> None:
+    counts *= 1 - least_rate
     for row in range(len(price)):
         own = state[row]
         if not observed[row]:
             continue
         if price[row] > 0:
-            own.quotes += 1
+            counts[1] += 1
+            counts[2] += own.quote > 0 and abs(price[row] - own.quote) > 0.02 * own.quote
+            own.quote, own.quotes = price[row], own.quotes + 1
             rate = max(least_rate, 1 / own.quotes)
             own.square += rate * (x[row] ** 2 - own.square)
             own.lagged += rate * (x[row] * own.last - own.lagged)
             own.usual += rate * (min(price[row], 3 * own.usual) - own.usual) if own.usual else price[row]
         if own.usual:
+            counts[0] += 1
             own.periods += 1
             rate = max(least_rate, 1 / own.periods)
             own.lift += rate * (factor[row] - 1 - own.lift)
