@@ -148,8 +148,8 @@ def _index(
         if shows[row] > 0 and periods[row] > 0:
             expected = share[row] * exposure[row] * expected_index + 1e-12
             # A series that has moved far from its usual share has reasons of its own.
-            apart = max(expected / mean[row], mean[row] / expected, 2.0) / 2
-            weight = shows[row] * min(periods[row] / 5, 1.0) / math.sqrt(math.sqrt(noise[row])) / apart**2
+            apart = max(expected / mean[row], mean[row] / expected, 1.25) / 1.25
+            weight = shows[row] * min(periods[row] / 5, 1.0) / math.sqrt(math.sqrt(noise[row])) / apart**3
             total += weight * sold[row]
             usual += weight * expected
             variance += weight**2 * expected * noise[row] / shows[row]
