@@ -1,11 +1,11 @@
-FROM python:3.12-slim AS build
+FROM python:3.11-slim AS build
 RUN python -m venv /opt/restock
 WORKDIR /source
 COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY stream stream
 RUN /opt/restock/bin/pip install --no-cache-dir --constraint requirements.lock .
 
-FROM python:3.12-slim
+FROM python:3.11-slim
 COPY --from=build /opt/restock /opt/restock
 RUN useradd --create-home --uid 10001 restock
 USER 10001

@@ -26,6 +26,13 @@ def records(*values):
     ]
 
 
+def test_an_arrival_in_milliseconds_is_rejected_and_moves_no_clock():
+    (record,) = records(sale("tea", "1"))
+    record.headers = (("restock-arrival", b"1700000000000"),)
+    taken = Intake(0, 1, born=0).sort([record])
+    assert taken.batch.events == [] and "microseconds" in taken.rejected[0][1]
+
+
 @pytest.mark.parametrize("partitions", [1, 2, 3])
 @pytest.mark.parametrize("odd", range(len(ODD)))
 def test_a_records_fate_does_not_depend_on_those_fetched_with_it(odd, partitions):

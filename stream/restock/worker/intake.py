@@ -13,6 +13,8 @@ from restock.contract.errors import InputError
 from restock.contract.events import Batch, Closure, Event, Tick, decode, decode_all, encode
 
 _LOG_APPEND_TIME = 1
+_EARLIEST = 10**13
+"""April 1970. An earlier arrival is a time in seconds or milliseconds, and would start the clock decades back."""
 _SKULESS = (Closure, Tick)
 
 
@@ -58,7 +60,7 @@ class Intake:
         shared = self.partitions > 1
         for index, record in enumerate(records):
             arrival, live, spread = record.timestamp * 1000, True, 0
-            if record.timestamp_type != _LOG_APPEND_TIME and not 0 < arrival < self.born:
+            if record.timestamp_type != _LOG_APPEND_TIME and not _EARLIEST <= arrival < self.born:
                 arrival = self.born
             try:
                 event = decoded[index] if decoded else decode(record.value or b"")
@@ -100,6 +102,8 @@ def _read_headers(headers: Headers, arrival: int) -> tuple[int, bool, int]:
                 raise InputError(f"the header {name} must be a whole number in decimal digits")
             if name == SPREAD:
                 spread = int(value)
+            elif int(value) < _EARLIEST:
+                raise InputError(f"the header {name} must be in microseconds since 1970")
             else:
                 arrival, live = min(arrival, int(value)), name == FIRST_ARRIVAL
     return arrival, live, spread
