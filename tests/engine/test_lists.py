@@ -33,7 +33,7 @@ def test_a_line_explains_demand_safety_stock_position_rounding_and_risk(shop):
         "The position is 250 (220 on hand, 30 on order)",
         "rounded up to 250 for packs of 250",
         f"Stock lasts until {on(112)}",
-        f"{line.stockout_chance:.0%}",
+        "before this order arrives is under 1%",
         f"{line.money_at_risk:,.2f}",
     ):
         assert words in line.reason

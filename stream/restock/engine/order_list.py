@@ -155,7 +155,7 @@ def order_lines(counted: Sequence[Standing], clock: int, reach_minimums: bool = 
             sentences.append(f"{number(extra[at])} are bought early, to reach the supplier's minimum order value.")
         sentences.append(
             f"Stock lasts until {needed_by:%Y-%m-%d}, and the chance of running out before this order arrives is "
-            f"{chance:.0%}. Waiting for the next order would lose sales of about "
+            f"{reasons.chance(chance)}. Waiting for the next order would lose sales of about "
             + (f"{roughly(lost)} units." if math.isnan(worth) else f"{at_risk:,.2f}.")
         )
         lines.append(

@@ -14,6 +14,10 @@ def roughly(value: float) -> str:
     return number(round(value, 0 if abs(value) >= 10 else 1 if abs(value) >= 1 else 2))
 
 
+def chance(probability: float) -> str:
+    return "under 1%" if probability < 0.01 else "over 99%" if probability > 0.99 else f"{probability:.0%}"
+
+
 def why_this_point(target: np.void, terms: np.void) -> str:
     point, expected = target["reorder_point"], target["expected"]
     span = f"{roughly(target['lead'])} to deliver, {roughly(target['horizon'] - target['lead'])} to the next order"
@@ -34,7 +38,7 @@ def why_this_point(target: np.void, terms: np.void) -> str:
 
 
 def why_this_quantity(on_hand: float, supply: float, top: float, need: float, quantity: float, terms: np.void) -> str:
-    parts = f"{number(on_hand)} on hand, {number(supply)} on order" if supply else "all on hand"
+    parts = f"{number(on_hand)} on hand, {number(supply) if supply else 'none'} on order"
     text = f"The position is {number(on_hand + supply)} ({parts}); {number(need)} more"
     text += f" would bring it to {number(top)}" if round(on_hand + supply + need - top, 3) == 0 else " are called for"
     if quantity < need:
