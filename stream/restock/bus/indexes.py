@@ -4,8 +4,8 @@ A list is a sorted set in the order of its members' text. A member has three par
 sort by, an entry as JSON, and the words that a search looks through.
 """
 
+import datetime as dt
 import math
-from datetime import date, datetime
 from typing import Any, ClassVar
 
 from msgspec import Struct, json, structs
@@ -49,7 +49,7 @@ class TriggerEntry(Entry, frozen=True):
 
     index = "triggers"
     id: str
-    time: datetime
+    time: dt.datetime
     quantity: float
     open: float
 
@@ -61,14 +61,14 @@ class OrderEntry(Entry, frozen=True):
     order_id: str
     open: float
     unit_cost: float | None
-    due: date
+    due: dt.date
 
 
 class AnomalyEntry(Entry, frozen=True):
     """Newest first."""
 
     index = "anomalies"
-    date: date
+    date: dt.date
     kind: str
     observed: float
     expected: float
@@ -97,7 +97,7 @@ class StockedEntry(Struct, frozen=True, gc=False):
     minimum: float
 
 
-def newest_first(day: date) -> int:
+def newest_first(day: dt.date) -> int:
     return _LAST_DAY - day.toordinal()
 
 
