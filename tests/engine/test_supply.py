@@ -93,6 +93,25 @@ def test_an_order_of_the_buyers_own_for_months_ahead_does_not_suppress_todays(sh
     assert len(shop.count(100, 250).triggers) == 1
 
 
+def test_an_order_for_months_ahead_takes_neither_an_open_trigger_nor_its_goods(shop, trigger):
+    shop.send(100.1, order(5000, due=at(190)))
+    assert [line.quantity for line in shop.engine.order_list()] == [trigger.quantity]
+    shop.send(100.2, receipt(trigger.quantity))
+    assert (shop.engine.order_list(), shop.point().on_order) == ([], 0)
+
+
+def test_an_order_said_to_be_open_is_not_among_the_goods_counted_at_that_time(shop):
+    shop.count(100, 1000, time=at(99))
+    shop.send(100, order(300, placed_earlier=True))
+    shop.count(100, 1500)
+    assert shop.point().on_order == 300
+
+
+def test_a_discontinued_item_leaves_the_order_list(shop, trigger):
+    shop.send(100.1, Item(sku="A", active=False))
+    assert shop.engine.order_list() == []
+
+
 def test_an_order_due_soon_counts_towards_the_position(shop):
     shop.send(100, order(200, due=at(104)))
     assert not shop.count(100, 250).triggers

@@ -180,3 +180,18 @@ def test_an_item_outside_the_contract_is_rejected_with_its_field(read):
     ((line, cause),) = rejected(history)
     assert (line, "lead_time_days" in cause) == (2, True)
     assert [item.sku for item in events(history, Item)] == ["B"]
+
+
+def log_of(*events):
+    line = '{"type": "%s", "id": "%d", "sku": "A", "quantity": 1, "on_hand": 1, "time": %s}\n'
+    return "".join(line % (kind, n, f'"{time}"' if time else "null") for n, (kind, time) in enumerate(events))
+
+
+def test_an_event_with_no_time_is_not_dated_back_to_a_late_line_before_it(read):
+    history = read(log_of(("sale", "2026-01-07T10:00"), ("sale", "2026-01-05T10:00"), ("count", None)), suffix="jsonl")
+    assert ("Count", "2026-01-07T10:00:00") in arrivals(history)
+
+
+def test_a_stock_file_covers_a_logs_events_after_its_last_sale(read):
+    history = read(log_of(("sale", "2026-01-05T10:00"), ("receipt", "2026-01-07T10:00")), suffix="jsonl", stock=STOCK)
+    assert [count.time for count in events(history, Count)] == ["2026-01-07T10:00:00+00:00"]

@@ -140,12 +140,16 @@ class Intake:
         state = self._state
         if item.location is not None:
             state.row((item.location, item.sku))
-        categories = state.series.columns["category"]
-        before = categories[state.series.select(item.location, item.sku)]
-        rows = state.series.state(item, time)
-        if (categories[rows] != before).any():  # a series that has never sold goes by the others in its category
+        rows = state.series.select(item.location, item.sku)
+        terms, categories = state.series.terms[rows], state.series.columns["category"][rows]
+        state.series.state(item, time)
+        regrouped = rows[state.series.columns["category"][rows] != categories]
+        if any(map(state.learner.has_observed, regrouped.tolist())):  # what has never sold goes by its category
             state.reconsider(state.learner.never_observed(), past=False)
-        state.reconsider(rows, past=(item.category, item.replaces, item.expected_daily_demand) != (None, None, None))
+        past = bool(len(regrouped)) or (item.replaces, item.expected_daily_demand) != (None, None)
+        if past or state.series.terms[rows].tobytes() != terms.tobytes():
+            state.reconsider(rows, past)
+        state.ledger.restated[rows] = True
         state.suppliers.outdated = True
         return rows
 
@@ -214,9 +218,11 @@ class Intake:
             case Order():
                 due = None if event.due is None else instant(event.due)
                 is_new = not book.order(event.order_id)
-                order = book.add_order(event.order_id, event.quantity, time, due, event.trigger_id)
+                # What is said to be open at some time was not among the goods counted at that time.
+                placed, prompt_until = time + event.placed_earlier, state.suppliers.prompt_until(row, time)
+                order = book.add_order(event.order_id, event.quantity, placed, due, event.trigger_id, prompt_until)
                 if is_new:
-                    order.teaches = not event.placed_earlier and state.suppliers.is_prompt(row, time, due)
+                    order.teaches = not event.placed_earlier and (due or 0) <= prompt_until
                     state.suppliers.outdated = True
             case Dismiss():
                 review = int(state.ordering.terms(np.array([row]))["review_days"][0] * DAY)

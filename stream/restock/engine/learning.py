@@ -73,6 +73,9 @@ class Learner:
         self._ledger.stock["limit"][rows] = UNKNOWN_LIMIT
         self._ledger.stock["revised"][rows] |= past
 
+    def has_observed(self, row: int) -> bool:
+        return row < len(self.current.periods) and bool(self.current.periods[row] > 0)
+
     def never_observed(self) -> Ints:
         return np.flatnonzero(with_room(self.current.periods, len(self._series), 0)[: len(self._series)] == 0)
 

@@ -85,7 +85,7 @@ class Ledger:
     def _make_room(self, more: int) -> None:
         """Close up the space that sealed entries left, and grow. In place: the ledger can be most of memory."""
         self._size = _close_up(self._entries, self._first, self._size)
-        self._first, capacity = 0, self._size + self._size // 4 + more + 4096
+        self._first, capacity = 0, self._size + self._size // 12 + more + 4096
         self._entries.resize(capacity, refcheck=False)
         self._links = self._buckets = np.empty(0, np.int32)
         self._links = np.empty((capacity, 2), np.int32)

@@ -128,7 +128,7 @@ def order_lines(counted: Sequence[Standing], clock: int, reach_minimums: bool = 
     position = np.array([each.on_hand + each.ordered for each in counted])
     listed, extra, lacking = np.zeros((3, len(counted)))
     for at, each in enumerate(counted):
-        if each.asked > 0:
+        if each.asked > 0 and terms[at]["active"]:
             listed[at] = policy.order_quantity(each.asked, position[at], terms[at], each.fractional)
     if reach_minimums:
         extra, lacking = _reach_minimums(counted, targets, terms, listed, position + listed)

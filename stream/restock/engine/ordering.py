@@ -104,6 +104,9 @@ class Ordering:
         if self.muted or stock["counted_at"] == NEVER:
             return None
         if self._stale[row]:
+            if self._is_blank(row):
+                stock["alert"] = -math.inf
+                return None
             self._refresh()
         target, on_hand, supply = self._targets[row], max(float(stock["on_hand"]), 0.0), self.supply(row)
         room = round(float(target["reorder_point"]) - supply, 6)
@@ -114,6 +117,14 @@ class Ordering:
         if trigger := self._trigger(clock, row, self.current_targets(rows)[0], self.terms(rows)[0], on_hand, supply):
             self.adopt(trigger)
         return trigger
+
+    def _is_blank(self, row: int) -> bool:
+        """Nothing is known or stated that could call for stock. A first stock feed then costs no forecasts."""
+        columns = self._series.columns
+        stated = (
+            columns["expected"][row] > 0 or columns["replaces"][row] >= 0 or self._series.terms[row]["min_stock"] >= 0
+        )
+        return not (stated or self._learner.has_observed(row))
 
     def adopt(self, trigger: Trigger) -> None:
         row = self._series.rows[trigger.location, trigger.sku]

@@ -27,9 +27,9 @@ class Suppliers:
         ]
         self.outdated = True
 
-    def is_prompt(self, row: int, ordered: int, due: int | None) -> bool:
-        """The order is wanted as soon as it can come. One placed for far ahead says nothing of the lead time."""
-        return due is None or bool(due - ordered <= (2 * self._series.terms["lead_time_days"][row] + 14) * DAY)
+    def prompt_until(self, row: int, ordered: int) -> int:
+        """An order due later than this was placed ahead by choice, and not wanted as soon as it could come."""
+        return ordered + int((2 * self._series.terms["lead_time_days"][row] + 14) * DAY)
 
     def note_deliveries(self, row: int, uses: list[Use]) -> None:
         """Learn from each order that a receipt has completed. A count cannot tell when the goods came."""

@@ -17,6 +17,12 @@ def read_config(config: Path | None, given: Mapping[str, object]) -> Settings:
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the config file {config}: {error}") from None
     try:
-        return msgspec.convert(stored | {key: value for key, value in given.items() if value is not None}, Settings)
+        settings = msgspec.convert(stored | {key: value for key, value in given.items() if value is not None}, Settings)
     except msgspec.ValidationError as error:
         raise InputError(f"bad setting: {error}") from None
+    for country in filter(None, (settings.country, *(each.country for each in settings.locations.values()))):
+        from holidays import list_supported_countries  # slow to import, and --help needs none
+
+        if country.upper() not in list_supported_countries():
+            raise InputError(f"bad setting: no holidays are known for {country!r}: give an ISO code such as FR")
+    return settings

@@ -45,7 +45,7 @@ def is_log(source: Source) -> bool:
 
 
 def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[Entry]:
-    """Events in time order, each arriving at its own time. One with no time arrives with the line before it."""
+    """Events in time order, each arriving at its own time. One with no time arrives with the latest line before it."""
     events = [pair for path in reading.sources.sales if isinstance(path, Path) for pair in _decode_file(path, reading)]
     instants, days = {}, dict[int, date]()
     for line, event in events:
@@ -57,15 +57,15 @@ def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[Entry]:
     strays = stray_days(pl.Series([days[line] for line in dated], dtype=pl.Date), now)
     believed = [instants[line] for line in dated if days[line] not in strays]
     first, last = min(believed, default=now), max(believed, default=now)
-    entries, arrival = [], first
+    entries, latest = [], first
     for line, event in events:
         if isinstance(event, _TIMELESS) and line in days:  # settings never expire, and never move the clock
             entries.append(Entry(min(max(instants[line], first), last), line, event))
         elif line in days and days[line] in strays:
             reading.reject(line, strays[days[line]], encode(event).decode())
         else:
-            arrival = instants.get(line, arrival)
-            entries.append(Entry(arrival, line, event))
+            latest = max(latest, instants.get(line, latest))
+            entries.append(Entry(instants.get(line, latest), line, event))
     return sorted(entries, key=lambda entry: entry.arrival)
 
 

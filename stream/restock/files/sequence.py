@@ -39,6 +39,8 @@ def arrange(
         *read(sources.plans, lists.read_plans, first),
         *read(sources.deliveries, lists.read_deliveries, first),
     ]
+    if logged:  # other events may come after the last sale
+        stop = stop._replace(covered={zone: max(instant, last) for zone, instant in stop.covered.items()})
     counts = []
     for _, line, count in read(sources.stock, lists.read_stock, clock):
         assert isinstance(count, Count)

@@ -8,6 +8,7 @@ meant. These are kept for 90 days, and matched afresh after each change. Times a
 from msgspec import Struct
 
 _MINUTE = 60_000_000
+_NEAR = 14 * 24 * 60 * _MINUTE
 
 
 class Line(Struct, array_like=True, gc=False):
@@ -25,6 +26,7 @@ class Line(Struct, array_like=True, gc=False):
     teaches: bool = False
     """Its delivery, not yet seen, will be evidence of the lead time."""
     names_trigger: bool = False
+    ahead: bool = False
     claimed: float = 0.0
     """The largest quantity that the order ever had. So much has been taken from triggers."""
     settled: float = 0.0
@@ -77,14 +79,22 @@ class Book(Struct, array_like=True, gc=False):
     def add_trigger(self, id: str, quantity: float, time: int) -> None:
         self.triggers[id] = Line(id, False, quantity, time, self._next(), time, open=quantity)
 
-    def add_order(self, id: str, quantity: float, time: int, due: int | None, trigger_id: str | None) -> Line:
-        """Record one version of an order. Cutting or cancelling it does not bring back the trigger that it answered."""
+    def add_order(
+        self, id: str, quantity: float, time: int, due: int | None, trigger_id: str | None, prompt_until: int
+    ) -> Line:
+        """Record one version of an order. Cutting or cancelling it does not bring back the trigger that it answered.
+
+        An order that is due after `prompt_until` is placed ahead: it answers no trigger unless it names one.
+        """
         order = self.orders[id] = self.order(id) or Line(id, True, quantity, time, self._next(), time)
         self.past_orders.pop(id, None)
         if time >= order.changed:
             order.quantity, order.changed, order.due = quantity, time, order.due if due is None else due
         order.placed = min(order.placed, time)
         order.answers_trigger |= trigger_id is not None
+        order.ahead = not order.answers_trigger and (order.due or 0) > prompt_until
+        if order.ahead:
+            return order
 
         claim, order.claimed = max(round(quantity - order.claimed, 6), 0), max(order.claimed, quantity)
         if named := self.trigger(trigger_id):
@@ -150,7 +160,10 @@ class Book(Struct, array_like=True, gc=False):
         return uses
 
     def _match(self, final_before: int = 0) -> list[Use]:
-        """Unnamed goods go to the orders that came before them, soonest due first, then to such triggers."""
+        """Unnamed goods go to the orders that came before them, soonest due first, then to such triggers.
+
+        An order placed ahead takes only what is left, until its day is near.
+        """
         uses, unnamed = [], []
         for receipt in self.receipts:
             if order := self.order(receipt.order_id):
@@ -166,6 +179,8 @@ class Book(Struct, array_like=True, gc=False):
             line.open = max(round(line.quantity - line.settled, 6), 0.0)
         for goods in sorted([*unnamed, *_netted(self.counts)], key=lambda goods: goods.rank):
             left, place = goods.quantity, 0
+            if left > 0 and any(order.ahead for order in orders):
+                lines = sorted([*orders, *self.triggers.values()], key=lambda line: _is_far_off(line, goods))
             while left > 0 and place < len(lines):
                 line = lines[place]
                 if line.open > 0 and _came_before(line, goods):
@@ -198,6 +213,10 @@ def _netted(counts: list[Arrival]) -> list[Arrival]:
         missing = -found if found < 0 else 0.0
         netted.append(Arrival(count.time, count.rank, 0.0 if found < 0 else found, on_hand=count.on_hand))
     return netted[::-1]
+
+
+def _is_far_off(line: Line, goods: Arrival) -> bool:
+    return line.ahead and (line.due or 0) > goods.time + _NEAR
 
 
 def _came_before(line: Line, goods: Arrival) -> bool:
