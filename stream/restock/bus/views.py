@@ -49,11 +49,11 @@ for place = 1, #members do
       local at = find(member, ARGV[i], i > last_field and words or entry, true)
       if not at or (i <= last_field and at > words) then passes = false break end
     end
-    if passes and #found == wanted then return {table.concat(found, ','), members[place - 1]:match('[^\\t]*')} end
+    if passes and #found == wanted then return {cmsgpack.pack(found), members[place - 1]:match('[^\\t]*')} end
     if passes then found[#found + 1] = member:sub(entry + 1, words - 1) end
   end
 end
-return {table.concat(found, ','), #members == most and members[most]:match('[^\\t]*') or ''}
+return {cmsgpack.pack(found), #members == most and members[most]:match('[^\\t]*') or ''}
 """
 
 
@@ -181,8 +181,9 @@ class Views:
             looked_at = _AT_ONCE if tests else min(wanted + 1, _AT_ONCE)
             start = max(low, after + b"\xff") if after else low
             bounds, name = (b"[" + start, b"[" + high), self._names + kind.index
-            text, last = await self._redis.eval(_SCAN, 1, name, *bounds, looked_at, wanted, hint, len(asked), *tests)
-            entries += json.decode(b"[%s]" % text, type=list[kind])  # type: ignore[valid-type]
+            packed, last = await self._redis.eval(_SCAN, 1, name, *bounds, looked_at, wanted, hint, len(asked), *tests)
+            text = ",".join(msgpack.decode(packed))  # Lua's table.concat would take as long as all the rest.
+            entries += json.decode(f"[{text}]", type=list[kind])  # type: ignore[valid-type]
             if not last or len(entries) == limit:
                 return Found(entries, last or None)
             after = last
