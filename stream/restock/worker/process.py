@@ -7,6 +7,7 @@ import signal
 import tempfile
 import time
 from collections.abc import Mapping
+from typing import Any
 
 import faust
 from aiokafka.errors import KafkaError
@@ -47,6 +48,12 @@ def _check_partitions(kafka: Kafka, counts: Mapping[str, int]) -> None:
         )
 
 
+def _report_unless_kafkas(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A failed transaction fails each of its sends. The shard's owner has reported the first."""
+    if not isinstance(context.get("exception"), KafkaError):
+        loop.default_exception_handler(context)
+
+
 class Worker:
     def __init__(self, config: Config) -> None:
         self._config, self._kafka, self._health = config, config.kafka, Health()
@@ -58,6 +65,7 @@ class Worker:
         if self._config.metrics_port is not None:
             self._health.serve(self._config.metrics_host, self._config.metrics_port)
         self._health.watch()
+        asyncio.get_running_loop().set_exception_handler(_report_unless_kafkas)
         working = asyncio.create_task(self._work())
 
         def stop() -> None:
@@ -86,7 +94,8 @@ class Worker:
             app, posteriors = build(self._config, counts, self._redis, folder)
             helpers = [asyncio.create_task(app.start()), asyncio.create_task(self._check_broker())]
             try:
-                await self._supervise(app, posteriors, helpers)
+                async with self._kafka.explained():
+                    await self._supervise(app, posteriors, helpers)
             finally:
                 self._begin_stopping()
                 await posteriors.close()
