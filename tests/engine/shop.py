@@ -25,9 +25,15 @@ def instant(day):
     return to_instant(START + timedelta(days=day))
 
 
+def sold_by_period(engine):
+    """For each series, what it sold in each of the last closed periods."""
+    learner = engine.state.learner
+    return learner.recent.past(engine.state.all_rows(), learner.window.open)["sold"]
+
+
 class Shop:
-    def __init__(self, seed=0, watch=None, **settings):
-        self.engine = Engine(Settings(**settings), watch)
+    def __init__(self, seed=0, **settings):
+        self.engine = Engine(Settings(**settings))
         self.random = np.random.default_rng(seed)
         self.triggers, self.anomalies, self.rejected = [], [], []
         self._ids = map(str, itertools.count())

@@ -3,7 +3,7 @@
 import pytest
 
 from restock.contract.events import Adjustment, Closure, Item, Plan, Receipt, Return, Review
-from tests.engine.shop import Shop, at, on
+from tests.engine.shop import Shop, at, on, sold_by_period
 
 MODELS = pytest.mark.parametrize("model", ["counts", "normal"])
 
@@ -63,6 +63,21 @@ def test_a_stock_out_does_not_lower_the_forecast(shop):
     shop.tick(130)
     assert holds(shop)
     assert not [anomaly for anomaly in shop.anomalies if anomaly.date >= on(100)]
+
+
+def test_a_stock_out_with_the_books_a_unit_short_does_not_lower_the_forecast(shop):
+    shop.count(100, 19)
+    shop.sell(100.3, 20)
+    shop.tick(120)
+    assert holds(shop)
+
+
+def test_a_slow_items_empty_days_count_even_when_its_books_are_wrong():
+    wrong, uncounted = (Shop().trade(range(100), rate=0.3) for _ in range(2))
+    wrong.count(100, -1)
+    for shop in (wrong, uncounted):
+        shop.trade(range(100, 300), rate=0.3)
+    assert wrong.point().daily_demand == pytest.approx(uncounted.point().daily_demand, rel=0.15)
 
 
 def test_a_stock_out_that_the_sales_mark_does_not_lower_the_forecast(shop):
@@ -131,13 +146,12 @@ def test_other_returns_are_not_demand(shop):
 
 
 def test_one_sale_is_cancelled_only_once():
-    closed = []
-    shop = Shop(watch=closed.append)
+    shop = Shop()
     shop.sell(0.5, 4)
     shop.sell(0.5, 9)
     shop.send(0.6, Return(sku="A", id="1", quantity=4), Return(sku="A", id="2", quantity=4))
     shop.tick(1)
-    assert closed[0].sold.tolist() == [9]
+    assert sold_by_period(shop.engine)[0, -1] == 9
 
 
 def test_a_planned_uplift_raises_the_reorder_point_and_is_no_spike(shop):

@@ -191,6 +191,15 @@ def test_a_receipt_reported_after_a_count_saw_it_is_not_used_twice(shop, trigger
     assert shop.triggers == [trigger, second]
 
 
+def test_a_receipt_booked_after_a_count_saw_its_goods_does_not_erase_the_next_order(shop):
+    shop.send(100, order(300, "first"), order(300, "second"))
+    shop.count(100.1, 20)
+    shop.count(100.2, 320)
+    shop.send(100.3, receipt(300, order_id="first"))
+    shop.count(100.4, 320)
+    assert (shop.point().position, shop.triggers) == (620, [])
+
+
 def test_a_buyer_who_reports_only_counts_orders_what_was_sold_and_no_more(shop):
     on_hand, arriving = 400, {}
     for day in range(100, 400):

@@ -8,19 +8,19 @@ from restock.contract.events import Batch, Item, Receipt, Sale, Tick
 from restock.contract.settings import Location, Settings
 from restock.engine.calendar import to_instant
 from restock.engine.shard import Engine
-from tests.engine.shop import Shop, at
+from tests.engine.shop import Shop, at, sold_by_period
 
 
 def business_days(settings, *sales):
     """Where each sale, given as a location and a time, is counted."""
-    closed = []
-    engine = Engine(settings, closed.append)
+    engine = Engine(settings)
     events = [Sale(id="1", location=where, sku=str(n), time=time, quantity=1) for n, (where, time) in enumerate(sales)]
     first = min(engine.state.calendar.instant(time, where) for where, time in sales)
     arrivals = [engine.state.calendar.instant(time, where) for where, time in sales]
     outcome = engine.apply(Batch([*events, Tick()], [*arrivals, first + 20 * 86_400_000_000], range(len(sales) + 1)))
     assert not outcome.rejected
-    return [next(day.date for day in closed if len(day.sold) > row and day.sold[row]) for row in range(len(sales))]
+    periods = engine.state.learner.window.open - 1 - sold_by_period(engine)[:, ::-1].argmax(axis=1)
+    return [engine.state.calendar.first_day(int(period)) for period in periods]
 
 
 @pytest.mark.parametrize(
@@ -60,11 +60,10 @@ def test_weeks_start_on_monday():
 
 
 def test_a_period_closes_when_the_clock_reaches_its_end():
-    closed = []
-    engine = Engine(Settings(timezone="Asia/Tokyo"), closed.append)
-    for time, count in [("2025-06-10T14:59:59Z", 0), ("2025-06-10T15:00:00Z", 1)]:
+    engine = Engine(Settings(timezone="Asia/Tokyo"))
+    for time, day in [("2025-06-10T14:59:59Z", 10), ("2025-06-10T15:00:00Z", 11)]:
         engine.apply(Batch([Tick()], [to_instant(datetime.fromisoformat(time))], [0]))
-        assert len(closed) == count
+        assert engine.state.calendar.first_day(engine.state.learner.window.open) == date(2025, 6, day)
 
 
 @pytest.mark.parametrize(("time", "cause"), [("2099-01-01T00:00:00Z", "after it arrived"), ("1970-01-01", "late")])

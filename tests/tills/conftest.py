@@ -4,7 +4,7 @@ import pytest
 
 from restock.contract.events import Order
 from restock.web.webhooks import configured_tills
-from tests.engine.shop import Shop, at
+from tests.engine.shop import Shop, at, sold_by_period
 from tests.tills.vendors import running_vendors
 
 
@@ -38,8 +38,7 @@ def books():
     """
 
     def books(translations, location="main", sku="A"):
-        closed = []
-        shop = Shop(watch=closed.append)
+        shop = Shop()
         shop.count(0, 50, sku, location=location)
         shop.send(0, Order(location=location, sku=sku, order_id="po", quantity=30, time=at(0)))
         for translation in translations:
@@ -47,7 +46,7 @@ def books():
         point = shop.point(sku, location)
         shop.tick(1)
         assert shop.rejected == []
-        return closed[0].sold[0], point.on_hand, point.on_order
+        return float(sold_by_period(shop.engine)[0, -1]), point.on_hand, point.on_order
 
     return books
 

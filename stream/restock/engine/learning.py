@@ -5,9 +5,7 @@ the closed periods applied too, and is rebuilt from it at the first close after 
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -27,15 +25,6 @@ from restock.engine.sealed import SealedBeliefs
 from restock.engine.series import Series
 
 _KINDS: dict[int, Literal["spike", "drop", "shift"]] = {SPIKE: "spike", DROP: "drop", SHIFT: "shift"}
-
-
-@dataclass(frozen=True)
-class ClosedPeriod:
-    """A period as it stood when it closed. The arrays have a row per series known by then."""
-
-    date: date
-    sold: Floats
-    verdict: Verdict
 
 
 class Learner:
@@ -118,7 +107,7 @@ class Learner:
                 described[period, row] = self._anomaly(period, row, SPIKE, *numbers)
         return [described[period, row] for period, row, _ in noted]
 
-    def close(self, watch: Callable[[ClosedPeriod], None] | None) -> list[Anomaly]:
+    def close(self) -> list[Anomaly]:
         """Close the open period, and seal the one a week before it."""
         first, closing, stock = self.window.first, self.window.open, self._ledger.stock
         size, fractional = len(self._series), self._series.columns["fractional"]
@@ -142,8 +131,6 @@ class Learner:
             self.sizes[period] = size
         self.sealed.offer(self._calendar.first_day(closing), self.current)
         self.silent = [name for name, silent in zip(self._series.locations, verdict.silent, strict=True) if silent]
-        if watch:
-            watch(ClosedPeriod(self._calendar.first_day(closing), sold, verdict))
 
         stock["revised"], stock["limit"], stock["sold"][:, closing % AHEAD] = False, UNKNOWN_LIMIT, 0
         self.flagged = {flag for flag in self.flagged if flag[0] > first}

@@ -50,9 +50,12 @@ STOCK = np.dtype(
 )
 _BLANK_STOCK = np.array((np.nan, NEVER, np.inf, NEVER, 0, UNKNOWN_LIMIT, 0, False, False), STOCK)
 
-SHELF = np.dtype([("stock", "f8"), ("wrong", "?")])
-"""Stock at the end of a period, and whether a sale since the last count has proved the books wrong."""
-BLANK_SHELF = np.array((np.nan, False), SHELF)
+SHELF = np.dtype([("stock", "f8"), ("wrong", "?"), ("gap", "f4"), ("idle", "f4")])
+"""Stock at the end of a period, and whether a sale since the last count has proved the books wrong.
+
+`gap` is the usual number of periods from one with a sale to the next, and `idle` the number since the last.
+"""
+BLANK_SHELF = np.array((np.nan, False, 0, 0), SHELF)
 
 TALLY = np.dtype([("sold", "f8"), ("priced", "f8"), ("revenue", "f8"), ("promo", "f8"), ("short", "?")])
 
@@ -284,6 +287,7 @@ def _tally(
     """A period is short if its last sale or count left nothing, or the shelf was bare half-way through it.
 
     A sale that the books had no stock for overrules both. Writing off what was left at closing time is neither.
+    Books below zero cannot say when the shelf is empty: it is taken to be once sales stop for implausibly long.
     """
     emptied, bare, overdrawn = np.zeros((3, len(shelves)), np.bool_)
     for row in range(len(shelves)):
@@ -316,4 +320,11 @@ def _tally(
                 if shelf["stock"] < 0:
                     overdrawn[row] = shelf["wrong"] = True
     for row in range(len(shelves)):
-        tallies[row]["short"] |= (emptied[row] or bare[row]) and not overdrawn[row]
+        shelf, tally = shelves[row], tallies[row]
+        tally["short"] |= (emptied[row] or bare[row]) and not overdrawn[row]
+        if tally["sold"] > 0:
+            shelf["gap"] += 0.1 * (shelf["idle"] + 1 - shelf["gap"]) if shelf["gap"] else 1.0
+            shelf["idle"] = 0
+        elif shelf["gap"] and not tally["short"]:
+            shelf["idle"] += 1
+            tally["short"] = shelf["stock"] < 0 and (1 - 1 / shelf["gap"]) ** shelf["idle"] < 0.05

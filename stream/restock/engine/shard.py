@@ -16,19 +16,17 @@ from restock.demand.forecast import Forecast
 from restock.engine import lists
 from restock.engine.calendar import to_instant
 from restock.engine.intake import Intake, Outcome
-from restock.engine.learning import ClosedPeriod
 from restock.engine.order_list import OrderLine, order_list
 from restock.engine.ordering import Raised
 from restock.engine.series import Key
 from restock.engine.state import State
 
-__all__ = ["ClosedPeriod", "Engine", "Outcome", "Raised"]
+__all__ = ["Engine", "Outcome", "Raised"]
 
 
 class Engine:
-    def __init__(self, settings: Settings, watch: Callable[[ClosedPeriod], None] | None = None) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.state = State(settings)
-        self._watch = watch
 
     def apply(self, batch: Batch) -> Outcome:
         state, outcome = self.state, Outcome()
@@ -77,7 +75,7 @@ class Engine:
         """Close every period that has ended, and return when the next one will."""
         state = self.state
         while clock >= (closes_at := state.calendar.closes_at(state.learner.window.open)):
-            outcome.anomalies += state.learner.close(self._watch)
+            outcome.anomalies += state.learner.close()
             state.identities.forget(closes_at)
             state.suppliers.learn(state.stock.books, closes_at)
             state.ordering.reconsider(rows := state.all_rows())

@@ -56,6 +56,8 @@ class Book(Struct, array_like=True, gc=False):
     receipts: list[Arrival] = []
     counts: list[Arrival] = []
     """In time order."""
+    received: float = 0.0
+    """By receipts since the latest count."""
     changes: int = 0
     quiet_until: int = 0
 
@@ -117,6 +119,8 @@ class Book(Struct, array_like=True, gc=False):
 
     def add_receipt(self, quantity: float, time: int, order_id: str | None) -> None:
         self.receipts.append(Arrival(time, self._next(), quantity, order_id))
+        if self.counts and time > self.counts[-1].time:
+            self.received += quantity
 
     def dismiss(self, trigger: Line, until: int) -> None:
         _settle(trigger, trigger.open, trigger.open)
@@ -132,7 +136,17 @@ class Book(Struct, array_like=True, gc=False):
             later = self.counts[place]
             found = later.on_hand or 0.0
             books, later.quantity = found - later.quantity, round(found - on_hand - moved, 6)
-        self.counts.insert(place, Arrival(time, self._next(), round(on_hand + moved - books, 6), on_hand=on_hand))
+        surplus = round(on_hand + moved - books, 6)
+        if place == len(self.counts):
+            # Goods that one count found, a receipt then booked and this count misses were one delivery, not two.
+            if place and surplus < 0 and self.counts[-1].quantity > 0:
+                twice = min(-surplus, self.counts[-1].quantity, self.received)
+                self.counts[-1].quantity, surplus = (
+                    round(self.counts[-1].quantity - twice, 6),
+                    round(surplus + twice, 6),
+                )
+            self.received = 0.0
+        self.counts.insert(place, Arrival(time, self._next(), surplus, on_hand=on_hand))
 
     def count_covering(self, time: int) -> Arrival | None:
         """The first count that already includes what happened at `time`."""

@@ -86,7 +86,8 @@ def targets(forecast: Prediction, terms: Table, fractional: Bools) -> Table:
         early = forecast.total(np.maximum(np.minimum(terms["lead_time_days"], horizon - 1), 0))
         point[rows] = _fill_rate_point(demand.take(rows), early.take(rows), terms[rows], lot[rows], step[rows])
     if len(rows := np.flatnonzero((terms["stockout_cost"] >= 0) & (terms["holding_cost"] > 0))):
-        cheapest = cheapest_point(demand.take(rows), daily[rows], terms[rows], lot[rows], step[rows])
+        lasting = _lasting_share(forecast, horizon)[rows]
+        cheapest = cheapest_point(demand.take(rows), lasting, daily[rows], terms[rows], lot[rows], step[rows])
         point[rows] = np.maximum(point[rows], cheapest)
 
     worthless = by_cost_alone(terms) & (terms["stockout_cost"] * daily <= _lot_cost_a_day(daily, terms))
@@ -114,13 +115,13 @@ def net_of_lost_sales(
     if all(total.cdf(np.array([stock]))[0] > 0.99 for total, stock in zip(totals, available, strict=False)):
         return float(target["reorder_point"][0]), float(target["order_up_to"][0])
 
-    whole, half = demand_over(target["horizon"], forecast, terms), forecast.total(target["horizon"] / 2)
-    ratio, half_ratio = (float(each.variance[0] / max(each.mean[0], 1e-9)) for each in (whole, half))
-    doubt = max(ratio - half_ratio, 0) / max(float(whole.mean[0] - half.mean[0]), 1e-9)
-    doubt = min(doubt, max(ratio - (not fractional), 0) / max(float(whole.mean[0]), 1e-9))
+    whole, lasting = demand_over(target["horizon"], forecast, terms), _lasting_share(forecast, target["horizon"])
+    mean = max(float(whole.mean[0]), 1e-9)
+    ratio = float(whole.variance[0]) / mean
+    common = min(float(lasting[0]) * ratio, max(ratio - (not fractional), 0))
     means = np.diff([0.0, *(total.mean[0] for total in totals)])
-    sample = drawn_down(means, available, ratio - doubt * float(whole.mean[0]), doubt, not fractional)
-    point = cheapest_point(sample, target["daily_demand"], terms, target["lot"], step)
+    sample = drawn_down(means, available, ratio - common, common / mean, not fractional)
+    point = cheapest_point(sample, lasting, target["daily_demand"], terms, target["lot"], step)
     point, top = within_limits(np.minimum(point, target["reorder_point"]), target["lot"], terms, step)
     return float(point[0]), float(min(top[0], target["order_up_to"][0]))
 
@@ -140,16 +141,19 @@ def economic_lot(daily: Floats, terms: Table) -> Floats:
     return lot
 
 
-def cheapest_point(demand: Distribution | Sample, daily: Floats, terms: Table, lot: Floats, step: Floats) -> Floats:
+def cheapest_point(
+    demand: Distribution | Sample, lasting: Floats, daily: Floats, terms: Table, lot: Floats, step: Floats
+) -> Floats:
     """The least R at which one more unit costs more to hold for a review period than it saves in lost sales.
 
     After a review the position is spread over (R, R + W], and the mean of P(D > y) there must not pass hT / (hT + p).
     With the smallest lot and no lead time this is the newsvendor's quantile. With a lead time, a unit left over costs
-    more than hT: the next orders are placed before it is known to be left, and cannot make up for it.
+    more than hT: the next orders are placed before it is known to be left, and cannot make up for it. It costs
+    more again by the `lasting` share of the doubt: what is left because demand is lower than thought stays for longer.
     """
     review = np.maximum(terms["review_days"], 1)
     between_orders = review + (lot - step) / np.maximum(daily, 1e-9)
-    lingering = 1 + np.minimum(_LINGERING * np.sqrt(terms["lead_time_days"] / between_orders), 1)
+    lingering = 1 + np.minimum(_LINGERING * np.sqrt(terms["lead_time_days"] / between_orders), 1) + lasting
     holding = terms["holding_cost"] / 7 * review * lingering
     risk = np.clip(holding / (holding + terms["stockout_cost"]), 1e-6, 1 - 1e-6)
     top = np.ceil(demand.quantile(1 - risk) / step) * step
@@ -180,6 +184,14 @@ def days_of_stock(on_hand: float, arriving: list[tuple[float, float]], daily_dem
         if days <= left / rate:
             left += quantity
     return int(min(left / rate, 3650))
+
+
+def _lasting_share(forecast: Prediction, days: Floats) -> Floats:
+    """The share of the variance over a span that is doubt about the level, and so grows with the square of the mean."""
+    whole, half = forecast.total(days), forecast.total(days / 2)
+    grown = 1 - (half.variance * whole.mean + 1e-12) / (whole.variance * half.mean + 1e-12)
+    share: Floats = np.clip(grown * whole.mean / np.maximum(whole.mean - half.mean, 1e-9), 0, 1)
+    return share
 
 
 def _has_order_costs(terms: Table) -> Bools:
