@@ -75,6 +75,14 @@ def test_periods_may_pass_before_there_is_any_series(model, period_days):
     assert market.daily()[0] == pytest.approx(20, rel=0.05)
 
 
+def test_the_state_does_not_grow_with_the_length_of_history():
+    market, sizes = Market(12, period_days=7), []
+    for weeks in (10, 150):
+        market.sell(poisson(RATES + 20, weeks))
+        sizes.append(sum(array.nbytes for array in market.beliefs.arrays().values()))
+    assert sizes[0] == sizes[1]
+
+
 def test_totals_grow_smoothly_through_fractions_of_a_period():
     market = Market(period_days=7)
     market.sell(poisson([70], 30))
