@@ -72,6 +72,48 @@ def test_a_period_that_the_planner_calls_the_new_normal_becomes_the_level_at_onc
     assert market.daily()[0] == pytest.approx(80, rel=0.1)
 
 
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "ending",
+    [[40, 20000], [40, 40, 20000], [20000, 20000], [36, 38, 20000, 36, 36, 36], [20000, 20000, 36, 36, 36, 36]],
+    ids=str,
+)
+def test_a_huge_day_in_a_run_does_not_become_the_level(model, ending):
+    market = Market(1, model)
+    market.sell([*poisson([20], 120)[0], *ending])
+    assert market.daily()[0] < 50 and market.reorder_point()[0] < 1100
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_lasting_tenfold_rise_is_followed_within_two_weeks(model):
+    market = Market(1, model)
+    market.sell(poisson([[20] * 120 + [200] * 14], 134))
+    assert market.daily()[0] == pytest.approx(200, rel=0.15)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("day", [0, 1, 3])
+def test_a_spike_in_a_series_first_days_is_forgotten_and_spreads_to_no_other(model, day):
+    market, sales = Market(6, model), poisson([20] * 6, 40)
+    sales[0, day] = 20000
+    assert (kinds(market.sell(sales))[0, day] == SPIKE) == (day > 0)
+    assert market.reorder_point() == pytest.approx([340] * 6, rel=0.25)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("lot", "rate"), [(24, 0.3), (6, 1.0), (100, 0.1)])
+def test_the_zeros_of_an_item_sold_in_lots_are_real(lot, rate, seed):
+    market, sales = Market(), lot * poisson([rate], 200, seed)
+    assert np.count_nonzero(kinds(market.sell(sales))[0, 100:]) <= 6
+    assert market.daily()[0] == pytest.approx(sales.mean(), rel=0.6)
+
+
+@pytest.mark.parametrize(("size", "rate"), [(0.35, 1), (1, 2)])
+def test_an_empty_day_of_a_slow_item_sold_by_weight_is_no_drop(size, rate):
+    market = Market(4, fractional=[True] * 4)
+    assert (kinds(market.sell(size * poisson([rate] * 4, 200))) != NONE).mean() <= 0.02
+
+
 def test_the_limit_is_exactly_where_a_total_becomes_a_spike():
     history = poisson([0.3, 4, 20, 900], 90)
     for extra, kind in ((0, NONE), (1, SPIKE)):

@@ -17,9 +17,9 @@ _PERIODS_TO_SETTLE = 6
 _NEAR = 1.7
 _HABIT_DAYS = 90
 _RUN = np.dtype(
-    [(name, "f8") for name in ("side", "credit", "periods", "anomalies", "level", "noise", "sold", "factor")]
+    [(name, "f8") for name in ("side", "credit", "periods", "anomalies", "level", "noise", "peak", "sold", "factor")]
 )
-"""Its side (0 for none), the σ it has in hand, its length, the level and noise before it, and its sums."""
+"""Its side (0 for none), σ in hand and length, the level and noise before it, its highest rate and sums."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ def _suspects(sold: Floats, mean: Floats, variance: Floats, judged: Bools, no_dr
 class Run(NamedTuple):
     """By row, after a period."""
 
-    repeated: Bools
-    """The run has had more than one anomaly, so this is no lone spike."""
+    credible: Floats
+    """After a run's first anomaly, how much of the sales to believe; elsewhere NaN."""
     shift: Bools
     """The run has just become a shift."""
     settled: Bools
@@ -128,8 +128,8 @@ def _follow(
     mean: Floats,
     variance: Floats,
     family: Ints,
-) -> tuple[Bools, Bools, Bools, Floats, Floats]:
-    repeated, shift = np.zeros(len(sold), np.bool_), np.zeros(len(sold), np.bool_)
+) -> tuple[Floats, Bools, Bools, Floats, Floats]:
+    credible, shift = np.full(len(sold), np.nan), np.zeros(len(sold), np.bool_)
     settled = np.zeros(len(sold), np.bool_)
     levels, scores = np.zeros(len(sold)), np.zeros(len(sold))
     for row in range(len(sold)):
@@ -146,16 +146,24 @@ def _follow(
             if abs(z) <= _NEAR:
                 continue
             run.side, run.level, run.noise = math.copysign(1.0, z), level[row], noise
+            run.peak = sold[row] / factor
             run.credit, run.periods, run.anomalies, run.sold, run.factor = 1.0, 0.0, 0.0, 0.0, 0.0
+        # A period far above the rest of its run is a spike of its own, and no period more than triples a level.
+        apart, most = sold[row] > 2 * run.peak * factor + 3 * noise, 3 * (mean[row] + noise)
+        run.peak = max(run.peak, sold[row] / factor)
+        if apart:
+            continue
         run.periods += 1
         before = run.anomalies
         run.anomalies += 1.0 if z * run.side > LIMIT else 0.4 * (z * run.side > _NEAR)
-        if run.periods > 1:  # The first may be a spike.
+        if run.periods > 1 and sold[row] <= most:  # The first may be a spike.
             run.sold += sold[row]
-            run.factor += factor * shows[row] + 1e-12
-            levels[row], scores[row] = run.sold / run.factor, z
-        repeated[row] = run.anomalies >= 2
+            run.factor += factor * shows[row]
+        if run.anomalies >= 2:
+            credible[row] = min(sold[row], most)
+        levels[row], scores[row] = run.sold / run.factor if run.factor > 1e-6 * factor else np.nan, z
         shift[row] = before < _ANOMALIES_IN_A_SHIFT <= run.anomalies
-        if run.anomalies >= _ANOMALIES_IN_A_SHIFT and run.periods >= _PERIODS_TO_SETTLE:
-            settled[row], run.side = sold[row] > 0, 0.0
-    return repeated, shift, settled, levels, scores
+        # Nothing but zeros may be an absence, and must last longer.
+        if run.anomalies >= _ANOMALIES_IN_A_SHIFT and run.periods >= _PERIODS_TO_SETTLE * (1 if run.sold else 3):
+            settled[row], run.side = sold[row] > 0 or run.sold == 0, 0.0
+    return credible, shift, settled, levels, scores

@@ -17,7 +17,7 @@ from restock.demand.anomalies import NONE, SHIFT, Runs, Verdict, flag
 from restock.demand.components import Component
 from restock.demand.count_level import BANK, CountLevel
 from restock.demand.days import periods_from
-from restock.demand.distribution import AMOUNT, COUNT, NORMAL, Distribution
+from restock.demand.distribution import AMOUNT, COUNT, NORMAL, TAIL, Distribution
 from restock.demand.factors import HINTS, Factors
 from restock.demand.forecast import FAR_DAYS, Forecast, combine
 from restock.demand.inputs import Catalog, Conditions, Observation
@@ -106,19 +106,21 @@ class Beliefs:
         shows = self.shelf.learn(sold, observed, (silent | closed)[catalog.location], zero)
 
         # 3. Which were odd, and how much of each to take in.
-        no_drop = observation.sold_out | (predicted.absent > 0.9)
-        kind, z, weight = flag(
-            Distribution(mean, variance, predicted.family, predicted.informed), sold, observed, no_drop
-        )
-        judged = observed & predicted.informed & (predicted.absent < 0.99) & ~observation.sold_out
+        young = periods < _PERIODS_TO_JUDGE
+        no_drop = observation.sold_out | (predicted.absent > 0.9) | young | ((sold == 0) & (zero > TAIL))
+        on_shelf = Distribution(mean, _judging_variance(path, periods), predicted.family, predicted.informed)
+        kind, z, weight = flag(on_shelf, sold, observed, no_drop)
+        judged = observed & ~young & (predicted.absent < 0.99) & ~observation.sold_out
         run = self.runs.learn(sold, shows, judged, self.levels.level, path, predicted.family)
-        demand, (weight, to_noise) = self._demand(predicted, observation, observed), self.runs.weights(weight)
-        kind[run.shift], z[run.shift], weight[run.repeated] = SHIFT, run.z[run.shift], 1.0
+        demand, (weight, to_noise) = self._demand(predicted, observation, observed & ~young), self.runs.weights(weight)
+        kind[run.shift], z[run.shift], to_noise[young] = SHIFT, run.z[run.shift], weight[young]
+        (again,) = ((run.credible >= 0) & (weight < 1)).nonzero()
+        weight[again] = np.maximum(weight[again], (run.credible[again] - mean[again]) / (sold[again] - mean[again]))
         if "down-weighting" in self.without:
             weight[:] = to_noise[:] = 1.0
         lasting, scatter = (np.where(share < 1, mean + share * (demand - mean), demand) for share in (weight, to_noise))
         # The count model's quick filters follow a shift until it settles. The Normal model has none, and jumps at once.
-        jumps = (run.settled | (run.shift & (self.model == "normal"))) & ("shifts" not in self.without)
+        jumps = (run.settled | (run.shift & (sold > 0) & (self.model == "normal"))) & ("shifts" not in self.without)
         told = rows[:0] if observation.new_normal is None else np.flatnonzero(observed & observation.new_normal)
         if len(told):
             kind[told], z[told], weight[told], scatter[told] = NONE, 0.0, 1.0, mean[told]
@@ -132,6 +134,9 @@ class Beliefs:
         scatter[observation.sold_out] = np.nan
         shifted = np.where(jumps, run.level * reading.drivers.factor[:, 0], np.nan)
         shifted[told] = demand[told]
+        # A first period is judged by the next ones: if they sell a twentieth as much, it was a spike.
+        fresh = young & observed & ~observation.sold_out & (sold >= 3) & (20 * sold < mean)
+        shifted[fresh] = demand[fresh]
         shifted /= np.maximum(factor, 1e-300)
         self.levels.learn(
             Lesson(shows, demand, lasting, scatter, factor, lift, shifted), start, catalog.fractional, growth
@@ -148,7 +153,7 @@ class Beliefs:
     def _demand(self, predicted: Distribution, observation: Observation, observed: Bools) -> Floats:
         """Sales or, where they sold out, the demand to expect given that it was at least that."""
         demand = observation.sold.copy()
-        (short,) = (observed & observation.sold_out & predicted.informed).nonzero()
+        (short,) = (observed & observation.sold_out).nonzero()
         if len(short) and "lower bounds" not in self.without:
             demand[short] = predicted.take(short).at_least(demand[short])
         return demand
@@ -163,9 +168,9 @@ class Beliefs:
 
     def _last_period(self, catalog: Catalog, rows: Ints, path: Path) -> Distribution:
         on = self.shelf.ahead(rows, path.mean.shape[1])[0][:, -1]
-        mean, informed = path.mean[:, -1], _of(self.periods, rows) >= _PERIODS_TO_JUDGE
-        variance = on * (path.variance[:, -1] + (1 - on) * mean**2)
-        return Distribution(on * mean, variance, self._family(catalog, rows), informed, 1 - on)
+        mean, periods = path.mean[:, -1], _of(self.periods, rows)
+        variance = on * (_judging_variance(path, periods) + (1 - on) * mean**2)
+        return Distribution(on * mean, variance, self._family(catalog, rows), periods > 0, 1 - on)
 
     def _family(self, catalog: Catalog, rows: Ints) -> Ints:
         if self.model == "normal":
@@ -213,6 +218,12 @@ class Beliefs:
         for path, owner, name in list(_arrays_in(self)):
             setattr(owner, name, arrays[path].copy())
         return self
+
+
+def _judging_variance(path: Path, periods: Floats) -> Floats:
+    """Of the last period. A young series' noise is a guess, so only several times its mean is called a spike."""
+    variance: Floats = path.variance[:, -1] + (periods < _PERIODS_TO_JUDGE) * path.mean[:, -1] ** 2
+    return variance
 
 
 def _of(values: Floats, rows: Ints) -> Floats:

@@ -181,6 +181,8 @@ def _learn(
             _begin(beliefs, bank, own.now, start_doubt[row] if known else _FIRST_DOUBT)
         if shifted[row] > 0:
             _begin(beliefs, bank, shifted[row], _SHIFT_DOUBT)
+            if shifted[row] * 10 < own.now:  # The old noise is of another scale.
+                _guess_noise(own, shifted[row] * factor[row], fractional[row])
         elif weight[row] > 1e-6:
             expected = own.now * factor[row]
             noise, hindsight = _noise(own, expected, lift[row], fractional[row]), 0.0

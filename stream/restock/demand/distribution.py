@@ -132,6 +132,8 @@ def score(x: float, mean: float, variance: float, family: int) -> float:
         growth = math.log1p((x - mean) / (mean + size))
         deviance = 2 * (x * math.log(x / mean) - (x + size) * growth)
         u = 2 * math.sinh((math.log(x / mean) - growth) / 2) * math.sqrt(x * (1 + x / size))
+    elif x <= 0:  # A gamma is never zero, but goods by weight are sold to a whole number of customers.
+        return -max(mean * math.sqrt(2 / variance) - 0.8, 0.0)
     else:
         ratio, shape = max(x / mean, 1e-3), mean**2 / variance
         deviance, u = 2 * shape * (ratio - 1 - math.log(ratio)), (ratio - 1) * math.sqrt(shape)

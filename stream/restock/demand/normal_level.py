@@ -78,6 +78,8 @@ def _learn(
             if start_level[row] > 0:
                 level[row], own.worth = start_level[row], own.noise / (start_doubt[row] * start_level[row] ** 2)
         if shifted[row] >= 0:
+            if shifted[row] * 10 < level[row]:  # The old noise is of another scale.
+                own.noise, own.errors = shifted[row] * (1 + 0.1 * shifted[row]), 1.0
             level[row], own.worth, own.trend = shifted[row], 3.0, 0.0
         elif weight[row] > 0:
             expected, news = level[row] * factor[row], factor[row]
@@ -86,7 +88,7 @@ def _learn(
                 square = (scatter[row] - expected) ** 2 / news * own.worth / (own.worth + news)
                 own.noise += (square - own.noise) / own.errors
             if demand[row] != expected:
-                news *= (lasting[row] - expected) / (demand[row] - expected)
+                news *= min(max((lasting[row] - expected) / (demand[row] - expected), 0.0), 1.0)
             own.worth += news
             step = news / own.worth * (demand[row] / factor[row] - level[row])
             level[row] += step

@@ -18,9 +18,13 @@ _MOST_LEAVING = 0.02
 """A day."""
 _OWN_DAYS = 300
 """After so many days a series' own record of leaving counts as much as everyone's."""
+_LOTS = 0.09
+"""Gaps a period that were `excused` as no sign of demand. At twice as many, none is believed."""
 _SPANS = 11
 """Time away is told apart by powers of two."""
-_STATE = np.dtype([(name, "f8") for name in ("off", "back", "away", "spells", "days_on", "gap", "surprise", "idle")])
+_STATE = np.dtype(
+    [(name, "f8") for name in ("off", "back", "away", "spells", "excused", "days_on", "gap", "surprise", "idle")]
+)
 """`off` is the chance of being off next period, and `back` that of returning in it. `away` is how many days it has been
 off, if it is. `gap` counts the observed days since a sale, `surprise` is minus their log likelihood, and `idle` also
 counts silent days."""
@@ -68,12 +72,12 @@ class Shelf:
 
 @compiled
 def chance_of_zero(mean: Floats, variance: Floats, fractional: Bools) -> Floats:
-    """The negative binomial's; for amounts, that of a Poisson number of exponential sales."""
+    """The negative binomial's; for amounts, that of a Poisson number of sales of unequal size."""
     zero = np.ones(len(mean))
     for row in range(len(mean)):
         if mean[row] > 0:
             excess = max(variance[row] / mean[row] - 1, 1e-6)
-            rate = 2 * mean[row] ** 2 / variance[row] if fractional[row] else mean[row] * math.log1p(excess) / excess
+            rate = 1.25 * mean[row] ** 2 / variance[row] if fractional[row] else mean[row] * math.log1p(excess) / excess
             zero[row] = math.exp(-min(rate, 20.0))
     return zero
 
@@ -141,9 +145,14 @@ def _learn(
         else:
             chance = own.off + (1 - own.off) * (zero[row] + hidden * _ONE_OFF * (1 - zero[row]))
             spell, off, shows[row] = 0.0, own.off / chance, (1 - own.off) * zero[row] / chance
+            # An item that seems to leave every few periods is not leaving: it sells in lots, and its zeros are real.
+            own.excused += (1 - shows[row]) * (own.gap == 0)
+            real = min(max(own.excused / (own.days_on / period_days + 5) / _LOTS - 1, 0.0), 1.0)
+            off, shows[row] = off * (1 - real), shows[row] + real * (1 - shows[row])
             own.gap += period_days
             own.surprise -= math.log(zero[row])
         kept, days_on = 1 - forgetting * (1 - off), (1 - off) * period_days
+        own.excused *= kept
         own.spells, own.days_on = own.spells * kept + spell, own.days_on * kept + days_on
         leaving[0] += spell
         leaving[1] += days_on
