@@ -197,8 +197,9 @@ class Beliefs:
         return self.traits.describe(rows, self.levels.summary, self.shelf.state, self.factors.hints(day, catalog, rows))
 
     def _put_forecasts_by(self, day: date, catalog: Catalog) -> None:
-        """Series take turns to be in the sample."""
+        """Series take turns to be in the sample: by level, since their rows depend on which event arrived first."""
         rows = np.flatnonzero((self.periods > 0) & (self.shelf.state["idle"] < 365))
+        rows = rows[np.argsort(self.levels.level[rows], kind="stable")]
         if len(rows) > correction.SAMPLE:
             picks = np.arange(correction.SAMPLE) * len(rows) // correction.SAMPLE + day.toordinal() // 7
             rows = rows[picks % len(rows)]

@@ -21,7 +21,7 @@ from restock.engine.calendar import SEAL_DAYS, Calendar
 from restock.engine.ledger import AHEAD, BLANK_SHELF, SHELF, UNKNOWN_LIMIT, Ledger, Window
 from restock.engine.plans import Plans
 from restock.engine.recent import Recent
-from restock.engine.sealed import SealedBeliefs
+from restock.engine.sealed import SealedBeliefs, learn
 from restock.engine.series import Series
 
 _KINDS: dict[int, Literal["spike", "drop", "shift"]] = {SPIKE: "spike", DROP: "drop", SHIFT: "shift"}
@@ -118,14 +118,14 @@ class Learner:
         if revised:
             sold, observation = self._observe(first, self.sealed_shelf[:size])
             beliefs = self.sealed.go_back()
-            anomalies += self._flag(first, sold, beliefs.learn(self._calendar.first_day(first), catalog, observation))
+            anomalies += self._flag(first, sold, learn(beliefs, self._calendar.first_day(first), catalog, observation))
             self.current, self.shelf = beliefs.copy(), self.sealed_shelf.copy()
         elif size_then is not None:
             _, observation = self._observe(first, self.sealed_shelf[:size_then])
             self.sealed.seal(self._calendar.first_day(first), self._series.catalog_as_it_was(size_then), observation)
         for period in range(first + 1 if revised else closing, closing + 1):
             sold, observation = self._observe(period, self.shelf[:size])
-            verdict = self.current.learn(self._calendar.first_day(period), catalog, observation)
+            verdict = learn(self.current, self._calendar.first_day(period), catalog, observation)
             anomalies += self._flag(period, sold, verdict)
             self.recent.record(period, sold, verdict)
             self.sizes[period] = size

@@ -7,11 +7,18 @@ to copies of the current ones. Either way gives the same arrays.
 
 from datetime import date
 
+from restock.demand.anomalies import Verdict
 from restock.demand.beliefs import Beliefs
 from restock.demand.inputs import Catalog, Observation
 
 _WORTH_A_COPY = 2
 """Periods in arrears. A shard with late events every day never gets there, and keeps no third set of beliefs."""
+
+
+def learn(beliefs: Beliefs, day: date, catalog: Catalog, observation: Observation) -> Verdict:
+    """Beliefs begin with the first sale. How many empty periods come before it depends on when events arrived."""
+    begun = beliefs.periods.any() or observation.sold.any()
+    return (beliefs if begun else beliefs.copy()).learn(day, catalog, observation)
 
 
 class SealedBeliefs:
@@ -22,7 +29,7 @@ class SealedBeliefs:
 
     def get(self) -> Beliefs:
         while self._arrears:
-            self._beliefs.learn(*self._arrears.pop(0))
+            learn(self._beliefs, *self._arrears.pop(0))
         return self._beliefs
 
     def seal(self, day: date, catalog: Catalog, observation: Observation) -> None:
