@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from restock.contract import events as e
@@ -23,7 +23,7 @@ SETTINGS = st.builds(
     locations=st.just({"east": Location(timezone="Asia/Tokyo")}),
 )
 SEEDS = st.integers(0, 10**6)
-seeded = settings(max_examples=25, deadline=None, derandomize=True)
+seeded = settings(max_examples=25, deadline=None, derandomize=True, phases=[Phase.generate])
 
 
 def movements(rng):

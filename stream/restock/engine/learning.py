@@ -6,6 +6,7 @@ the closed periods applied too, and is rebuilt from it at the first close after 
 
 import math
 from dataclasses import replace
+from datetime import date
 from typing import Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ from restock.demand.anomalies import DROP, NONE, SHIFT, SPIKE, Verdict
 from restock.demand.beliefs import Beliefs
 from restock.demand.distribution import Distribution
 from restock.demand.forecast import Forecast
-from restock.demand.inputs import Observation
+from restock.demand.inputs import Catalog, Observation
 from restock.engine.calendar import SEAL_DAYS, Calendar
 from restock.engine.ledger import AHEAD, BLANK_SHELF, SHELF, UNKNOWN_LIMIT, Ledger, Window
 from restock.engine.plans import Plans
@@ -110,22 +111,26 @@ class Learner:
     def close(self) -> list[Anomaly]:
         """Close the open period, and seal the one a week before it."""
         first, closing, stock = self.window.first, self.window.open, self._ledger.stock
-        size, fractional = len(self._series), self._series.columns["fractional"]
-        revised = bool(stock["revised"].any() or (fractional[:size] != stock["fractional"][:size]).any())
-        fractional[:size] = stock["fractional"][:size]
-        catalog, anomalies = self._series.catalog(), []
+        size, revised, anomalies = len(self._series), bool(stock["revised"].any()), []
+        since = stock["fractional_since"][:size]
+        self._series.columns["fractional"][:size] = since <= closing
+
+        def during(period: int, catalog: Catalog) -> tuple[date, Catalog]:
+            return self._calendar.first_day(period), replace(catalog, fractional=since[: len(catalog.sku)] <= period)
+
+        catalog = self._series.catalog()
         size_then = self.sizes.pop(first, None)
         if revised:
             sold, observation = self._observe(first, self.sealed_shelf[:size])
             beliefs = self.sealed.go_back()
-            anomalies += self._flag(first, sold, learn(beliefs, self._calendar.first_day(first), catalog, observation))
+            anomalies += self._flag(first, sold, learn(beliefs, *during(first, catalog), observation))
             self.current, self.shelf = beliefs.copy(), self.sealed_shelf.copy()
         elif size_then is not None:
             _, observation = self._observe(first, self.sealed_shelf[:size_then])
-            self.sealed.seal(self._calendar.first_day(first), self._series.catalog_as_it_was(size_then), observation)
+            self.sealed.seal(*during(first, self._series.catalog_as_it_was(size_then)), observation)
         for period in range(first + 1 if revised else closing, closing + 1):
             sold, observation = self._observe(period, self.shelf[:size])
-            verdict = learn(self.current, self._calendar.first_day(period), catalog, observation)
+            verdict = learn(self.current, *during(period, catalog), observation)
             anomalies += self._flag(period, sold, verdict)
             self.recent.record(period, sold, verdict)
             self.sizes[period] = size
