@@ -73,7 +73,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--series", type=int, default=100_000)
     parser.add_argument("--ids", type=int, default=10_000_000)
-    parser.add_argument("--days", type=int, default=2 * WINDOW_DAYS)
+    parser.add_argument("--days", type=int, default=WINDOW_DAYS + 2)
     options = parser.parse_args()
     with bench.installation() as live:
         shop, worker = Shop(live, options.series, options.ids), live.worker().ready()

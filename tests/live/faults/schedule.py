@@ -1,6 +1,7 @@
 """The faults, and a run of them against workers that are busy."""
 
 import random
+import re
 import signal
 import time
 from collections import Counter
@@ -50,6 +51,8 @@ class Faults:
     def __init__(self, live, seed, kafka=None, redis=None, command=RESTOCK):
         self._live, self._kafka, self._redis, self._command = live, kafka, redis, command
         self._seed, self._rng, self._workers = seed, random.Random(seed), []
+        self._excused = set()
+        """Workers that have been through an outage of the broker."""
 
     def run(self, faults, before_each=lambda fault, traffic: None):
         live = self._live
@@ -80,7 +83,8 @@ class Faults:
 
         def check():
             for worker in [worker for worker in self._workers if not worker.running]:
-                assert "cannot use Kafka" in worker.log.read_text(), worker.log.read_text()
+                said = worker.log.read_text()
+                assert worker in self._excused and re.search("cannot use Kafka|Crashed reason=Kafka", said), said
                 self._workers.remove(worker)
             while len(self._workers) < 2:
                 self._start()
@@ -185,6 +189,7 @@ class Faults:
     def restart_broker(self):
         self._kafka.kill()
         self._kafka.start()
+        self._excused.update(self._workers)
         self._await_progress()
 
     def flush_redis(self):
