@@ -65,7 +65,7 @@ def horizons(shared, names):
 
 
 def ablation(shared, names):
-    """Beliefs are fed arrays here, which is quicker and gives the engine's loss to within 0.2%."""
+    """Beliefs are fed arrays here, which gives the engine's loss to within a fraction of a percent."""
     for name in names:
         sales = Sales.of(shared, name)
         whole, changes = _loss(sales), []
