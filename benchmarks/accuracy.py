@@ -1,4 +1,4 @@
-"""Measures the scores and the ablation table of docs/forecast-accuracy.md.
+"""Measures the scores and the ablation table of docs/results.md.
 
 python benchmarks/accuracy.py SHARED scores [SET...]       `restock backtest` beside the peers
 python benchmarks/accuracy.py SHARED horizons [SET...]     coverage and bias over longer horizons

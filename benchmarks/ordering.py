@@ -1,4 +1,4 @@
-"""Measures the figures of docs/ordering.md.
+"""Measures the figures on orders in docs/results.md.
 
 python -m benchmarks.ordering DATA paper      cost, stock and stock-outs against a fixed reorder point
 python -m benchmarks.ordering DATA SET        the service given for the service asked, and the stock that it takes
@@ -40,7 +40,7 @@ def paper(data: Path) -> None:
             each = score(name, case, plays[name], rows)
             print(
                 f"{label}, {name}: cost {each.cost / fixed.cost - 1:+.1%}, "
-                f"stock {each.mean_stock / fixed.mean_stock - 1:+.1%}, "
+                f"stock {each.mean_stock / fixed.mean_stock - 1:+.2%}, "
                 f"stock-out periods {each.stockout_periods} against {fixed.stockout_periods}, "
                 f"cycle service {each.cycle_service:.1%}, fill rate {each.fill_rate:.2%}"
             )
