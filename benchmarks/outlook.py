@@ -1,4 +1,4 @@
-"""The outlook's figures in docs/planning.md.
+"""The outlook's figures in docs/results.md.
 
 python -m benchmarks.outlook generated [--seeds 0 20]
 python -m benchmarks.outlook real SALES [--hide 12 18 24 30]
