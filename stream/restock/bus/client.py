@@ -10,13 +10,12 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Generic, TypeVar
 
-import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from restock.bus import topics
 from restock.bus.connection import Kafka
 from restock.bus.producer import EventProducer, event_producer
-from restock.bus.reader import open_consumer
+from restock.bus.reader import decoded, open_consumer
 from restock.contract.decisions import ApprovedOrder, Trigger
 from restock.contract.events import Event, decode, encode
 
@@ -36,7 +35,7 @@ class Feed(Generic[_Decision]):
         """What has come, waiting up to `seconds` for the first. Those of one series are in order."""
         decisions = []
         for place, records in (await self._consumer.getmany(timeout_ms=int(seconds * 1000))).items():
-            decisions += [msgspec.json.decode(record.value, type=self._kind) for record in records]
+            decisions += [decision for _, decision in decoded(records, self._kind)]
             self.positions[place.partition] = records[-1].offset + 1
         return decisions
 

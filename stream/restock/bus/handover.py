@@ -16,7 +16,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from restock.bus import topics
 from restock.bus.connection import Kafka
 from restock.bus.producer import WRITE_SECONDS, open_producer
-from restock.bus.reader import Reader, extents, open_reader
+from restock.bus.reader import Reader, decoded, extents, open_reader
 from restock.bus.records import write
 from restock.contract.events import encode
 from restock.engine.calendar import DAY
@@ -98,8 +98,8 @@ class Handover:
 
     async def read(self, until: int) -> None:
         async for records in self._reader.until(until):
-            for record in records:
-                self.claims.add(msgspec.json.decode(record.value, type=Claim))
+            for _, claim in decoded(records, Claim):
+                self.claims.add(claim)
 
     async def claim(self, claims: Sequence[Claim]) -> None:
         """Afterwards `self.claims` has these, and every claim made before them."""

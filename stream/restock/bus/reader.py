@@ -5,25 +5,32 @@ never by counting records or waiting for a given one.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+import logging
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from typing import TypeVar
 
+import msgspec
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
+from restock.bus import header_names
 from restock.bus.connection import CONNECT_SECONDS, Kafka
 
+log = logging.getLogger(__name__)
 FETCH_BYTES = 2 << 20
 FETCH_RECORDS = 4000
 """Few enough to stay in the processor's cache while they are decoded and applied."""
 PATIENCE_SECONDS = 75
 """Longer than a transaction may stay open, hiding what follows it."""
+_Value = TypeVar("_Value")
 
 
 @asynccontextmanager
 async def open_consumer(
     kafka: Kafka, partitions: list[TopicPartition], **options: object
 ) -> AsyncIterator[AIOKafkaConsumer]:
+    header_names.tolerate()
     consumer = AIOKafkaConsumer(**kafka.client_options(), enable_auto_commit=False, **options)
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
@@ -95,3 +102,14 @@ async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> As
     ) as consumer:
         consumer.seek(partition, start)
         yield Reader(consumer, partition, start)
+
+
+def decoded(records: Iterable[ConsumerRecord], kind: type[_Value]) -> Iterator[tuple[ConsumerRecord, _Value]]:
+    """For topics that only restock should write to. A stray record is logged and passed over."""
+    for record in records:
+        try:
+            value = msgspec.json.decode(record.value or b"", type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            log.warning("passing over offset %d of %s:%d: %r", record.offset, record.topic, record.partition, error)
+        else:
+            yield record, value

@@ -6,11 +6,10 @@ from datetime import UTC, datetime
 
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
-from msgspec import MsgspecError, json
 
 from restock.bus import status, topics
 from restock.bus.connection import Kafka
-from restock.bus.reader import extents, open_reader
+from restock.bus.reader import decoded, extents, open_reader
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 
@@ -46,10 +45,6 @@ async def _tail(kafka: Kafka, place: TopicPartition, held: range) -> list[tuple[
     found = []
     async with open_reader(kafka, place, max(held.start, held.stop - RECENT)) as reader:
         while reader.position < held.stop and reader.lag != 0:
-            for record in await reader.fetch(0.05):
-                try:
-                    rejection = json.decode(record.value or b"", type=Rejection)
-                except MsgspecError:
-                    continue
+            for record, rejection in decoded(await reader.fetch(0.05), Rejection):
                 found.append((datetime.fromtimestamp(record.timestamp / 1000, UTC), rejection))
     return found
