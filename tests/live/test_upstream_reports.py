@@ -1,0 +1,74 @@
+"""Faults that users of Faust, aiokafka and Quix Streams have reported. docs/operations.md lists the reports."""
+
+import pytest
+from aiokafka import TopicPartition
+from aiokafka.errors import MessageSizeTooLargeError, OffsetOutOfRangeError
+from confluent_kafka.admin import ConfigResource
+from fastapi import HTTPException
+
+from restock.bus import topics
+from restock.bus.connection import Kafka
+from restock.bus.producer import open_producer
+from restock.bus.reader import open_reader
+from restock.contract.errors import InputError
+from restock.contract.events import Count
+from restock.contract.settings import Settings
+from restock.web.publisher import Publisher
+from restock.worker import shard
+from restock.worker.commit import Committer, transactional_id
+from tests.live.rig import count, eventually
+
+
+@pytest.fixture
+def kafka(services, live):
+    return Kafka(services[0], live.prefix)
+
+
+async def test_events_deleted_before_they_were_read_are_never_skipped(live, kafka):
+    async with kafka.admin() as admin:
+        counts = await topics.ensure_all(admin, kafka, 1)
+    created = await shard.create(kafka, 0, 1, Settings())
+    async with open_producer(kafka, transactional_id(kafka, 0)) as producer:
+        await Committer(kafka, producer, counts).commit(created, with_snapshot=True)
+    live.send(count("tea", 1), count("tea", 2))
+    (place,) = live.partitions("events")
+    place.offset = 1
+    live.admin.delete_records([place])[place].result()
+
+    with pytest.raises(OffsetOutOfRangeError):
+        async with open_reader(kafka, created.place, created.offset) as reader:
+            await reader.fetch(60)
+    with pytest.raises(InputError, match="events have been deleted"):
+        await shard.restore(kafka, 0, lambda: None)
+
+
+async def test_the_state_topic_is_never_left_compacted(live, kafka):
+    live.create("state", **{"cleanup.policy": "compact"})
+    async with kafka.admin() as admin:
+        await topics.ensure(admin, kafka, [kafka.names.state], 1)
+    topic = ConfigResource("topic", kafka.names.state)
+    assert eventually(
+        lambda: live.admin.describe_configs([topic])[topic].result()["cleanup.policy"].value == "delete", "the policy"
+    )
+
+
+async def test_nothing_can_be_written_to_the_topic_that_faust_recovers_from(kafka):
+    async with kafka.admin() as admin:
+        await topics.ensure(admin, kafka, [kafka.names.shards], 1)
+    async with open_producer(kafka) as producer:
+        with pytest.raises(MessageSizeTooLargeError):
+            await producer.send_and_wait(kafka.names.shards, b"")
+
+
+async def test_the_server_replaces_a_producer_whose_sequence_the_broker_refuses(live, kafka, caplog):
+    publisher = Publisher(kafka, None)
+    await publisher.send([Count(sku="tea", on_hand=1)])
+    async with publisher._producer.use() as events:
+        events._producer._txn_manager.increment_sequence_number(TopicPartition(kafka.names.events, 0), 3)
+
+    with pytest.raises(HTTPException, match="503"):
+        await publisher.send([Count(sku="tea", on_hand=2)])
+    await publisher.send([Count(sku="tea", on_hand=2)])
+    await publisher.close()
+    assert "OutOfOrderSequenceNumber" in caplog.text
+    assert [event["on_hand"] for event in live.read("events")] == [1, 2]
