@@ -1,4 +1,4 @@
-"""Every fit here has the same shape, so that the sampler is compiled once, and once more for the command."""
+"""Every fit here has the same shape, so that the sampler is compiled once."""
 
 import csv
 import sys
@@ -107,6 +107,18 @@ def test_the_samplers_change_of_variables_leaves_the_stated_model():
         assert gap(first) == pytest.approx(gap(second), abs=1e-5)
 
 
+def test_the_sampler_is_centred_on_the_mode_where_counts_are_small_and_lumpy():
+    """Off centre, the terms of many such locations hold the spreads still, and the chains crawl."""
+    lumpy = np.random.default_rng(0).negative_binomial(1.5, 0.15, MONTHS.counts.shape) * (MONTHS.days > 0)
+    data = model.model_data(replace(MONTHS, counts=lumpy.astype(float)))
+    centre = {name: np.zeros(shape) for name, shape in model.free_shapes(4).items()}
+    centre |= {"shared_noise": np.array(2.0), "persistence": np.array(-1.0)}
+    with jax.enable_x64(True):
+        density = jax.jit(lambda own: model.posterior(centre | {"own": own}, data)[0])
+        slopes = [float(density(step) - density(-step)) / 0.02 for step in 0.01 * np.eye(12).reshape(12, 4, 3)]
+    assert np.abs(slopes).max() < 1  # standard deviations
+
+
 def test_errors_are_compared_on_the_same_months():
     observed, naive = np.array([[100, 100, np.nan, 50]]), np.array([[80, 130, 1, np.nan]])
     mean = np.array([[110.0, 95, 1, 500]])
@@ -117,10 +129,11 @@ def test_errors_are_compared_on_the_same_months():
 
 @pytest.mark.parametrize("fault", ["chains apart", "slow mixing", "a divergence"])
 def test_an_unconverged_fit_is_an_error_and_writes_nothing(found, restock, monkeypatch, fault):
-    offsets = iter(range(100))
+    acceptances = []
 
-    def chain(*_):
-        random = np.random.default_rng(offset := next(offsets))
+    def chain(key, data, acceptance, *_):
+        random = np.random.default_rng(offset := len(acceptances))
+        acceptances.append(acceptance)
         gain = random.normal(size=500)
         gain = {"chains apart": gain + offset, "slow mixing": np.tile(np.sort(gain[:50]), 10)}.get(fault, gain)
         draws = model.Parameters(*(random.normal(size=values[:500].shape) for values in found.draws))
@@ -132,6 +145,7 @@ def test_an_unconverged_fit_is_an_error_and_writes_nothing(found, restock, monke
     assert code == 2
     assert "did not converge" in printed
     assert not Path("out").exists()
+    assert acceptances == 4 * [0.9] + 4 * [0.98 if fault == "a divergence" else 0.9]
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,6 @@ from restock.contract.errors import InputError
 from restock.contract.settings import Settings
 from restock.files.sources import Sources
 
-_STEPS_A_FIT = 4000
-
 
 @with_settings
 @with_sources
@@ -40,20 +38,14 @@ def outlook(
     from restock.planning import outlook as planning
     from restock.planning.counting import count_months
     from restock.planning.outlook_report import REPORT, outlook_summary, write_outlook
+    from restock.planning.sampling import CHAINS
 
     with progress("Reading"):
         sources = msgspec.structs.replace(sources, tickets=count == "orders")
         history = read_history(sources, settings, follow_period=True, allow_monthly=True)
         counted, left_out = count_months(history, count, category, sku)
-    with progress("Sampling", _STEPS_A_FIT * (2 if holdout else 1)) as advance:
-        result = planning.outlook(
-            counted,
-            months,
-            holdout=holdout,
-            seed=seed,
-            draws=draws,
-            advance=lambda fits: advance(round(fits * _STEPS_A_FIT)),
-        )
+    with progress("Sampling", CHAINS * (2 if holdout else 1)) as advance:
+        result = planning.outlook(counted, months, holdout=holdout, seed=seed, draws=draws, advance=advance)
     what = f"{count} of {category or sku}" if category or sku else count
     write_outlook(result, what, history.reading, left_out, out)
     print(outlook_summary(result, what, history.reading, left_out))

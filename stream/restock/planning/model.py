@@ -14,6 +14,7 @@ months' departures from `usual`, so that a good half-year is not mistaken for a 
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -65,6 +66,45 @@ class Parameters(NamedTuple):
     gain: Any
 
 
+class _Terms(NamedTuple):
+    """What the log of `usual` is linear in."""
+
+    shared: Array
+    """Eleven contrasts between months, then growth and curve."""
+    own: Array
+    """What each location adds to the trend."""
+
+    @property
+    def season(self) -> Array:
+        return jnp.dot(self.shared[:11], _SUM_TO_ZERO)
+
+    @property
+    def trend(self) -> Array:
+        return self.own + jnp.append(0, self.shared[11:])
+
+
+class _Roots(NamedTuple):
+    """The terms' precision as L·Lᵀ, by block Cholesky. The blocks on L's diagonal are kept as their inverses."""
+
+    own: Array
+    link: Array
+    shared: Array
+
+    def standardise(self, pull: _Terms) -> _Terms:
+        """L⁻¹ · pull."""
+        own = (self.own * pull.own[:, None]).sum(-1)
+        return _Terms(self.shared @ (pull.shared - jnp.tensordot(own, self.link)), own)
+
+    def scale(self, scores: _Terms) -> _Terms:
+        """L⁻ᵀ · scores."""
+        shared = scores.shared @ self.shared
+        return _Terms(shared, (self.own * (scores.own - self.link @ shared)[..., None]).sum(-2))
+
+    def log_jacobian(self) -> Array:
+        """Of `scale`."""
+        return jnp.log(jnp.append(self.own.diagonal(0, 1, 2), self.shared.diagonal())).sum()
+
+
 def trend_powers(age_in_months: Floats) -> Floats:
     return (age_in_months[..., None] / 12 - PIVOT_YEARS) ** np.arange(3)
 
@@ -96,27 +136,33 @@ def posterior(free: dict[str, Array], data: Data) -> tuple[Array, Parameters]:
     persistence = _MOST_PERSISTENCE * sigmoid(1.5 * free["persistence"])
     gain = sigmoid(1.5 * free["gain"])
 
-    # Shared by all: eleven contrasts between months, growth and curve. A location's own: what it adds to the trend.
     shared_scale = jnp.append(jnp.full(11, season_spread), jnp.array([0.2, 0.02]))
     own_scale = jnp.append(_LEVEL_SPREAD, trend_spread)
-    products = _normal_equations(data, noise, persistence, gain)
-    shared, own, log_jacobian = _place(free, shared_scale, own_scale, products)
-    season, shared_trend = shared[:11] @ _SUM_TO_ZERO, shared[11:]
-    trend = own + jnp.append(0, shared_trend)
+    fit, roots = _least_squares(data, noise, persistence, gain, _Terms(shared_scale, own_scale))
 
+    def log_density(terms: _Terms) -> Array:
+        prior: Array = (
+            Normal(0, shared_scale).log_prob(terms.shared).sum() + Normal(0, own_scale).log_prob(terms.own).sum()
+        )
+        return prior + _log_likelihood(data, terms, noise, persistence, gain)
+
+    # Five years of large counts pin a term down, and five months leave it to the prior: no one step size suits both.
+    # So the sampler moves distances from the terms' mode, in units of their uncertainty. Least squares on the logs
+    # misses the mode where counts are small or lumpy, and with many locations those misses hold the spreads still.
+    # A Newton step mends that. The Jacobian keeps the posterior exact, however rough the mode.
+    pull = roots.standardise(jax.grad(log_density)(fit))
+    step = roots.scale(_Terms(pull.shared + free["shared"], pull.own + free["own"]))
+    terms = _Terms(fit.shared + step.shared, fit.own + step.own)
+    parameters = Parameters(terms.season, terms.trend, noise, terms.shared[11:], trend_spread, persistence, gain)
+    return standard + log_density(terms) + roots.log_jacobian(), parameters
+
+
+def _log_likelihood(data: Data, terms: _Terms, noise: Array, persistence: Array, gain: Array) -> Array:
     seen, memory = data.days > 0, _memory(persistence, gain, data.days.shape[1])
     log_days = jnp.log(jnp.maximum(data.days, 1))
-    log_usual = seen * (log_days + season[data.month_of_year] + (data.powers * trend[:, None]).sum(-1))
+    log_usual = seen * (log_days + terms.season[data.month_of_year] + (data.powers * terms.trend[:, None]).sum(-1))
     departure = seen * jnp.log((data.counts + CUSHION) / (jnp.exp(log_usual) + CUSHION))
-    likelihood = _log_negative_binomial(data.counts, log_usual + departure @ memory, noise[:, None] ** -2)
-    log_density = (
-        standard
-        + Normal(0, shared_scale).log_prob(shared).sum()
-        + Normal(0, own_scale).log_prob(own).sum()
-        + log_jacobian
-        + (seen * likelihood).sum()
-    )
-    return log_density, Parameters(season, trend, noise, shared_trend, trend_spread, persistence, gain)
+    return jnp.sum(seen * _log_negative_binomial(data.counts, log_usual + departure @ memory, noise[:, None] ** -2))
 
 
 def _memory(persistence: Array, gain: Array, length: int) -> Array:
@@ -126,32 +172,24 @@ def _memory(persistence: Array, gain: Array, length: int) -> Array:
     return persistence * gain * fading * (between >= 0)
 
 
-def _normal_equations(data: Data, noise: Array, persistence: Array, gain: Array) -> Array:
-    """For a least-squares fit to each location's logs: its own terms, the shared terms, then the logs.
+def _least_squares(
+    data: Data, noise: Array, persistence: Array, gain: Array, prior_scale: _Terms
+) -> tuple[_Terms, _Roots]:
+    """A fit to the logs of the counts, and its uncertainty.
 
     All of `carry` is put down to the month before, which is near enough, and needs no pass over the months.
     """
     lasting = persistence * gain / (1 - persistence * (1 - gain)) * data.typical / (data.typical + CUSHION)
     weights = jnp.stack([jnp.ones_like(lasting), -lasting, lasting**2]) / (1 / data.typical + noise**2)
-    return jnp.sum(weights[..., None, None] * data.moments, axis=0)
-
-
-def _place(free: dict[str, Array], shared_scale: Array, own_scale: Array, products: Array) -> tuple[Array, ...]:
-    """Turn standard scores into the shared terms and each location's own, and give the log Jacobian of doing so.
-
-    Five years of large counts pin a term down, and five months leave it to the prior: no one step size suits both.
-    So the sampler moves distances from the least-squares fit, in units of that fit's uncertainty, found by block
-    Cholesky. The Jacobian keeps the posterior exact, however rough the fit.
-    """
-    own_root = jnp.linalg.cholesky(products[:, :3, :3] + jnp.diag(own_scale**-2))
-    link = solve_triangular(own_root, products[:, :3, 3:], lower=True)
-    rest = products[:, 3:, 3:].sum(0) - jnp.einsum("lki,lkj->ij", link, link)
-    shared_root = jnp.linalg.cholesky(rest[:-1, :-1] + jnp.diag(shared_scale**-2))
-    pull = solve_triangular(shared_root, rest[:-1, -1], lower=True) + free["shared"]
-    shared = solve_triangular(shared_root, pull, lower=True, trans="T")
-    pull = link[..., -1] - link[..., :-1] @ shared + free["own"]
-    own = solve_triangular(own_root, pull[..., None], lower=True, trans="T")[..., 0]
-    return shared, own, -jnp.log(jnp.append(own_root.diagonal(0, 1, 2), shared_root.diagonal())).sum()
+    same, apart, ago = weights[..., None, None] * data.moments[:, :, :3]
+    own = same + apart + ago
+    shared = jnp.tensordot(weights, data.moments[..., 3:, 3:])
+    own_root = jnp.linalg.cholesky(own[..., :3] + jnp.diag(prior_scale.own**-2))
+    own_inverse = solve_triangular(own_root, jnp.broadcast_to(jnp.eye(3), own_root.shape), lower=True)
+    link = own_inverse @ own[..., 3:-1]
+    rest = shared[:-1, :-1] - jnp.einsum("lki,lkj->ij", link, link) + jnp.diag(prior_scale.shared**-2)
+    roots = _Roots(own_inverse, link, solve_triangular(jnp.linalg.cholesky(rest), jnp.eye(len(rest)), lower=True))
+    return roots.scale(roots.standardise(_Terms(shared[:-1, -1], own[..., -1]))), roots
 
 
 def _log_negative_binomial(count: Array, log_mean: Array, shape: Array) -> Array:

@@ -75,7 +75,7 @@ def outlook(
     holdout: int = 0,
     seed: int = 0,
     draws: int = 500,
-    advance: Advance | None = None,
+    advance: Advance = lambda chains: None,
 ) -> Outlook:
     """Forecast `months` ahead from all of `history`. With `holdout`, also fit without that many last months.
 
@@ -95,7 +95,9 @@ def outlook(
     return Outlook(history, months, predict(history, parameters, months, seed), parameters, diagnostics, scored)
 
 
-def hold_out(history: Months, months: int, seed: int = 0, draws: int = 500, advance: Advance | None = None) -> Holdout:
+def hold_out(
+    history: Months, months: int, seed: int = 0, draws: int = 500, advance: Advance = lambda chains: None
+) -> Holdout:
     """Fit without the last `months`, and forecast them. A location that opened within them is not scored."""
     seen, split = history.hiding(months), len(history) - months
     parameters, diagnostics = sample(seen, seed, draws, advance)

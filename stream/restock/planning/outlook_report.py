@@ -43,11 +43,12 @@ def write_outlook(outlook: Outlook, what: str, reading: Reading, left_out: Seque
 
 
 def outlook_summary(outlook: Outlook, what: str, reading: Reading, left_out: Sequence[str]) -> str:
+    largest = np.argsort(-outlook.prediction.mean[:, len(outlook.history) :].sum(axis=1), kind="stable")[:_PRINTED]
     figures = _figures(outlook)
-    table = [_heads(outlook), *([*line[:-1], *line.scores] for line in figures[:_PRINTED])]
+    table = [_heads(outlook), *([*line[:-1], *line.scores] for line in map(figures.__getitem__, largest))]
     widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)]
     lines = [line[0].ljust(widths[0]) + "".join(map(str.rjust, line[1:], widths[1:])) for line in table]
-    lines += [f"… and {len(figures) - _PRINTED:,} more"] * (len(figures) > _PRINTED)
+    lines += [f"… and {len(figures) - _PRINTED:,} smaller"] * (len(figures) > _PRINTED)
     blocks = [
         [_scope(outlook, what), *(f"  {note}" for note in reading.notes)],
         [f"Check: {warning}" for warning in _warnings(outlook, reading, left_out)],

@@ -16,14 +16,14 @@ from restock.planning.months import Months
 CHAINS = 4
 MOST_R_HAT = 1.01
 LEAST_EFFECTIVE_DRAWS = 400
-_ATTEMPTS = ((0.9, 1), (0.98, 3))
-"""The acceptance rate to aim for, and the steps taken for each draw kept. A second attempt is slower and surer."""
+_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.9, 0.98
+_THINNING = 3
+"""The moves for each draw that a second attempt keeps."""
 _TREE_DEPTH = (5, 8)
 """While warming up, and after. Before the scales are learnt, long paths cost much and teach little."""
-_DRAWS_A_REPORT = 25
 
-Advance = Callable[[float], None]
-"""Told of progress, in fits: the calls of one fit add up to 1."""
+Advance = Callable[[int], None]
+"""Told of each chain that ends. A second attempt takes back the first's, so that a fit adds up to `CHAINS`."""
 
 
 class Diagnostics(NamedTuple):
@@ -44,17 +44,28 @@ class Diagnostics(NamedTuple):
         )
 
 
-def sample(months: Months, seed: int, draws: int, advance: Advance | None = None) -> tuple[Parameters, Diagnostics]:
+def sample(
+    months: Months, seed: int, draws: int, advance: Advance = lambda chains: None
+) -> tuple[Parameters, Diagnostics]:
     """`draws` from each chain, after as many to warm up. Raises `InputError` unless they converge."""
     data = model_data(months)
-    for acceptance, thinning in _ATTEMPTS:
+
+    def attempt(acceptance: float, thinning: int) -> tuple[Parameters, Diagnostics]:
+        chains = []
         with jax.enable_x64(True):
-            keys = jax.random.split(jax.random.key(seed), CHAINS)
-            chains = [jax.device_get(_chain(key, data, acceptance, draws, thinning, advance)) for key in keys]
+            for key in jax.random.split(jax.random.key(seed), CHAINS):
+                chains.append(jax.device_get(_chain(key, data, acceptance, draws, thinning)))
+                advance(1)
         parameters, diverged = jax.tree.map(lambda *values: np.stack(values), *chains)
-        diagnostics = diagnose(parameters, int(diverged.sum()))
-        if diagnostics.converged:
-            return Parameters(*map(np.concatenate, parameters)), diagnostics
+        return Parameters(*map(np.concatenate, parameters)), diagnose(parameters, int(diverged.sum()))
+
+    parameters, diagnostics = attempt(_ACCEPTANCE, 1)
+    if not diagnostics.converged:
+        advance(-CHAINS)
+        # Smaller steps cure divergences. Slow mixing needs only more moves.
+        parameters, diagnostics = attempt(_CAREFUL_ACCEPTANCE if diagnostics.divergences else _ACCEPTANCE, _THINNING)
+    if diagnostics.converged:
+        return parameters, diagnostics
     raise InputError(
         f"the fit did not converge, so there is no outlook: {diagnostics}. It needs R-hat at most {MOST_R_HAT}, an "
         f"effective sample size of {LEAST_EFFECTIVE_DRAWS} and no divergences. Try --draws {4 * draws}, or more SKUs"
@@ -69,8 +80,8 @@ def diagnose(chains: Parameters, divergences: int) -> Diagnostics:
     return Diagnostics(float(r_hat), float(effective), divergences)
 
 
-@partial(jax.jit, static_argnames=("draws", "advance"))
-def _chain(key: jax.Array, data: Data, acceptance: float, draws: int, thinning: int, advance: Advance | None) -> Any:
+@partial(jax.jit, static_argnames="draws")
+def _chain(key: jax.Array, data: Data, acceptance: float, draws: int, thinning: int) -> Any:
     """One compiled program, which serves every chain and every data set of the same shape."""
     shapes = free_shapes(len(data.counts))
     key, *keys = jax.random.split(key, len(shapes) + 1)
@@ -86,10 +97,7 @@ def _chain(key: jax.Array, data: Data, acceptance: float, draws: int, thinning: 
         return state, walk[1] + state.diverging
 
     def draw(state: Any, done: jax.Array) -> Any:
-        if advance:
-            report = partial(jax.debug.callback, lambda: advance(_DRAWS_A_REPORT / (2 * draws * CHAINS)))
-            jax.lax.cond(done % _DRAWS_A_REPORT == 0, report, lambda: None)
-        state, divergences = jax.lax.fori_loop(0, thinning, move, (state, 0))
+        state, divergences = jax.lax.fori_loop(0, jax.numpy.where(done < draws, 1, thinning), move, (state, 0))
         return state, (posterior(state.z, data)[1], divergences)
 
     return jax.tree.map(lambda values: values[draws:], jax.lax.scan(draw, state, jax.numpy.arange(2 * draws))[1])
