@@ -168,9 +168,32 @@ def test_a_shopify_export_is_read_as_it_comes(read):
     assert [(s.time, s.location, s.sku, s.quantity) for s in events(history, Sale)] == [
         ("2026-01-02T10:15:00-05:00", "High St", "M1", 2),
         ("2026-01-02T10:15:00-05:00", "High St", "Gift wrap", 1),
-        ("2026-01-03T09:00:00-05:00", "main", "M1", 1),
+        ("2026-01-03T09:00:00-05:00", "High St", "M1", 1),
     ]
     assert events(history, Item)[0].name == "Mug"
+
+
+def shopify(*locations, day=2):
+    header = "Name,Created at,Lineitem quantity,Lineitem name,Lineitem sku,Location\n"
+    return header + "".join(f"#{day}{n},2026-01-0{day} 10:0{n},1,Mug,M1,{name}\n" for n, name in enumerate(locations))
+
+
+@pytest.mark.parametrize(
+    ("exports", "told", "locations"),
+    [
+        ([shopify("", "")], None, ["main", "main"]),
+        ([shopify("", "High St")], None, ["High St", "High St"]),
+        ([shopify(""), shopify("High St", day=3)], None, ["High St", "High St"]),
+        ([shopify(""), shopify("", "High St")], None, ["High St", "High St"]),
+        ([shopify("", "High St", "Mall")], None, ["online", "High St", "Mall"]),
+        ([shopify("", "High St", "Mall")], "mall", ["Mall", "High St", "Mall"]),
+        ([shopify("", "High St")], "Depot", ["Depot", "High St"]),
+    ],
+)
+def test_shopifys_online_orders_count_at_the_only_shop_or_else_apart(read, exports, told, locations):
+    history = read(*exports, online_location=told)
+    assert [sale.location for sale in events(history, Sale)] == locations
+    assert f"They count at {locations[0]!r}" in " ".join(history.reading.notes + history.reading.warnings)
 
 
 def test_a_square_export_is_read_as_it_comes(read):

@@ -120,3 +120,9 @@ def test_scores_follow_their_definitions():
 def test_options_that_cannot_work_are_refused_with_the_cause(backtest, options, cause):
     with pytest.raises(InputError, match=cause):
         backtest(shop(), options)
+
+
+def test_the_baselines_do_not_take_a_part_of_a_week_for_a_slow_one(backtest):
+    steady = pl.DataFrame({"date": [FIRST + timedelta(n) for n in range(5, 56)], "sku": "a", "quantity": 10})
+    _, said = backtest(steady, "--period week")
+    assert figures(said, "textbook")[:2] == figures(said, "naive")[:2] == ["0.0000", "0.0%"]

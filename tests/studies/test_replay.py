@@ -106,6 +106,31 @@ def test_a_new_item_with_an_expected_demand_is_ordered_before_any_sale(restock, 
     assert float(table(tmp_path / "out/order_now.csv")[0]["quantity"]) > 140
 
 
+@pytest.mark.parametrize(
+    ("first", "last"), [(10, 25), (11, 25), (10, 18), (10, 11), (10, 14), (5, 28), (5, 8), (7, 9)], ids=str
+)
+def test_a_week_that_is_partly_in_the_file_counts_for_the_days_that_it_has(restock, tmp_path, first, last):
+    """Weeks start on the 5th, the 12th and so on."""
+    sales = daily(last - first + 1, date(2026, 1, first), quantity=10)
+    restock("replay sales.csv --stock stock.csv --period week --out out", sales=sales, stock="sku,on_hand\nA,20\n")
+    (point,) = table(tmp_path / "out/reorder_points.csv")
+    assert (float(point["daily_demand"]), point["status"]) == (pytest.approx(10, rel=0.1), "ok")
+    assert table(tmp_path / "out/anomalies.csv") == table(tmp_path / "out/overstock.csv") == []
+    assert len(table(tmp_path / "out/order_now.csv")) == 1
+
+
+def test_a_shop_and_an_item_that_start_midweek_among_older_ones_sell_at_their_own_rate(restock, tmp_path):
+    spans = {"old,A": (5, 28), "new,A": (17, 28), "old,B": (26, 28), "old,C": (26, 28)}
+    sales = "".join(daily(b - a + 1, date(2026, 1, a), [key], quantity=10, header="") for key, (a, b) in spans.items())
+    restock(
+        "replay sales.csv --items items.csv --period week --out out",
+        sales="date,store,sku,quantity\n" + sales,
+        items="sku,expected_daily_demand\nC,40\n",
+    )
+    demand = [float(point["daily_demand"]) for point in table(tmp_path / "out/reorder_points.csv")]
+    assert demand == pytest.approx([10, 10, 10, 40], rel=0.1)
+
+
 def test_the_demo_tells_each_of_its_stories(tmp_path):
     results = replay(read_history(shop.write_shop(tmp_path, date(2025, 10, 1)), Settings()))
     recent = {(each.sku, each.kind) for each in results.anomalies if each.date > date(2025, 8, 20)}

@@ -14,6 +14,7 @@ from restock.studies.simulation.baselines import Textbook
 from restock.studies.simulation.scores import score
 from restock.studies.simulation.setup import prepare
 from restock.studies.simulation.world import Play, play
+from tests.files.helpers import daily
 
 FIRST, START = date(2024, 1, 1), date(2024, 7, 1)
 COSTS = {"holding_cost": 1.0, "order_cost": 10, "stockout_cost": 12, "service_level": 0.95}
@@ -37,6 +38,11 @@ def prepared(path, start=START, **settings):
 @pytest.fixture(scope="module")
 def sales(tmp_path_factory):
     return write_sales(tmp_path_factory.mktemp("sales") / "sales.csv", growth=0.004, extra="2024-09-01,NEW,5\n")
+
+
+def test_the_textbook_rules_do_not_take_a_part_of_a_week_for_a_slow_one(tmp_path):
+    (tmp_path / "sales.csv").write_text(daily(44, date(2026, 1, 10)))
+    assert prepared(tmp_path / "sales.csv", date(2026, 2, 9), period="week").case.past.tolist() == [5 * [35]]
 
 
 class Scripted:

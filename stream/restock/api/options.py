@@ -34,6 +34,7 @@ class Options(Spelling, total=False):
     plans: DataFrame | AnyPath | None
     deliveries: DataFrame | AnyPath | None
     date_order: DateOrder
+    online_location: str
 
     config: AnyPath | None
     period: Literal["day", "week"]

@@ -13,8 +13,8 @@ from restock.contract.errors import InputError
 from restock.files.sources import DateOrder, DecimalMark, Sources
 
 
-def _file(help: str, metavar: str | None = "FILE") -> Any:
-    return Option(help=help, metavar=metavar, rich_help_panel="Files", show_default=False)
+def _file(help: str, metavar: str | None = "FILE", envvar: str | None = None) -> Any:
+    return Option(help=help, metavar=metavar, envvar=envvar, rich_help_panel="Files", show_default=False)
 
 
 def read_sources(
@@ -30,6 +30,9 @@ def read_sources(
     date_order: Annotated[DateOrder | None, _file("How to read 01/02/2026, if the file does not show.", None)] = None,
     decimal: Annotated[DecimalMark | None, _file("The decimal mark, if the file does not show.", None)] = None,
     sheet: Annotated[str | None, _file("The sheet to read, if a workbook has several alike.", "NAME")] = None,
+    online_location: Annotated[
+        str | None, _file("Where a Shopify export's online orders count.", "NAME", "RESTOCK_SHOPIFY_ONLINE_LOCATION")
+    ] = None,
 ) -> Sources:
     columns = {}
     for pair in column or []:
@@ -37,7 +40,9 @@ def read_sources(
         if not equals:
             raise InputError(f"--column takes FIELD=HEADER, as in sku=Artikel, not {pair!r}")
         columns[field.strip().lower()] = header.strip()
-    return Sources(sales, stock, open_orders, items, plans, deliveries, columns, date_order, decimal, sheet)
+    return Sources(
+        sales, stock, open_orders, items, plans, deliveries, columns, date_order, decimal, sheet, online_location
+    )
 
 
 with_sources = option_group("sources", read_sources)

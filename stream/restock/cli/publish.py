@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from restock.cli.history import with_sources
 from restock.cli.kafka import Partitions, run_quietly, with_kafka
 from restock.cli.options import with_settings
+from restock.contract.events import Order, Receipt
 from restock.contract.settings import Settings
 from restock.files.sources import Sources
 
@@ -23,7 +24,7 @@ def publish(sources: Sources, kafka: "Kafka", settings: Settings, partitions: Pa
     from restock.files.history import read_history
 
     with progress("Reading"):
-        history = read_history(sources, settings)
+        history = run_quietly(_following_on(read_history(sources, settings), kafka, partitions))
     with progress("Publishing", len(history)) as advance:
         left_out = run_quietly(_send(history, kafka, partitions, advance))
     for sentence in (*history.reading.notes, *history.reading.warnings):
@@ -36,6 +37,29 @@ def publish(sources: Sources, kafka: "Kafka", settings: Settings, partitions: Pa
             f"{len(rejected):,} row(s) were not used, and are in {kafka.names.rejected}. "
             f"The first is line {rejected[0].line} of {rejected[0].source}: {rejected[0].cause}."
         )
+
+
+async def _following_on(history: "History", kafka: "Kafka", partitions: int | None) -> "History":
+    """The history, fitted to what the events topic holds already. That is read only for a list of open orders."""
+    from aiokafka import TopicPartition
+
+    from restock.bus.reader import extents, open_reader
+    from restock.bus.topics import ensure_events
+    from restock.files.sequel import listed_orders, sequel
+
+    async with kafka.explained():
+        async with kafka.admin() as admin:
+            count = await ensure_events(admin, kafka, partitions)
+        places = [TopicPartition(kafka.names.events, partition) for partition in range(count)]
+        held, earlier = await extents(kafka, places), list[Order | Receipt]()
+        if not any(held):
+            return history
+        if history.reading.sources.open_orders:
+            for place, offsets in zip(places, held, strict=True):
+                async with open_reader(kafka, place, offsets.start) as reader:
+                    async for records in reader.until(offsets.stop):
+                        earlier += listed_orders(record.value or b"" for record in records)
+    return sequel(history, earlier)
 
 
 async def _send(history: "History", kafka: "Kafka", partitions: int | None, advance: Callable[[int], None]) -> int:

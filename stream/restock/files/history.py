@@ -17,10 +17,10 @@ from restock.files.catalogue import Catalogue
 from restock.files.columns import FIELDS, squash
 from restock.files.grids import MAX_RECORD
 from restock.files.logs import Entry, is_log, read_logs, sales_among
-from restock.files.sales import read_sales
-from restock.files.sequence import arrange, items_in
+from restock.files.sales import net_sales, read_sales
+from restock.files.sequence import arrange, items_in, orders_arrive
 from restock.files.sources import Sources
-from restock.files.span import MONTH, Stop, find_stop, midnight, row_days
+from restock.files.span import MONTH, Span, Stop, find_stop, midnight, midweek_starts, row_days
 from restock.files.tables import Reading
 
 BATCH_SIZE = 50_000
@@ -43,6 +43,10 @@ class History:
     """How many days a row of `sales` covers: 1, 7 or `MONTH`."""
     through: date
     """The last day whose sales are wholly there."""
+    midweek_starts: dict[str, date]
+    """In a weekly run of daily rows, the first day of each location whose first week is only partly there."""
+    orders_arrive: int
+    """The arrival of the open orders."""
     now: int
     rows: pl.DataFrame
     """The part of `sales` that becomes events a batch at a time: all of it, unless it was read as events."""
@@ -81,27 +85,14 @@ class History:
         entries = [
             (min(before, rows.height), entry)
             for before, entry in self.entries
-            if entry.arrival < tick and entry.line and not isinstance(entry.event, Tick)
+            if entry.arrival < tick and not isinstance(entry.event, Tick) and not entry.is_inferred_item
         ]
         entries = [*items_in(rows, [entry for _, entry in entries]), *entries, (rows.height, Entry(tick, 0, Tick()))]
         return replace(self, sales=sales, through=min(self.through, day - timedelta(1)), rows=rows, entries=entries)
 
     def actuals(self) -> pl.DataFrame:
         """Units sold by `date` (a period's first day), `location` and `sku`, less the sales that returns cancel."""
-        keys = ["date", "location", "sku"]
-        sales = self.sales.lazy().with_columns(
-            pl.col("date").dt.truncate("1w" if self.settings.period == "week" else "1d")
-        )
-        net = (pl.col("type") == "sale").sum().cast(pl.Int64) - (pl.col("type") == "return").sum()
-        return (
-            sales.filter(pl.col("type") != "adjustment")
-            .group_by(*keys, "quantity")
-            .agg(times=net.clip(0))
-            .group_by(keys)
-            .agg((pl.col("quantity") * pl.col("times")).sum())
-            .sort(keys)
-            .collect()
-        )
+        return net_sales(self.sales, self.settings.period_days)
 
 
 def read_history(
@@ -146,12 +137,26 @@ def read_history(
         stop = find_stop(sales, calendar, days_a_row, now)
     if stop.warning:
         reading.warnings.append(stop.warning)
+    starts = midweek_starts(sales) if days_a_row < calendar.period_days else {}
+    if starts:
+        reading.notes.append("Where the sales start inside a week, that week counts for the days that it has.")
     rows = sales.clear() if logged else sales
-    entries = arrange(reading, Catalogue(series.iter_rows()), rows, logged, calendar, stop)
+    entries = arrange(reading, Catalogue(series.iter_rows()), sales, logged, calendar, Span(days_a_row, starts, stop))
     for field, header in sources.columns.items():
         if header and squash(header) not in map(squash, reading.headers):
             raise InputError(f"--column {field}={header}: no file has a column of that name")
-    return History(settings, sales, reading, days_a_row, stop.through, now, rows, entries)
+    return History(
+        settings,
+        sales,
+        reading,
+        days_a_row,
+        stop.through,
+        starts,
+        orders_arrive(sales, logged, stop),
+        now,
+        rows,
+        entries,
+    )
 
 
 def _check_size(series: int, logged: list[Entry], reading: Reading) -> None:

@@ -16,6 +16,7 @@ from restock.files.limits import MAX_MONEY
 from restock.files.sources import Source
 from restock.files.tables import Reading, Table, require_understood
 
+UNNUMBERED = "open"
 _DATES = ("date", "due", "start", "end", "ordered", "received")
 _E = TypeVar("_E", bound=Event)
 Row = dict[str, Any]
@@ -41,14 +42,14 @@ def read_stock(source: Source, reading: Reading, catalogue: Catalogue) -> list[t
 
 
 def read_open_orders(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Order]]:
-    """An order with no number is known by its rank in its series, so that the same file sent again replaces it."""
+    """An order with no number is named by its rank in its series."""
     rows = list(_rows(source, columns.OPEN_ORDERS, reading, catalogue, located=True))
     ranks: Counter[tuple[str, str, str | None]] = Counter()
     for row in rows:
         number = row.get("order_id")
         ranks[key := (row["location"], row["sku"], number)] += 1
         if number is None or ranks[key] > 1:
-            row["order_id"] = f"{number or 'open'}#{ranks[key]}"
+            row["order_id"] = f"{number or UNNUMBERED}#{ranks[key]}"
     return _events(source, [row | {"placed_earlier": True} for row in rows], Order, reading)
 
 

@@ -37,7 +37,13 @@ class Entry(NamedTuple):
 
     arrival: int
     line: int
+    """0 for an event that no file holds, and that follows from the sales."""
     event: Event
+
+    @property
+    def is_inferred_item(self) -> bool:
+        """It draws on the latest sales, so a study of the past must not see it."""
+        return not self.line and isinstance(self.event, Item)
 
 
 def is_log(source: Source) -> bool:

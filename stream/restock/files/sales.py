@@ -13,7 +13,7 @@ from restock.files.columns import SALES
 from restock.files.frames import keep_rows, map_distinct, sort_rows
 from restock.files.limits import MAX_MONEY
 from restock.files.ranks import ranked
-from restock.files.shapes import reshape
+from restock.files.shapes import place_online_orders, reshape
 from restock.files.sources import Source
 from restock.files.span import stray_days
 from restock.files.tables import Reading, Table
@@ -26,9 +26,10 @@ _ORDER = pl.col("instant") * 2 + (pl.col("quantity") < 0)
 
 def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
     """The columns are those of `History.sales`."""
-    frames = [
-        ranked(sort_rows(_place(_read_file(source, reading), calendar), _ORDER)) for source in reading.sources.sales
-    ]
+    frames = [_read_file(source, reading) for source in reading.sources.sales]
+    place_online_orders(frames, reading)
+    # Each is let go as it is taken, so that sorting can free its columns.
+    frames = [ranked(sort_rows(_dated(frames.pop(0), calendar), _ORDER)) for _ in reading.sources.sales]
     sales = frames.pop() if len(frames) == 1 else sort_rows(_merge(frames, reading), _ORDER)
     if strays := stray_days(sales["date"], now):
         stray = sales["date"].is_in(list(strays))
@@ -38,6 +39,23 @@ def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
     _note_offsets(sales["time"], calendar, reading)
     _note_near_twins(sales["sku"], reading)
     return _classify(sales, reading)
+
+
+def net_sales(sales: pl.DataFrame, period_days: int) -> pl.DataFrame:
+    """Units sold by `date` (a period's first day), `location` and `sku`, less the sales that returns cancel."""
+    keys = ["date", "location", "sku"]
+    net = (pl.col("type") == "sale").sum().cast(pl.Int64) - (pl.col("type") == "return").sum()
+    return (
+        sales.lazy()
+        .with_columns(pl.col("date").dt.truncate("1w" if period_days == 7 else "1d"))
+        .filter(pl.col("type") != "adjustment")
+        .group_by(*keys, "quantity")
+        .agg(times=net.clip(0))
+        .group_by(keys)
+        .agg((pl.col("quantity") * pl.col("times")).sum())
+        .sort(keys)
+        .collect()
+    )
 
 
 def _read_file(source: Source, reading: Reading) -> pl.DataFrame:
@@ -102,7 +120,7 @@ def _require_till_lines(table: Table, time: pl.Series) -> None:
     table.reading.notes.append(f"{table.source.name} has no quantity column: each row is one unit.")
 
 
-def _place(frame: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
+def _dated(frame: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
     """Add each row's instant and business day, by its location's time zone."""
     zones = {calendar.zone(location): location for location in frame["location"].unique()}
     instant, day = _in_zone(frame["time"], next(iter(zones.values()), None), calendar)

@@ -14,30 +14,33 @@ from restock.contract.events import Count, Event, Item, Tick, encode
 from restock.engine.calendar import DAY, SEAL_DAYS, Calendar, to_datetime
 from restock.files import lists
 from restock.files.catalogue import Catalogue
+from restock.files.ends import days_missing, first_estimates
 from restock.files.frames import SLICE
 from restock.files.logs import Entry
 from restock.files.sources import Source
-from restock.files.span import GAP_DAYS, Stop, midnight
+from restock.files.span import GAP_DAYS, MONTH, Span, Stop, midnight
 from restock.files.tables import Reading
 
 _Reader = Callable[[Source, Reading, Catalogue], Sequence[tuple[int, Event]]]
 
 
 def arrange(
-    reading: Reading, catalogue: Catalogue, rows: pl.DataFrame, logged: list[Entry], calendar: Calendar, stop: Stop
+    reading: Reading, catalogue: Catalogue, sales: pl.DataFrame, logged: list[Entry], calendar: Calendar, span: Span
 ) -> list[tuple[int, Entry]]:
-    """Every event that is not one of `rows`, with the number of them that go before it."""
+    """Every event that is not a row of a sales table, with the number of those that go before it."""
 
     def read(source: Source | None, reader: _Reader, arrival: int) -> list[Entry]:
         return [Entry(arrival, line, event) for line, event in reader(source, reading, catalogue)] if source else []
 
-    sources = reading.sources
+    sources, stop, rows = reading.sources, span.stop, sales.clear() if logged else sales
     first, last = (logged[0].arrival, logged[-1].arrival) if logged else (rows["instant"][0], rows["instant"][-1])
     clock = max(stop.clock, last)
+    opens = calendar.first_day(calendar.open_period(clock))
     opening = [
         *read(sources.items, lists.read_items, first),
         *read(sources.plans, lists.read_plans, first),
         *read(sources.deliveries, lists.read_deliveries, first),
+        *(Entry(first, 0, closure) for closure in days_missing(span, opens)),
     ]
     if logged:  # other events may come after the last sale
         stop = stop._replace(covered={zone: max(instant, last) for zone, instant in stop.covered.items()})
@@ -55,8 +58,18 @@ def arrange(
         counts.append(Entry(max(instant, first) if sealed_at <= clock else clock, line, dated))
     among = sorted([*logged, *(entry for entry in counts if entry.arrival < clock)], key=lambda entry: entry.arrival)
     positions = rows["instant"].search_sorted(pl.Series([entry.arrival for entry in among], dtype=pl.Int64), "right")
+    estimates = []
+    # A daily replay of a log gives just what the worker would. Monthly totals never reach the engine.
+    if span.row_days != MONTH and (not logged or calendar.period_days == 7):
+        estimates = first_estimates(sales, span, opens, (entry.event for entry in (*opening, *logged)))
+    if estimates:
+        reading.warnings.append(
+            f"{len(estimates):,} series first sold in the last period, which is still open: "
+            "demand is a first estimate, from those sales alone."
+        )
     closing = [
-        *read(sources.open_orders, lists.read_open_orders, max(clock - 1, last)),
+        *read(sources.open_orders, lists.read_open_orders, orders_arrive(sales, logged, stop)),
+        *(Entry(clock, 0, item) for item in estimates),
         Entry(clock, 0, Tick()),
         *(entry for entry in counts if entry.arrival == clock),
     ]
@@ -66,6 +79,11 @@ def arrange(
         *zip(positions, among, strict=True),
         *((rows.height, entry) for entry in closing),
     ]
+
+
+def orders_arrive(sales: pl.DataFrame, logged: list[Entry], stop: Stop) -> int:
+    """Just before the last period closes, but after everything that happened in it."""
+    return max(stop.clock - 1, logged[-1].arrival if logged else int(sales["instant"][-1]))
 
 
 def _counted_at(count: Count, calendar: Calendar, stop: Stop) -> int:

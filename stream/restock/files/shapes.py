@@ -6,7 +6,11 @@ from restock.contract.errors import InputError
 from restock.contract.events import MAIN_LOCATION
 from restock.files import cells, dates
 from restock.files.columns import squash
-from restock.files.tables import Table
+from restock.files.frames import map_distinct
+from restock.files.tables import Reading, Table
+
+ONLINE_LOCATION = "online"
+_UNPLACED = "(online order)"
 
 
 def reshape(table: Table) -> None:
@@ -26,6 +30,29 @@ def reshape(table: Table) -> None:
             )
 
 
+def place_online_orders(frames: list[pl.DataFrame], reading: Reading) -> None:
+    """Give Shopify's online orders a location, the same in every file. Where there is one shop, they take its stock."""
+    locations = {location for frame in frames for location in frame["location"].unique()}
+    if _UNPLACED not in locations:
+        return
+    shops, told = sorted(locations - {_UNPLACED}), reading.sources.online_location
+    wanted = told or (ONLINE_LOCATION if len(shops) > 1 else shops[0] if shops else MAIN_LOCATION)
+    place = next((shop for shop in shops if cells.spelling(shop) == cells.spelling(wanted)), wanted)
+    lines = sum(int((frame["location"] == _UNPLACED).sum()) for frame in frames)
+    said = f"Online orders name no location ({lines:,} of the rows). They count at {place!r}"
+    if told or not shops:
+        reading.notes.append(f"{said}.")
+    elif place in shops:
+        reading.notes.append(f"{said}. If they are sent from elsewhere, name it with --online-location.")
+    else:
+        reading.warnings.append(
+            f"{said}, which needs stock of its own. If one of the shops sends them, name it with --online-location."
+        )
+    for n, frame in enumerate(frames):
+        placed = map_distinct(frame["location"], lambda name: place if name == _UNPLACED else name, pl.Categorical)
+        frames[n] = frame.with_columns(placed)
+
+
 def _text(name: str) -> pl.Expr:
     return pl.col(name).cast(pl.String).str.strip_chars().replace("", None)
 
@@ -37,7 +64,7 @@ def _shopify(table: Table, position: dict[str, str]) -> None:
     own = [position[name] for name in ("createdat", "location", "cancelledat") if name in position]
     table.cells = table.cells.with_columns(_text(name).forward_fill().over(order) for name in own)
     if "location" in table:
-        table.cells = table.cells.with_columns(_text(table.columns["location"]).fill_null(MAIN_LOCATION))
+        table.cells = table.cells.with_columns(_text(table.columns["location"]).fill_null(_UNPLACED))
     if "cancelledat" in position:
         kept = table.cells.filter(pl.col(position["cancelledat"]).is_null())
         if cancelled := table.cells.height - kept.height:

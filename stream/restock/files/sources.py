@@ -38,6 +38,8 @@ class Sources(Struct, frozen=True):
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     sheet: str | None = None
+    online_location: str | None = None
+    """Where the online orders of a Shopify export are filled from."""
     tickets: bool = False
     """Keep the sales' `ticket` column. Nearly every row has its own, so it is slow to read."""
 

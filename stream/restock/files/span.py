@@ -74,6 +74,18 @@ class Stop(NamedTuple):
     warning: str | None = None
 
 
+class Span(NamedTuple):
+    row_days: int
+    midweek_starts: dict[str, date]
+    stop: Stop
+
+
+def midweek_starts(sales: pl.DataFrame) -> dict[str, date]:
+    """The first day of each location whose rows start after a Monday."""
+    firsts = sales.lazy().group_by("location").agg(pl.col("date").min()).collect(engine="streaming")
+    return {location: day for location, day in sorted(firsts.rows()) if day.weekday()}
+
+
 def find_stop(sales: pl.DataFrame, calendar: Calendar, days_a_row: int, now: int) -> Stop:
     last_day: date = sales.select(pl.col("date").max()).item()
     latest: int = sales["instant"][-1]

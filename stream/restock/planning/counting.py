@@ -1,17 +1,16 @@
 """Counts a history by location and month, and works out which months can be believed."""
 
-from dataclasses import replace
 from datetime import date, timedelta
 from difflib import get_close_matches
 from typing import Literal
 
-import msgspec
 import numpy as np
 import polars as pl
 
 from restock.contract.arrays import Floats
 from restock.contract.errors import InputError
 from restock.files.history import History
+from restock.files.sales import net_sales
 from restock.files.span import MONTH
 from restock.planning.months import Months
 
@@ -98,8 +97,7 @@ def _require_among(name: str, column: pl.Series, kind: str) -> None:
 
 def _count(history: History, sold: pl.DataFrame, measure: Measure) -> pl.DataFrame:
     if measure == "units":
-        settings = msgspec.structs.replace(history.settings, period="day")  # a week may lie in two months
-        return replace(history, settings=settings).actuals().filter(pl.col("quantity") > 0)
+        return net_sales(history.sales, 1).filter(pl.col("quantity") > 0)  # by day: a week may lie in two months
     if "ticket" not in sold.columns:
         raise InputError("counting orders needs a ticket column in the sales. Name it with --column ticket=HEADER")
     if missing := sold["ticket"].null_count():

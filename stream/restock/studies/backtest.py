@@ -85,7 +85,7 @@ def backtest(
 
 def _without_hindsight(history: History) -> History:
     """A replay gives each SKU its last category from the start. Here it has the first, from the row that names it."""
-    entries = [(before, entry) for before, entry in history.entries if entry.line or not isinstance(entry.event, Item)]
+    entries = [(before, entry) for before, entry in history.entries if not entry.is_inferred_item]
     if "category" in history.rows.columns:
         given = {e.event.sku for _, e in entries if isinstance(e.event, Item) and e.event.category is not None}
         named = history.rows.select("instant", "sku", "category").with_row_index().drop_nulls("category")

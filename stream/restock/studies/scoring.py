@@ -41,6 +41,10 @@ def outcomes(history: History, when: Schedule, forecasts: pl.DataFrame) -> dict[
     sales = placed(history.actuals().filter(pl.col("quantity") > 0))
     sold, launch = grid(sales, pl.col("quantity")), np.full(len(series), end)
     np.minimum.at(launch, sales["row"].to_numpy(), sales["period"].to_numpy())
+    launch += [
+        location in history.midweek_starts and period(history.midweek_starts[location]) == launched
+        for location, launched in zip(series["location"], launch, strict=True)
+    ]  # A part of a week is no total for a baseline to go by.
     short = np.zeros(sold.shape)
     if "in_stock" in history.sales.columns:
         short = grid(placed(history.sales.filter(~pl.col("in_stock"))), ~pl.col("in_stock"))

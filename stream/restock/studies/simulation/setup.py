@@ -69,6 +69,10 @@ def prepare(history: History, start: date, advance: Callable[[int], None] = lamb
     rows = np.flatnonzero(sold[:, :split].sum(axis=1) > 0)
     launched = np.cumsum(sold[rows, :split], axis=1) > 0
     past = np.where(launched & (in_stock[rows, :split] != 0), sold[rows, :split], np.nan)
+    for past_of_one, row in zip(past, rows.tolist(), strict=True):
+        start_of_sales = history.midweek_starts.get(engine.series[row][0])
+        if start_of_sales:  # so that a part of a week stands for a whole one
+            past_of_one[calendar.period_of(start_of_sales) - first] *= 7 / (7 - start_of_sales.weekday())
     terms = engine.state.suppliers.terms(rows)
     fractional = (sold[rows] % 1).sum(axis=1) > 0
     case = Case(

@@ -1,0 +1,121 @@
+"""A history that is published after others, and so must fit in with what they said."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+
+from msgspec import structs
+
+from restock.contract.errors import InputError
+from restock.contract.events import Closure, Count, Item, Order, Receipt, Tick, decode
+from restock.files.history import History
+from restock.files.lists import UNNUMBERED
+from restock.files.logs import Entry
+
+_Series = tuple[str, str]
+
+
+def listed_orders(records: Iterable[bytes]) -> Iterator[Order | Receipt]:
+    """Among a log's records: the orders that files have listed, and the receipts that name an order."""
+    for record in records:
+        if b'"order_id"' in record:
+            with suppress(InputError):  # the worker has rejected it
+                event = decode(record)
+                if isinstance(event, Receipt) or (isinstance(event, Order) and event.placed_earlier):
+                    yield event
+
+
+def sequel(history: History, earlier: Sequence[Order | Receipt]) -> History:
+    """`earlier` comes from `listed_orders`, oldest first.
+
+    The history's own ends are not those of the sales, so nothing is inferred from them. Its open orders take the place
+    of those listed before, at the locations that it covers.
+    """
+    entries = [(before, entry) for before, entry in history.entries if not _is_from_the_ends(entry)]
+    if (source := history.reading.sources.open_orders) is None:
+        return replace(history, entries=entries)
+
+    def is_listed(entry: Entry) -> bool:
+        return isinstance(entry.event, Order) and history.reading.locate(entry.line)[0] == str(source)
+
+    listed = [entry for _, entry in entries if is_listed(entry)]
+    entries = [(before, entry) for before, entry in entries if not is_listed(entry)]
+    tick = next(n for n, (_, entry) in enumerate(entries) if isinstance(entry.event, Tick) and not entry.line)
+    counts = [entry.event for _, entry in entries[tick:] if isinstance(entry.event, Count)]
+    entries[tick:tick] = [(history.rows.height, entry) for entry in _changes(history, listed, counts, earlier)]
+    return replace(history, entries=entries)
+
+
+def _is_from_the_ends(entry: Entry) -> bool:
+    event = entry.event
+    is_estimate = isinstance(event, Item) and event.expected_daily_demand is not None
+    return not entry.line and (is_estimate or isinstance(event, Closure))
+
+
+class _Listed:
+    """What has been said so far of one series' orders."""
+
+    def __init__(self) -> None:
+        self.orders: dict[str, Order] = {}
+        self.receipts: defaultdict[str | None, dict[str, float]] = defaultdict(dict)
+        """By order, then by their own id, so that one sent twice counts once."""
+
+    def add(self, event: Order | Receipt) -> None:
+        if isinstance(event, Order):
+            self.orders[event.order_id] = event
+        else:
+            self.receipts[event.order_id].setdefault(event.id, event.quantity)
+
+    def received(self, id: str) -> float:
+        return sum(self.receipts[id].values())
+
+    def outstanding(self, id: str) -> float:
+        return max(round(self.orders[id].quantity - self.received(id), 6), 0.0) if id in self.orders else 0.0
+
+    def id_for(self, order: Order, taken: set[str]) -> str:
+        """An order with no number is an earlier one of the same quantity and due date, or else a new one."""
+        if not order.order_id.startswith(f"{UNNUMBERED}#"):
+            return order.order_id
+        for id, before in self.orders.items():
+            is_alike = (self.outstanding(id), before.due) == (order.quantity, order.due)
+            if is_alike and id.startswith(f"{UNNUMBERED}#") and id not in taken:
+                return id
+        return next(id for n in count(1) if (id := f"{UNNUMBERED}#{n}") not in self.orders and id not in taken)
+
+
+def _changes(
+    history: History, listed: list[Entry], counts: list[Count], earlier: Sequence[Order | Receipt]
+) -> Iterator[Entry]:
+    """New orders come before those that have gone, so that the position never dips and raises a trigger."""
+    books: defaultdict[_Series, _Listed] = defaultdict(_Listed)
+    for event in earlier:
+        books[event.location, event.sku].add(event)
+    counted_at = {(each.location, each.sku): each.time for each in counts}
+    locations = {*history.sales["location"].unique(), *(location for location, _ in counted_at)}
+    taken: defaultdict[_Series, set[str]] = defaultdict(set)
+    wanted: list[tuple[int, Order]] = []
+    for _, line, order in listed:
+        assert isinstance(order, Order)
+        series = order.location, order.sku
+        taken[series].add(id := books[series].id_for(order, taken[series]))
+        wanted.append((line, structs.replace(order, order_id=id)))
+        locations.add(order.location)
+    for series, book in books.items():
+        gone = [order for id, order in book.orders.items() if book.outstanding(id) and id not in taken[series]]
+        wanted += [
+            (0, structs.replace(order, id=None, time=None, quantity=0)) for order in gone if series[0] in locations
+        ]
+
+    for line, order in wanted:
+        (location, sku), id = (series := (order.location, order.sku)), order.order_id
+        book = books[series]
+        # With a count, what has left the list is booked in, and the count then says whether it came. Were it cancelled,
+        # the goods that the count finds would be taken for those of the orders that are still open.
+        if (left := round(book.outstanding(id) - order.quantity, 6)) > 0 and series in counted_at:
+            name, time = f"listed:{id[-200:]}#{len(book.receipts[id]) + 1}", counted_at[series]
+            book.add(receipt := Receipt(id=name, time=time, location=location, sku=sku, order_id=id, quantity=left))
+            yield Entry(history.orders_arrive, line, receipt)
+        total = round(book.received(id) + order.quantity, 6)
+        yield Entry(history.orders_arrive, line, structs.replace(order, quantity=total))
