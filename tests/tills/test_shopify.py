@@ -1,7 +1,7 @@
 import pytest
 
 from restock.contract.errors import InputError
-from restock.tills.till import LookupFailed
+from restock.tills.lookups import LookupFailed
 from restock.web.webhooks import configured_tills
 from tests.engine.shop import at
 from tests.tills.vendors import BRANCH, LINE, ORDER, PRIMARY, edited, level, line, order, refund, shopify

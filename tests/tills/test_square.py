@@ -1,6 +1,6 @@
 import pytest
 
-from restock.tills.till import LookupFailed
+from restock.tills.lookups import LookupFailed
 from tests.engine.shop import at
 from tests.tills.vendors import payment, square, square_count, square_line, square_order
 

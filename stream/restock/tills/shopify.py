@@ -15,7 +15,8 @@ from msgspec import Meta, Struct
 
 from restock.contract.events import Adjustment, Event, Return, Sale
 from restock.tills.shopify_api import Admin
-from restock.tills.till import REMEMBERED, SKEW, Moment, Translation, Variables, is_signed
+from restock.tills.till import REMEMBERED, SKEW, Moment, Translation, is_signed
+from restock.tills.variables import Variables
 
 SINGLE_UNITS = 100
 """The rest of a larger line goes as one event."""
@@ -90,6 +91,8 @@ class _Level(Struct):
 
 
 class Shopify:
+    answer_seconds = 4.5
+
     def __init__(self, variables: Variables) -> None:
         self._secret, self._admin = variables.get("SECRET"), Admin(variables)
         self.api = self._admin.api
@@ -147,9 +150,9 @@ class Shopify:
             shelf = sold_at if sold_at and line.location_id is None else await self._admin.location(line.location_id)
             add = partial(_add_units, out, place, line.line_item, id, range(line.quantity), refund.created_at)
             location = sold_at or shelf
-            if add(Return, location=location, restocked=restocked and shelf == location) and restocked:  # noqa: SIM102
-                if shelf != location:
-                    add(Adjustment, location=shelf)
+            moved = restocked and shelf != location
+            if add(Return, location=location, restocked=restocked and not moved) and moved:
+                add(Adjustment, location=shelf)
 
     async def _edit(self, out: Translation, edit: _Edit) -> None:
         deltas, moment = edit.line_items, edit.committed_at or edit.created_at

@@ -10,7 +10,9 @@ from msgspec import Struct
 
 from restock.contract.errors import InputError
 from restock.contract.events import MAIN_LOCATION
-from restock.tills.till import LookupFailed, Moment, Variables
+from restock.tills.lookups import LookupFailed
+from restock.tills.till import Moment
+from restock.tills.variables import Variables
 
 VERSION = "2026-10"
 _MAX_IDS = 250

@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from restock.contract.events import Return, Sale
-from restock.tills.till import REMEMBERED, Moment, Translation, Variables, is_signed
+from restock.tills.till import REMEMBERED, Moment, Translation, is_signed
+from restock.tills.variables import Variables
 
 VERSION = "2026-11-18"
 _MAX_IDS = 1000
@@ -129,6 +130,8 @@ class _Catalog(Struct):
 
 
 class Square:
+    answer_seconds = 9.5
+
     def __init__(self, variables: Variables) -> None:
         self._secret = variables.get("SECRET")
         self._url = variables.required("WEBHOOK_URL", "the notification URL, exactly as Square has it")

@@ -1,13 +1,12 @@
 """Reorder points, open triggers and anomalies, read from Redis."""
 
-import base64
 from datetime import date
 from typing import Annotated, Any, Generic, Literal, TypeVar
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi import Query as Parameter
-from msgspec import Struct, json, structs
+from msgspec import Struct, structs
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from restock.bus.indexes import AnomalyEntry, Entry, SeriesEntry, TriggerEntry, newest_first
@@ -16,8 +15,10 @@ from restock.contract.decisions import ReorderPoint
 from restock.contract.events import MAX_TEXT
 from restock.engine.calendar import to_instant
 from restock.engine.order_list import order_lines
-from restock.web.describe import Problem, json_of
-from restock.web.services import Using
+from restock.web.answers import Json, Problem
+from restock.web.describe import json_of
+from restock.web.paging import from_cursor, to_cursor
+from restock.web.services import Cached
 
 router = APIRouter(tags=["Reading"])
 MAX_LIMIT = 1000
@@ -58,13 +59,6 @@ class Listing(Struct, Generic[_Item]):
     freshness: Freshness
 
 
-async def _views(services: Using) -> Views:
-    return Views(services.redis, services.kafka.prefix)
-
-
-Cached = Annotated[Views, Depends(_views)]
-
-
 class Paging:
     """The parameters that every list takes."""
 
@@ -88,26 +82,8 @@ class Paging:
         return await views.find(kind, query, self.limit, self.after)
 
 
-def to_cursor(rest: bytes | None) -> str | None:
-    return base64.urlsafe_b64encode(rest).decode().rstrip("=") if rest else None
-
-
-def from_cursor(cursor: str) -> bytes:
-    try:
-        after = base64.urlsafe_b64decode(cursor + "==")
-        if cursor:
-            json.decode(after, type=list[Any])
-    except ValueError:
-        raise HTTPException(422, "`after` must be the `next` of an earlier answer.") from None
-    return after
-
-
 def _answers(kind: Any, description: str) -> dict[int | str, dict[str, Any]]:
     return {200: json_of(kind, description), 503: json_of(Problem, "Redis is down, or is being filled.")}
-
-
-def _json(answer: Struct) -> Response:
-    return Response(json.encode(answer), media_type="application/json")
 
 
 async def _filled(views: Views) -> Freshness:
@@ -138,7 +114,7 @@ async def list_points(
         for entry in found.entries
         if entry.key in points
     ]
-    return _json(Listing(items, to_cursor(found.rest), freshness))
+    return Json(Listing(items, to_cursor(found.rest), freshness))
 
 
 @router.get(
@@ -156,7 +132,7 @@ async def get_point(request: Request, views: Cached, location: str, sku: str) ->
         if freshness.checked_at is None:
             await _filled(views)
         raise HTTPException(404, "There is no such series.")
-    return _json(FreshPoint(**structs.asdict(point), freshness=freshness))
+    return Json(FreshPoint(**structs.asdict(point), freshness=freshness))
 
 
 @router.get("/triggers", summary="Open triggers", responses=_answers(Listing[OpenTrigger], "By location, SKU and age."))
@@ -168,7 +144,7 @@ async def list_triggers(views: Cached, paging: Annotated[Paging, Depends()]) -> 
     lines = order_lines([card.standing for card in cards.values()], clock, reach_minimums=False)
     now = {(line.location, line.sku): (line.needed_by, line.reason) for line in lines}
     items = [OpenTrigger(*structs.astuple(entry), *now.get(entry.key, (None, None))) for entry in found.entries]
-    return _json(Listing(items, to_cursor(found.rest), freshness))
+    return Json(Listing(items, to_cursor(found.rest), freshness))
 
 
 @router.get(
@@ -183,4 +159,4 @@ async def list_anomalies(
     freshness = await _filled(views)
     query = Query(until=newest_first(since) if since else None, fields={"kind": kind})
     found = await paging.find(views, AnomalyEntry, query)
-    return _json(Listing(found.entries, to_cursor(found.rest), freshness))
+    return Json(Listing(found.entries, to_cursor(found.rest), freshness))

@@ -10,14 +10,15 @@ from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import JSONResponse
 from redis.exceptions import RedisError
 
-from restock.web import api, ingest, page, page_actions, sign_in, webhooks
+from restock.web import api, ingest, sign_in, webhooks
 from restock.web.describe import openapi
 from restock.web.limits import Limits
+from restock.web.planner import actions, exports, frame, screens
 from restock.web.security import ACCESS, Tokens
 from restock.web.services import Services
 
 log = logging.getLogger(__name__)
-GUARDED: list[APIRouter] = [ingest.router, api.router, page.router, page_actions.router]
+GUARDED: list[APIRouter] = [ingest.router, api.router, screens.router, exports.router, actions.router]
 """GET needs the right to read, and any other method the right to write."""
 
 
@@ -58,5 +59,5 @@ async def _ask_for_token(request: Request, error: HTTPException) -> Response:
 async def _redis_is_down(request: Request, error: RedisError) -> Response:
     log.error("cannot use Redis: %s", error)
     if "text/html" in request.headers.get("accept", ""):
-        return page.without_redis()
+        return frame.without_redis()
     return JSONResponse({"detail": "Redis is not answering. Try again shortly."}, 503, {"Retry-After": "5"})

@@ -5,13 +5,8 @@ from typing import Any
 
 import msgspec
 from fastapi import FastAPI
-from msgspec import Struct
 
-
-class Problem(Struct):
-    """Why a request failed."""
-
-    detail: str
+from restock.web.answers import Problem
 
 
 def json_of(kind: Any, description: str) -> dict[str, Any]:

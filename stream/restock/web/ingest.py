@@ -11,7 +11,8 @@ from msgspec import Raw, Struct, structs
 
 from restock.contract.errors import InputError
 from restock.contract.events import Event, Tick, decode, encode
-from restock.web.describe import Problem, json_of
+from restock.web.answers import Json, Problem
+from restock.web.describe import json_of
 from restock.web.limits import MAX_BODY_BYTES
 from restock.web.services import Services, Using
 
@@ -76,9 +77,9 @@ async def post_events(request: Request, services: Using) -> Response:
             errors.append(BadEvent(index, named[named.lastindex or 0] if named else None, cause[:300]))
     if errors:
         detail = f"{len(errors):,} of {len(records):,} event(s) are not valid, so none was sent."
-        return Response(encode(BadEvents(detail, errors)), 422, media_type="application/json")
+        return Json(BadEvents(detail, errors), 422)
     await services.publisher.send(await _identified(events, services))
-    return Response(encode(Accepted(len(events))), media_type="application/json")
+    return Json(Accepted(len(events)))
 
 
 def _records(body: bytes) -> list[Raw]:

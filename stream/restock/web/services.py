@@ -1,4 +1,4 @@
-"""What a route may use: annotate a parameter with `Using`."""
+"""What a route may use: annotate a parameter with `Using`, or with `Cached` for the lists in Redis."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from fastapi import Depends, Request
 from redis.asyncio import Redis
 
 from restock.bus.connection import Kafka
+from restock.bus.views import Views
 from restock.contract.settings import Settings
 from restock.tills.till import Till
 from restock.web.publisher import Publisher
@@ -28,3 +29,10 @@ async def _services(request: Request) -> Services:
 
 
 Using = Annotated[Services, Depends(_services)]
+
+
+async def _views(services: Using) -> Views:
+    return Views(services.redis, services.kafka.prefix)
+
+
+Cached = Annotated[Views, Depends(_views)]

@@ -1,15 +1,15 @@
 """Trading a token for a browser's cookie."""
 
 import time
-from urllib.parse import parse_qs
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from restock.report.page import render
+from restock.web.forms import Sent
 from restock.web.security import COOKIE, SESSION_SECONDS, Tokens, refuse_other_sites
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter(include_in_schema=False, dependencies=[Depends(refuse_other_sites)])
 
 
 def form(refused: bool = False) -> Response:
@@ -17,11 +17,9 @@ def form(refused: bool = False) -> Response:
 
 
 @router.post("/sign-in")
-async def sign_in(request: Request) -> Response:
-    refuse_other_sites(request)
+async def sign_in(request: Request, sent: Sent) -> Response:
     tokens: Tokens = request.app.state.tokens
-    fields = parse_qs((await request.body()).decode(errors="replace"))
-    if (role := tokens.role_of(fields.get("token", [""])[0].strip())) is None:
+    if (role := tokens.role_of(sent.text("token"))) is None:
         return form(refused=True)
     response = RedirectResponse("/", 303)
     secure = "https" in (request.url.scheme, request.headers.get("origin", "").partition(":")[0])
@@ -31,8 +29,7 @@ async def sign_in(request: Request) -> Response:
 
 
 @router.post("/sign-out")
-async def sign_out(request: Request) -> Response:
-    refuse_other_sites(request)
+async def sign_out() -> Response:
     response = RedirectResponse("/", 303)
     response.delete_cookie(COOKIE)
     return response

@@ -10,18 +10,19 @@ import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from restock.bus.handover import Sold
-from restock.contract.events import Event, Return, Sale, encode
+from restock.contract.events import Event, Return, Sale
 from restock.engine.calendar import to_instant
+from restock.tills.lookups import LookupFailed
 from restock.tills.shopify import Shopify
 from restock.tills.square import Square
-from restock.tills.till import LookupFailed, Till, Translation, Variables
-from restock.web.describe import Problem, json_of
+from restock.tills.till import Till, Translation
+from restock.tills.variables import Variables
+from restock.web.answers import Json, Problem
+from restock.web.describe import json_of
 from restock.web.publisher import Publisher
 from restock.web.services import Using
 
 log = logging.getLogger(__name__)
-ANSWER_SECONDS = {"shopify": 4.5, "square": 9.5}
-"""Just inside the time after which each vendor counts a delivery as failed."""
 
 router = APIRouter()
 
@@ -59,7 +60,7 @@ async def post_webhook(vendor: Literal["shopify", "square"], request: Request, s
     if not till.is_genuine(request.headers, body):
         raise HTTPException(401, "The signature is wrong, or is for another shop or address.")
     try:
-        async with asyncio.timeout(ANSWER_SECONDS[vendor]):
+        async with asyncio.timeout(till.answer_seconds):
             try:
                 out = await till.translate(request.headers, body)
             except msgspec.DecodeError as error:
@@ -72,7 +73,7 @@ async def post_webhook(vendor: Literal["shopify", "square"], request: Request, s
         cause = str(error) or "Kafka or the vendor's API did not answer in time"
         log.error("cannot take a webhook from %s: %s", vendor, cause)
         raise HTTPException(503, f"Try again: {cause}.") from None
-    return Response(encode(Translated(len(out.events), len(out.rejections))), media_type="application/json")
+    return Json(Translated(len(out.events), len(out.rejections)))
 
 
 async def _leave_out_exported(out: Translation, publisher: Publisher) -> None:

@@ -13,6 +13,7 @@ from restock.bus.indexes import LineEntry, StockedEntry
 from restock.bus.views import Key, Query, Views
 from restock.engine.cards import Card
 from restock.engine.order_list import OrderLine, most_at_risk, order_lines
+from restock.web.paging import paged
 
 LINES_A_PAGE = 200
 SUPPLIERS_A_PAGE = 20
@@ -94,36 +95,27 @@ class Filter:
         """It leaves out no line of a location's order to a supplier."""
         return not (self.q.strip() or self.urgent)
 
-    def passes(self, entry: LineEntry) -> bool:
-        """All but the search, which Redis does."""
-        return (
-            (not self.supplier or self.supplier == (entry.supplier or NO_SUPPLIER))
-            and (not self.location or self.location == entry.location)
-            and (entry.runs_out or not self.urgent)
-        )
+    async def search(self, views: Views) -> list[LineEntry]:
+        """Every supplier's and location's lines that hold the words."""
+        return (await views.find(LineEntry, Query(search=self.q))).entries
 
-
-async def matching(views: Views, wanted: Filter) -> list[LineEntry]:
-    return (await views.find(LineEntry, Query(search=wanted.q))).entries
+    def narrow(self, entries: list[LineEntry]) -> list[LineEntry]:
+        if self.supplier:
+            entries = [entry for entry in entries if (entry.supplier or NO_SUPPLIER) == self.supplier]
+        if self.location:
+            entries = [entry for entry in entries if entry.location == self.location]
+        return [entry for entry in entries if entry.runs_out] if self.urgent else entries
 
 
 async def supplier_lists(
     views: Views, entries: list[LineEntry], wanted: Filter, page: int, clock: int
 ) -> tuple[list[SupplierList], bool]:
-    """One page, and whether there is another. It turns through suppliers or, if there is only one, through lines."""
+    """One page, and whether there is another."""
     grouped: dict[str | None, list[LineEntry]] = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: -entry.money_at_risk):
         grouped[entry.supplier].append(entry)
     ranked = sorted(grouped.values(), key=lambda lines: -sum(line.money_at_risk for line in lines))
-    if len(ranked) == 1:
-        chosen, more = ranked[0][page * LINES_A_PAGE :][:LINES_A_PAGE], len(entries) > (page + 1) * LINES_A_PAGE
-    else:
-        on_page, more = (
-            ranked[page * SUPPLIERS_A_PAGE :][:SUPPLIERS_A_PAGE],
-            len(ranked) > (page + 1) * SUPPLIERS_A_PAGE,
-        )
-        each = len(entries) if sum(map(len, on_page)) <= LINES_A_PAGE else LINES_A_PAGE // len(on_page)
-        chosen = [entry for lines in on_page for entry in lines[:each]]
+    chosen, more = _page_of(ranked, page)
 
     shown: dict[str | None, list[Offered]] = defaultdict(list)
     for offered in await offers(views, chosen, clock, wanted.whole_orders, entries):
@@ -134,6 +126,15 @@ async def supplier_lists(
     ]
     rank = {lines[0].supplier: place for place, lines in enumerate(ranked)}
     return sorted(lists, key=lambda each: rank.get(each.supplier, len(rank))), more
+
+
+def _page_of(ranked: list[list[LineEntry]], page: int) -> tuple[list[LineEntry], bool]:
+    """Pages turn through suppliers, which share the room evenly if it is short. With only one, through its lines."""
+    if len(ranked) == 1:
+        return paged(ranked[0], page, LINES_A_PAGE)
+    suppliers, more = paged(ranked, page, SUPPLIERS_A_PAGE)
+    share = LINES_A_PAGE if sum(map(len, suppliers)) <= LINES_A_PAGE else LINES_A_PAGE // len(suppliers)
+    return [entry for lines in suppliers for entry in lines[:share]], more
 
 
 async def offers(

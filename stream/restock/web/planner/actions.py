@@ -3,97 +3,35 @@
 import asyncio
 from collections.abc import Callable
 from datetime import date
-from typing import Annotated, Any, NamedTuple
-from urllib.parse import parse_qs
 
-from fastapi import APIRouter, Depends, HTTPException, Request
-from msgspec import MsgspecError, json
+from fastapi import APIRouter, HTTPException
+from msgspec import json
 
 from restock.bus.indexes import AnomalyEntry, newest_first
 from restock.bus.views import Key, Query, Views
 from restock.contract.errors import InputError
-from restock.contract.events import Event, Item, decode
+from restock.contract.events import Event, decode
 from restock.engine.calendar import SEAL_DAYS
 from restock.engine.cards import Card
-from restock.report.page import count, exact, plain
-from restock.web.api import Cached
-from restock.web.page_anomalies import is_up
-from restock.web.page_orders import Offer
-from restock.web.services import Using
+from restock.report.page import count, exact
+from restock.web.forms import Form, Sent, hidden, typed_number
+from restock.web.planner.anomalies import is_up
+from restock.web.planner.orders import Offer
+from restock.web.planner.settings import SETTINGS
+from restock.web.services import Cached, Using
 
 router = APIRouter(prefix="/actions", include_in_schema=False)
 WAIT_SECONDS = 4
 Answer = dict[str, str]
 
 
-class Setting(NamedTuple):
-    name: str
-    label: str
-    kind: str = "number"
-    """Or text, or percent."""
-
-    def shown(self, item: Item) -> str:
-        if (value := getattr(item, self.name)) is None or self.kind == "text":
-            return value or ""
-        return plain(value * 100 if self.kind == "percent" else value)
+def _series(form: Form) -> Key:
+    key: Key = hidden(form.text("series"), Key)
+    return key
 
 
-SETTINGS = [
-    Setting("name", "Name", "text"),
-    Setting("supplier", "Supplier", "text"),
-    Setting("lead_time_days", "Lead time, days"),
-    Setting("review_days", "Days between orders"),
-    Setting("cover_days", "Days of cover to order"),
-    Setting("service_level", "Service level, %", "percent"),
-    Setting("pack_size", "Pack size"),
-    Setting("min_order", "Smallest order"),
-    Setting("min_stock", "Lowest reorder point"),
-    Setting("max_stock", "Most stock"),
-    Setting("shelf_life_days", "Shelf life, days"),
-    Setting("unit_cost", "Unit cost"),
-    Setting("price", "Price"),
-    Setting("order_days", "Order days", "text"),
-]
-
-
-class Form:
-    def __init__(self, body: bytes) -> None:
-        self.all = parse_qs(body.decode(errors="replace"), keep_blank_values=True)
-
-    def text(self, name: str) -> str:
-        return self.all.get(name, [""])[0].strip()
-
-    def number(self, name: str) -> float | None:
-        return typed_number(self.text(name))
-
-    def series(self) -> Key:
-        """Sent as JSON, since a form would change a line break in an SKU."""
-        key: Key = _decoded(self.text("series"), tuple[str, str])
-        return key
-
-    def offers(self) -> list[Offer]:
-        return [_decoded(text, Offer) for text in self.all.get("offer", [])]
-
-
-async def _form(request: Request) -> Form:
-    return Form(await request.body())
-
-
-Sent = Annotated[Form, Depends(_form)]
-
-
-def _decoded(text: str, kind: Any) -> Any:
-    try:
-        return json.decode(text, type=kind)
-    except MsgspecError:
-        raise HTTPException(422, "The form is not as the page made it. Reload the page.") from None
-
-
-def typed_number(text: str) -> float | None:
-    try:
-        return json.decode(str(float(text)), type=float) if text.strip() else None
-    except (ValueError, MsgspecError):
-        raise HTTPException(422, f"“{text[:40]}” is not a number.") from None
+def _offers(form: Form) -> list[Offer]:
+    return [hidden(text, Offer) for text in form.all.get("offer", [])]
 
 
 def _event(type: str, location: str | None, sku: str, **fields: object) -> Event:
@@ -125,7 +63,7 @@ async def _applied(views: Views, offers: list[Offer], shows: Callable[[Offer, Ca
 @router.post("/approve")
 async def approve(form: Sent, services: Using, views: Cached) -> Answer:
     """The engine is what makes a repeat harmless. The cards are read only to tell the planner what happened."""
-    offers, typed = form.offers(), form.all.get("quantity", [])
+    offers, typed = _offers(form), form.all.get("quantity", [])
     wanted = {offer: quantity for offer, text in zip(offers, typed, strict=False) if (quantity := typed_number(text))}
     if not wanted:
         raise HTTPException(422, "Enter a quantity above 0 to order.")
@@ -156,7 +94,7 @@ async def approve(form: Sent, services: Using, views: Cached) -> Answer:
 
 @router.post("/dismiss")
 async def dismiss(form: Sent, services: Using, views: Cached) -> Answer:
-    offers = form.offers()
+    offers = _offers(form)
     await services.publisher.send(
         [_event("dismiss", *offer.key, id=f"page-{id}", trigger_id=id) for offer in offers for id in offer.trigger_ids]
     )
@@ -167,14 +105,14 @@ async def dismiss(form: Sent, services: Using, views: Cached) -> Answer:
 @router.post("/count")
 async def enter_count(form: Sent, services: Using) -> Answer:
     on_hand = form.number("on_hand")
-    await services.publisher.send([_event("count", *form.series(), id=form.text("id"), on_hand=on_hand)])
+    await services.publisher.send([_event("count", *_series(form), id=form.text("id"), on_hand=on_hand)])
     return {"detail": f"Saved a count of {exact(on_hand or 0)}."}
 
 
 @router.post("/receipt")
 async def enter_receipt(form: Sent, services: Using) -> Answer:
-    quantity, order_id = form.number("quantity"), _decoded(form.text("order") or "null", str | None)
-    event = _event("receipt", *form.series(), id=form.text("id"), quantity=quantity, order_id=order_id)
+    quantity, order_id = form.number("quantity"), hidden(form.text("order") or "null", str | None)
+    event = _event("receipt", *_series(form), id=form.text("id"), quantity=quantity, order_id=order_id)
     await services.publisher.send([event])
     return {"detail": f"Saved a receipt of {exact(quantity or 0)}."}
 
@@ -184,7 +122,7 @@ async def plan(form: Sent, services: Using) -> Answer:
     start, end, more = form.text("start"), form.text("end"), form.number("more")
     effect = {"promo": True} if more is None else {"uplift": 1 + more / 100}
     event = _event(
-        "plan", *form.series(), id=form.text("id"), start=start, end=end, price=form.number("price"), **effect
+        "plan", *_series(form), id=form.text("id"), start=start, end=end, price=form.number("price"), **effect
     )
     if end < start:
         raise HTTPException(422, "The promotion ends before it starts.")
@@ -195,15 +133,14 @@ async def plan(form: Sent, services: Using) -> Answer:
 @router.post("/settings")
 async def change_settings(form: Sent, services: Using, views: Cached) -> Answer:
     """Only what was changed is sent, so the rest goes on following the supplier's, category's or general terms."""
-    location, sku = form.series()
+    location, sku = _series(form)
     item = (await _card(views, (location, sku))).standing.item
     changed: dict[str, object] = {}
     for setting in SETTINGS:
         if setting.name in form.all and (text := form.text(setting.name)) != setting.shown(item).strip():
             if not text:
                 raise HTTPException(422, f"“{setting.label}” cannot be emptied once it is set: enter another value.")
-            scale = 100 if setting.kind == "percent" else 1
-            changed[setting.name] = text if setting.kind == "text" else (typed_number(text) or 0) / scale
+            changed[setting.name] = setting.read(text)
     if "active" in form.all and (active := form.text("active") == "yes") != (item.active is not False):
         changed["active"] = active
     if not changed:
@@ -216,7 +153,7 @@ async def change_settings(form: Sent, services: Using, views: Cached) -> Answer:
 @router.post("/review")
 async def review(form: Sent, services: Using, views: Cached) -> Answer:
     """For one series or, with no SKU, for all that went the same way at a location on that day."""
-    day, location, sku, up = _decoded(form.text("finding"), tuple[date, str, str | None, bool])
+    day, location, sku, up = hidden(form.text("finding"), tuple[date, str, str | None, bool])
     opens = (await views.shards()).opens
     if opens and (opens - day).days > SEAL_DAYS:
         raise HTTPException(409, f"That period was sealed {SEAL_DAYS} days after it ended, and can no longer change.")

@@ -1,0 +1,19 @@
+"""Answers in JSON."""
+
+from fastapi import Response
+from msgspec import Struct
+
+from restock.contract.events import encode
+
+
+class Problem(Struct):
+    """Why a request failed."""
+
+    detail: str
+
+
+class Json(Response):
+    media_type = "application/json"
+
+    def render(self, content: Struct) -> bytes:
+        return encode(content)

@@ -1,0 +1,135 @@
+"""The page's screens. Each is whole HTML, which its script fetches again to keep it up to date."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from importlib.resources import files
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Response
+from fastapi import Query as Parameter
+from msgspec import structs
+
+from restock.bus.indexes import AnomalyEntry, LineEntry, OrderEntry, SeriesEntry, ToCountEntry, newest_first
+from restock.bus.views import Query
+from restock.contract.settings import DEFAULT_TERMS
+from restock.engine.calendar import to_instant
+from restock.report.series_charts import sales_chart, stock_chart
+from restock.supply.reasons import why_this_point
+from restock.web.paging import from_cursor, paged, to_cursor
+from restock.web.planner import orders
+from restock.web.planner.anomalies import findings
+from restock.web.planner.feeds import read_feeds
+from restock.web.planner.frame import Framed
+from restock.web.planner.orders import Filter, Offer
+from restock.web.planner.settings import SETTINGS
+from restock.web.services import Cached, Using
+
+router = APIRouter(include_in_schema=False)
+ROWS_A_PAGE = 100
+_SCRIPT = (files("restock.web.planner") / "page.js").read_bytes()
+PageNumber = Annotated[int, Parameter(ge=0)]
+
+
+@router.get("/page.js")
+async def script() -> Response:
+    return Response(_SCRIPT, media_type="text/javascript")
+
+
+@router.get("/")
+async def to_order(
+    frame: Framed, views: Cached, wanted: Annotated[Filter, Depends()], page: PageNumber = 0
+) -> Response:
+    found = await wanted.search(views)
+    entries = wanted.narrow(found)
+    lists, more = await orders.supplier_lists(views, entries, wanted, page, frame.clock)
+    top_ups = [each.line for group in lists for each in group.shown if each.line.top_up]
+    uncounted, recount = await views.counts(ToCountEntry, [Query(["uncounted"]), Query(["recount"])])
+    (overdue,) = await views.counts(OrderEntry, [Query(until=frame.today() - timedelta(1))])
+    return frame.show(
+        "to_order",
+        lists=lists,
+        page=page,
+        more=more,
+        wanted=wanted,
+        no_supplier=orders.NO_SUPPLIER,
+        suppliers=sorted({entry.supplier or orders.NO_SUPPLIER for entry in found} | {wanted.supplier} - {""}),
+        locations=sorted({entry.location for entry in found} | {wanted.location} - {""}),
+        lines=len(entries) + sum(line.top_up == line.quantity for line in top_ups),
+        value=sum(each.value or 0 for each in entries) + sum(line.top_up * (line.unit_cost or 0) for line in top_ups),
+        running_out=sum(entry.runs_out for entry in entries),
+        uncounted=uncounted,
+        recount=recount,
+        overdue=overdue,
+    )
+
+
+@router.get("/on-order")
+async def on_order(frame: Framed, views: Cached, q: str = "", after: str = "") -> Response:
+    found = await views.find(OrderEntry, Query(search=q), ROWS_A_PAGE, from_cursor(after))
+    return frame.show("on_order", orders=found.entries, rest=to_cursor(found.rest))
+
+
+@router.get("/items")
+async def items(frame: Framed, views: Cached, q: str = "", status: str = "", after: str = "") -> Response:
+    found = await views.find(
+        SeriesEntry, Query(fields={"status": status or None}, search=q), ROWS_A_PAGE, from_cursor(after)
+    )
+    points = await views.points([entry.key for entry in found.entries])
+    rows = [(entry, points[entry.key]) for entry in found.entries if entry.key in points]
+    return frame.show("items", rows=rows, rest=to_cursor(found.rest))
+
+
+@router.get("/item")
+async def item(frame: Framed, views: Cached, location: str, sku: str) -> Response:
+    key = (location, sku)
+    card, point = (await views.cards([key])).get(key), (await views.points([key])).get(key)
+    if card is None or point is None:
+        return frame.show("missing", 404 if frame.shards.freshness.complete else 503)
+    standing, today = card.standing, card.standing.date_at(frame.clock)
+    listed = await views.find(LineEntry, Query([standing.item.supplier, location, sku]))
+    offered = next(iter(await orders.offers(views, listed.entries, frame.clock, with_top_ups=False)), None)
+    advised = offered.line.quantity if offered else None
+    spikes = [each.sold for each in card.surprises if each.anomaly.date == card.opens]
+    history = (card.past, standing.family, card.opens, card.period_days, card.forecast, max(spikes, default=None))
+    return frame.show(
+        "item",
+        card=card,
+        item=standing.item,
+        point=point,
+        today=today,
+        placed=[standing.date_at(to_instant(order.time)) for order in card.orders],
+        offered=offered,
+        offer=Offer.of(card),
+        why=why_this_point(*standing.records),
+        sales_chart=sales_chart(sku, *history),
+        stock_chart=None if point.on_hand is None else stock_chart(card, frame.clock, advised),
+        plans=[(date.fromordinal(plan.first), date.fromordinal(plan.last), plan) for plan in card.plans],
+        settings=SETTINGS,
+        defaults=structs.replace(standing.item, **structs.asdict(DEFAULT_TERMS)),
+    )
+
+
+@router.get("/unusual")
+async def anomalies(
+    frame: Framed,
+    views: Cached,
+    q: str = "",
+    days: Annotated[int, Parameter(ge=1, le=400)] = 14,
+    day: date | None = None,
+    location: str = "",
+    page: PageNumber = 0,
+) -> Response:
+    """With `day` and `location`, the items behind one folded line."""
+    query = Query([newest_first(day), location]) if day else Query(until=newest_first(frame.today() - timedelta(days)))
+    entries = (await views.find(AnomalyEntry, replace(query, search=q))).entries
+    found = await findings(views, entries, fold=not (day or q.strip()))
+    shown, more = paged(found, page, ROWS_A_PAGE)
+    return frame.show("anomalies", findings=shown, page=page, more=more, days=days, chosen_day=day, location=location)
+
+
+@router.get("/feeds")
+async def feeds(frame: Framed, services: Using) -> Response:
+    found = await read_feeds(services.kafka)
+    causes = Counter(rejection.cause.partition(":")[0] for _, rejection in found.rejected) if found else Counter()
+    return frame.show("feeds", feeds=found, causes=causes.most_common(8), now=datetime.now(UTC))
