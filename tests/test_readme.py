@@ -5,24 +5,38 @@ import shlex
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from typer.main import get_command
 
 from restock.cli.main import app
 
 ROOT = Path(__file__).resolve().parents[1]
+BLOCKS = re.findall(r"```(?:sh|bash|shell|console)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+NEEDS_SERVERS = "scripts/services start"
 
 
-def test_the_first_commands_lead_to_an_order_list(tmp_path, monkeypatch):
-    first_block = re.search(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+def commands(blocks):
+    """The arguments of each `restock` command. Any other line must be one that is known to need no test here."""
     assert (ROOT / "scripts/demo").read_text().rstrip().endswith('restock" demo "$@"')
-    monkeypatch.chdir(tmp_path)
-    for line in first_block.replace("scripts/demo", "restock demo").splitlines():
-        if line != ". .venv/bin/activate":
-            program, *arguments = shlex.split(line)
-            result = CliRunner().invoke(app, arguments)
-            assert (program, result.exit_code) == ("restock", 0), result.output
+    for line in "".join(blocks).replace("scripts/demo", "restock demo").splitlines():
+        if line != ". .venv/bin/activate" and NEEDS_SERVERS not in line:
+            program, *arguments = shlex.split(line, comments=True)
+            assert program == "restock", line
+            yield arguments
+
+
+def test_every_block_that_needs_no_server_runs_and_leads_to_an_order_list_and_scores(restock, tmp_path):
+    for arguments in commands(block for block in BLOCKS if NEEDS_SERVERS not in block):
+        code, said = restock(shlex.join(arguments))
+        assert code == 0, said
     assert len((tmp_path / "orders/order_now.csv").read_text().splitlines()) > 5
     assert {"report.html", "order_now.xlsx"} < {path.name for path in (tmp_path / "orders").iterdir()}
+    assert "<svg" in (tmp_path / "restock-out/backtest.html").read_text(encoding="utf-8")
+    assert len((tmp_path / "restock-out/simulation/summary.csv").read_text().splitlines()) == 4
+
+
+def test_the_blocks_that_need_servers_name_real_commands_and_options():
+    for name, *options in commands(block for block in BLOCKS if NEEDS_SERVERS in block):
+        assert get_command(app).commands[name].make_context(name, options).args == []
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

@@ -1,12 +1,10 @@
 import csv
 import gzip
 import re
-import sys
 from datetime import date
 
 import pytest
 
-from restock.cli.main import main
 from restock.contract.events import Count, Item, encode
 from restock.contract.settings import Settings
 from restock.files.history import read_history
@@ -24,22 +22,6 @@ CONTRACT = {
     "rejected": "line cause",
     "forecast": "location sku week quantity",
 }
-
-
-@pytest.fixture
-def restock(tmp_path, monkeypatch, capsys):
-    """Run the command in an empty folder, with files given by their text. Return its exit code and all it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, **files):
-        for name, text in files.items():
-            (tmp_path / f"{name}.csv").write_text(text, encoding="utf-8")
-        monkeypatch.setattr(sys, "argv", ["restock", *command.split()])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, "".join(capsys.readouterr())
-
-    return run
 
 
 def table(path):

@@ -45,6 +45,11 @@ def test_the_textbook_rules_do_not_take_a_part_of_a_week_for_a_slow_one(tmp_path
     assert prepared(tmp_path / "sales.csv", date(2026, 2, 9), period="week").case.past.tolist() == [5 * [35]]
 
 
+def test_by_default_the_last_quarter_is_played_and_rows_not_used_are_reported(restock):
+    code, said = restock("simulate sales.csv --no-curve", sales=daily(60) + "2026-01-06,A,many\n")
+    assert (code, "for 15 days, from 2026-02-19" in said, "Check: 1 row was not used" in said) == (0, True, True)
+
+
 class Scripted:
     """Orders 10 of everything at each review, and notes what it is told."""
 

@@ -14,7 +14,7 @@ from restock.contract.errors import InputError, InputWarning
 from restock.contract.settings import Settings
 from restock.files.config import read_config
 from restock.files.sources import DateOrder, DecimalMark, Sources
-from restock.report.page import count
+from restock.report.terminal import checks
 
 _TABLES = ("stock", "open_orders", "items", "plans", "deliveries")
 
@@ -79,20 +79,14 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def read_day(start: date | str) -> date:
+def read_day(start: date | str | None) -> date | None:
     try:
-        return date.fromisoformat(str(start)[:10])
+        return None if start is None else date.fromisoformat(str(start)[:10])
     except ValueError:
         raise InputError(f"start must be a date such as 2026-01-31, not {start!r}") from None
 
 
 def warn(doubts: Iterable[str], rejected: Sequence[Rejection]) -> None:
     """Called from a public function, so that the warning points at its caller."""
-    messages = list(doubts)
-    if rejected:
-        first, rows = rejected[0], count(len(rejected), "row was", "rows were")
-        messages.append(
-            f"{rows} not used: see `rejected`. The first is line {first.line} of {first.source}: {first.cause}."
-        )
-    for message in messages:
+    for message in checks(doubts, rejected, "`rejected`"):
         warnings.warn(message, InputWarning, stacklevel=3)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Generic, Unpack
 
 import msgspec
@@ -11,12 +10,12 @@ import polars as pl
 from restock.api.frames import AnyPath, DataFrame, F, like, structs_to_frame, to_source
 from restock.api.options import Options, Spelling, check_choice, read_options, warn
 from restock.contract.decisions import Rejection
-from restock.contract.errors import InputError
 from restock.files.history import read_history
-from restock.files.tables import Reading
+from restock.files.reading import Reading
 from restock.planning import allocate as allocating
 from restock.planning.allocate_report import allocation_columns
 from restock.planning.counting import Measure, count_months
+from restock.planning.extra import require_numpyro
 from restock.planning.forecast_file import read_forecast
 
 
@@ -42,8 +41,7 @@ def outlook(
     **options: Unpack[Options],
 ) -> Outlook[F]:
     """Forecast monthly demand at each location, with a 5–95% band."""
-    if not find_spec("numpyro"):
-        raise InputError("outlook needs NumPyro. In restock's folder, install it with: pip install '.[outlook]'")
+    require_numpyro()
 
     from restock.planning import outlook as planning
     from restock.planning.outlook_report import COLUMNS, HOLDOUT_COLUMNS, holdout_rows
@@ -80,8 +78,6 @@ def allocate(
     **spelling: Unpack[Spelling],
 ) -> F:
     """Fit a forecast to an exact total, or to a budget, in whole units: `sku`, `quantity` and `forecast`."""
-    if items is not None and budget is None:
-        raise InputError("items gives the unit costs for a budget, and there is no budget")
     source = to_source("forecast", forecast)
     reading = Reading(read_options(forecast, spelling, Spelling)[0])
     wanted, costs = read_forecast(

@@ -18,7 +18,7 @@ from restock.report.results import Results
 from restock.report.summary import summary
 from restock.studies import backtest as backtesting
 from restock.studies import replay as replaying
-from restock.studies.scoring import outcomes, score
+from restock.studies.scoring import outcomes, scores
 from restock.studies.simulation.comparison import compare
 from restock.studies.simulation.scores import Score
 from restock.studies.simulation.setup import prepare
@@ -90,12 +90,12 @@ def backtest(
         raise InputError("every and horizon must be at least 1")
     history = read_history(*read_options(sales, options))
     warn(history.reading.warnings, history.reading.rejected)
-    when = backtesting.schedule(history, None if start is None else read_day(start), every, horizon)
+    when = backtesting.schedule(history, read_day(start), every, horizon)
     fields = known_ahead.replace(",", " ").split() if isinstance(known_ahead, str) else known_ahead
     forecasts = backtesting.backtest(Engine(history.settings), history, when, fields)
-    scores = [score(name, table) for name, table in outcomes(history, when, forecasts).items() if table["actual"].sum()]
+    scored = scores(outcomes(history, when, forecasts))
     table = pl.DataFrame(
-        [(each.name, *(getattr(each, name) for name in _MEASURES), *each.coverage.values()) for each in scores],
+        [(each.name, *(getattr(each, name) for name in _MEASURES), *each.coverage.values()) for each in scored],
         {"name": pl.String} | dict.fromkeys((*_MEASURES, *(f"under_{q}" for q in backtesting.LEVELS)), pl.Float64),
         orient="row",
     )
@@ -104,13 +104,14 @@ def backtest(
 
 
 def simulate(
-    sales: F | AnyPath | Sequence[F | AnyPath], *, start: date | str, curve: bool = False, **options: Unpack[Options]
+    sales: F | AnyPath | Sequence[F | AnyPath],
+    *,
+    start: date | str | None = None,
+    curve: bool = False,
+    **options: Unpack[Options],
 ) -> Simulation[F]:
     """Play restock and two textbook rules against a simulated supplier, from `start` to the end of the sales."""
-    sources, settings = read_options(sales, options)
-    if sources.stock or sources.open_orders:
-        raise InputError("simulate keeps its own stock and orders: leave out stock and open_orders")
-    history = read_history(sources, settings, follow_period=True)
+    history = read_history(*read_options(sales, options), follow_period=True)
     warn(history.reading.warnings, history.reading.rejected)
     played = compare(prepare(history, read_day(start)), curve)
     keys = pl.DataFrame(played.case.keys, {"location": pl.String, "sku": pl.String}, orient="row")

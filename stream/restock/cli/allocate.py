@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from restock.cli.history import read_sources
-from restock.contract.errors import InputError
 from restock.files.sources import DecimalMark
 
 
@@ -32,13 +31,11 @@ def allocate(
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet to read, if a workbook has several.")] = None,
 ) -> None:
     """Fit a forecast to an exact total, or to a budget, in whole units."""
-    from restock.files.tables import Reading
+    from restock.files.reading import Reading
     from restock.planning import allocate as planning
     from restock.planning.allocate_report import allocation_summary, write_allocation
     from restock.planning.forecast_file import read_forecast
 
-    if items and budget is None:
-        raise InputError("--items gives the unit costs for --budget, and there is no --budget")
     sources = read_sources([forecast], items=items, column=column, decimal=decimal, sheet=sheet)
     reading = Reading(sources)
     wanted, costs = read_forecast(forecast, reading, with_costs=budget is not None, items=items)

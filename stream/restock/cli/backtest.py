@@ -1,17 +1,14 @@
 """`restock backtest`."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from restock.cli.history import with_sources
-from restock.cli.options import with_settings
+from restock.cli.options import Start, with_settings
 from restock.contract.settings import Settings
 from restock.files.sources import Sources
-
-_START = Option(formats=["%Y-%m-%d"], metavar="DATE", help="The first origin. Default: the last quarter of the sales.")
 
 
 @with_settings
@@ -19,7 +16,7 @@ _START = Option(formats=["%Y-%m-%d"], metavar="DATE", help="The first origin. De
 def backtest(
     sources: Sources,
     settings: Settings,
-    start: Annotated[datetime | None, _START] = None,
+    start: Start = None,
     every: Annotated[
         int | None, Option(min=1, metavar="N", help="Periods between origins. Default: the horizon.")
     ] = None,
@@ -37,8 +34,9 @@ def backtest(
     from restock.files.output import to_csv, write_files
     from restock.report.backtest import Scored, backtest_report, summary
     from restock.report.page import count
+    from restock.report.terminal import checks, paragraphs, preamble
     from restock.studies import backtest as study
-    from restock.studies.scoring import outcomes, score
+    from restock.studies.scoring import outcomes, scores
 
     with progress("Reading"):
         history = read_history(sources, settings)
@@ -48,22 +46,14 @@ def backtest(
     if forecasts:
         write_files(forecasts.parent, {forecasts.name: to_csv(table.columns, table.iter_rows())}, sources.paths())
 
-    warnings = list(history.reading.warnings)
-    if rejected := history.reading.rejected:
-        warnings.append(
-            f"{count(len(rejected), 'row')} not used. The first is line {rejected[0].line}: {rejected[0].cause}."
-        )
-    tables = outcomes(history, when, table)
-    if not tables["restock"]["actual"].sum():
-        print(
-            *warnings,
-            "Nothing was scored: no series sold in a horizon four weeks or more after its first sale.",
-            sep="\n",
-        )
-        return
-    scores = [score(name, each) for name, each in tables.items()]
-    scored = Scored(scores, tables["restock"], count(when.horizon, settings.period))
+    reading, tables = history.reading, outcomes(history, when, table)
+    to_check = checks(reading.warnings, reading.rejected)
+    read = preamble("Read:", reading.notes, to_check)
+    if not (found := scores(tables)):
+        nothing = "Nothing was scored: no series sold in a horizon four weeks or more after its first sale."
+        return print(paragraphs(*read, [nothing]))
+    scored = Scored(found, tables["restock"], count(when.horizon, settings.period))
     folder = out or (forecasts.parent if forecasts else Path("restock-out"))
-    page = backtest_report(scored, [*warnings, *history.reading.notes])
+    page = backtest_report(scored, [*to_check, *reading.notes])
     write_files(folder, {"backtest.html": page.encode()}, sources.paths())
-    print(*warnings, summary(scored), f"\nThe calibration chart is in {folder / 'backtest.html'}.", sep="\n")
+    print(paragraphs(*read, summary(scored), [f"The calibration chart is in {folder / 'backtest.html'}."]))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from restock.cli.kafka import run_quietly, with_kafka
-from restock.cli.options import DEFAULT_REDIS, Redis, with_settings
-from restock.cli.replay import Out, run_replay
+from restock.cli.options import DEFAULT_REDIS, Out, Redis, with_settings
+from restock.cli.replay import run_replay
 from restock.contract.settings import Settings
 
 if TYPE_CHECKING:

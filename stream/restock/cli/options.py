@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,6 +14,11 @@ from restock.files.config import read_config
 
 Broker = Annotated[str, Option(envvar="RESTOCK_BROKER", metavar="HOST:PORT", help="The Kafka broker.")]
 Redis = Annotated[str, Option(envvar="RESTOCK_REDIS", metavar="URL", help="The Redis server.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the report and the tables.")]
+Start = Annotated[
+    datetime | None,
+    Option(formats=["%Y-%m-%d"], metavar="DATE", help="The first day to test on. Default: the sales' last quarter."),
+]
 DEFAULT_BROKER = "localhost:9092"
 DEFAULT_REDIS = "redis://localhost:6379"
 

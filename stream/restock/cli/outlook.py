@@ -1,6 +1,5 @@
 """`restock outlook`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,11 +7,10 @@ import msgspec
 from typer import Option
 
 from restock.cli.history import with_sources
-from restock.cli.options import with_settings
-from restock.cli.replay import Out
-from restock.contract.errors import InputError
+from restock.cli.options import Out, with_settings
 from restock.contract.settings import Settings
 from restock.files.sources import Sources
+from restock.planning.extra import require_numpyro
 
 
 @with_settings
@@ -30,8 +28,7 @@ def outlook(
     draws: Annotated[int, Option(min=10, max=20_000, help="From each of four chains.")] = 500,
 ) -> None:
     """Forecast monthly demand at each location, with a 5–95% band."""
-    if not (find_spec("numpyro") and find_spec("jax")):
-        raise InputError("outlook needs NumPyro. In restock's folder, install it with: pip install '.[outlook]'")
+    require_numpyro()
 
     from restock.cli.progress import progress
     from restock.files.history import read_history

@@ -22,21 +22,18 @@ def publish(sources: Sources, kafka: "Kafka", settings: Settings, partitions: Pa
     """Send what replay would read to Kafka, in time order. Sending it twice counts it once."""
     from restock.cli.progress import progress
     from restock.files.history import read_history
+    from restock.report.terminal import checks, paragraphs, preamble
 
     with progress("Reading"):
         history = run_quietly(_following_on(read_history(sources, settings), kafka, partitions))
     with progress("Publishing", len(history)) as advance:
         left_out = run_quietly(_send(history, kafka, partitions, advance))
-    for sentence in (*history.reading.notes, *history.reading.warnings):
-        print(sentence)
-    print(f"Sent {len(history) - left_out:,} events to {kafka.names.events} at {kafka.broker}.")
+    reading = history.reading
+    read = preamble("Read:", reading.notes, checks(reading.warnings, reading.rejected, kafka.names.rejected))
+    sent = [f"Sent {len(history) - left_out:,} events to {kafka.names.events} at {kafka.broker}."]
     if left_out:
-        print(f"{left_out:,} row(s) were left out, because webhooks have brought the sales of those hours.")
-    if rejected := history.reading.rejected:
-        print(
-            f"{len(rejected):,} row(s) were not used, and are in {kafka.names.rejected}. "
-            f"The first is line {rejected[0].line} of {rejected[0].source}: {rejected[0].cause}."
-        )
+        sent.append(f"{left_out:,} row(s) were left out, because webhooks have brought the sales of those hours.")
+    print(paragraphs(*read, sent))
 
 
 async def _following_on(history: "History", kafka: "Kafka", partitions: int | None) -> "History":

@@ -1,16 +1,11 @@
 """`restock replay`."""
 
 from pathlib import Path
-from typing import Annotated
-
-from typer import Option
 
 from restock.cli.history import with_sources
-from restock.cli.options import with_settings
+from restock.cli.options import Out, with_settings
 from restock.contract.settings import Settings
 from restock.files.sources import Sources
-
-Out = Annotated[Path, Option(metavar="DIR", help="The folder for the report and the tables.")]
 
 
 @with_settings

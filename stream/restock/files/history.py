@@ -14,14 +14,14 @@ from restock.contract.events import MAX_SERIES, Adjustment, Batch, Count, Event,
 from restock.contract.settings import Settings
 from restock.engine.calendar import Calendar, to_instant
 from restock.files.catalogue import Catalogue
-from restock.files.columns import FIELDS, squash
+from restock.files.columns import FIELDS
 from restock.files.grids import MAX_RECORD
 from restock.files.logs import Entry, is_log, read_logs, sales_among
+from restock.files.reading import Reading, require_known_fields
 from restock.files.sales import net_sales, read_sales
 from restock.files.sequence import arrange, items_in, orders_arrive
 from restock.files.sources import Sources
 from restock.files.span import MONTH, Span, Stop, find_stop, midnight, midweek_starts, row_days
-from restock.files.tables import Reading
 
 BATCH_SIZE = 50_000
 _decode_rows = msgspec.json.Decoder(list[Sale | Return | Adjustment]).decode
@@ -108,8 +108,7 @@ def read_history(
     Weekly totals are refused in a daily run. With `follow_period` they make it a weekly one: see `History.settings`.
     """
     now = to_instant(datetime.now(UTC)) if now is None else now
-    if unknown := sources.columns.keys() - FIELDS:
-        raise InputError(f"--column: there is no field {min(unknown)!r}. The fields are {', '.join(sorted(FIELDS))}")
+    require_known_fields(sources, FIELDS)
     reading, calendar = Reading(sources), Calendar(settings)
     logged: list[Entry] = []
     if all(map(is_log, sources.sales)):
@@ -142,9 +141,7 @@ def read_history(
         reading.notes.append("Where the sales start inside a week, that week counts for the days that it has.")
     rows = sales.clear() if logged else sales
     entries = arrange(reading, Catalogue(series.iter_rows()), sales, logged, calendar, Span(days_a_row, starts, stop))
-    for field, header in sources.columns.items():
-        if header and squash(header) not in map(squash, reading.headers):
-            raise InputError(f"--column {field}={header}: no file has a column of that name")
+    reading.require_named_columns()
     return History(
         settings,
         sales,

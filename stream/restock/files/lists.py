@@ -13,8 +13,9 @@ from restock.files import columns
 from restock.files.catalogue import Catalogue
 from restock.files.columns import Layout
 from restock.files.limits import MAX_MONEY
+from restock.files.reading import Reading, require_understood
 from restock.files.sources import Source
-from restock.files.tables import Reading, Table, require_understood
+from restock.files.tables import Table
 
 UNNUMBERED = "open"
 _DATES = ("date", "due", "start", "end", "ordered", "received")

@@ -10,10 +10,10 @@ from restock.contract.errors import InputError
 from restock.contract.events import Adjustment, Closure, Delivery, Event, Item, Plan, Return, Sale, decode, encode
 from restock.engine.calendar import Calendar
 from restock.files.limits import check_bad_rows
+from restock.files.reading import Reading, require_understood
 from restock.files.sales import KIND
 from restock.files.sources import Source
 from restock.files.span import stray_days
-from restock.files.tables import Reading, require_understood
 from restock.files.text import lines_of, read_blocks
 
 _TIMELESS = (Item, Plan, Closure, Delivery)

@@ -13,10 +13,11 @@ from restock.files.columns import SALES
 from restock.files.frames import keep_rows, map_distinct, sort_rows
 from restock.files.limits import MAX_MONEY
 from restock.files.ranks import ranked
+from restock.files.reading import Reading
 from restock.files.shapes import place_online_orders, reshape
 from restock.files.sources import Source
 from restock.files.span import stray_days
-from restock.files.tables import Reading, Table
+from restock.files.tables import Table
 
 KIND = pl.Enum(["sale", "return", "adjustment"])
 _SLOT = ["location", "sku", "instant"]

@@ -17,9 +17,9 @@ from restock.files.catalogue import Catalogue
 from restock.files.ends import days_missing, first_estimates
 from restock.files.frames import SLICE
 from restock.files.logs import Entry
+from restock.files.reading import Reading
 from restock.files.sources import Source
 from restock.files.span import GAP_DAYS, MONTH, Span, Stop, midnight
-from restock.files.tables import Reading
 
 _Reader = Callable[[Source, Reading, Catalogue], Sequence[tuple[int, Event]]]
 

@@ -7,7 +7,8 @@ from restock.contract.events import MAIN_LOCATION
 from restock.files import cells, dates
 from restock.files.columns import squash
 from restock.files.frames import map_distinct
-from restock.files.tables import Reading, Table
+from restock.files.reading import Reading
+from restock.files.tables import Table
 
 ONLINE_LOCATION = "online"
 _UNPLACED = "(online order)"

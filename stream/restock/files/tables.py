@@ -1,7 +1,6 @@
 """A file's rows, read field by field. A bad cell rejects its row, and the rest go on."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from operator import and_, or_
@@ -13,56 +12,15 @@ from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import MAX_SERIES
 from restock.files import cells, dates
-from restock.files.columns import FIELDS, Layout, match_columns
+from restock.files.columns import Layout, match_columns
 from restock.files.frames import keep_rows, map_distinct
 from restock.files.grids import MAX_RECORD, read_grid
 from restock.files.limits import check_bad_rows, check_limit
-from restock.files.sources import DateOrder, DecimalMark, Source, Sources
+from restock.files.reading import Reading, require_understood
+from restock.files.sources import DecimalMark, Source
 
-_LEAST_UNDERSTOOD = 0.2
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 _NUMERIC = ("quantity", "price", "amount", "on_hand", "unit_cost", "holding_cost", "service_level", "uplift")
-
-
-class Reading:
-    """What reading a set of files has found so far."""
-
-    def __init__(self, sources: Sources) -> None:
-        self.sources = sources
-        self.files: list[str] = []
-        self.headers: list[str] = []
-        self.rejected: list[Rejection] = []
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
-        self.date_order: DateOrder | None = None
-        """Of the last file that showed one: it stands for the next, if that shows none."""
-        self._offsets = [0]
-
-    def add_file(self, source: Source, lines: int) -> int:
-        """Lines are numbered on from one file to the next. Return what to add to this file's own."""
-        self.files.append(str(source))
-        self._offsets.append(self._offsets[-1] + lines)
-        return self._offsets[-2]
-
-    def locate(self, line: int) -> tuple[str, int]:
-        """The file, and the line in it."""
-        file = max(bisect_left(self._offsets, line) - 1, 0)
-        return self.files[file], line - self._offsets[file]
-
-    def reject(self, line: int, cause: str, record: str) -> None:
-        self.rejected.append(Rejection(*self.locate(line), cause, record[:MAX_RECORD]))
-
-
-def require_understood(source: Source, used: int, rejected: list[Rejection]) -> None:
-    """Refuse a file that has bad rows and hardly any good ones."""
-    if rejected and used < _LEAST_UNDERSTOOD * (used + len(rejected)):
-        first = min(rejected, key=lambda rejection: rejection.line)
-        field = first.cause.partition(" ")[0]
-        hint = f". If that is no {field} column, add --column {field}=HEADER, or --column {field}=" * (field in FIELDS)
-        raise InputError(
-            f"cannot understand {source}: {len(rejected):,} of its {used + len(rejected):,} rows are bad. "
-            f"Line {first.line}: {first.cause}{hint}"
-        )
 
 
 class Table:

@@ -12,6 +12,7 @@ from restock.files.output import to_csv, to_xlsx, write_files
 from restock.planning.allocate import Allocation
 from restock.report.charts import bar_chart
 from restock.report.page import count, money, number, render
+from restock.report.terminal import paragraphs, table
 
 _CHARTED, _LISTED, _PRINTED = 15, 500, 10
 
@@ -32,9 +33,9 @@ def write_allocation(allocation: Allocation, out: Path, notes: Sequence[str] = (
     columns = allocation_columns(allocation)
     header, rows = list(columns), zip(*columns.values(), strict=True)
     out = out.resolve() if out.is_symlink() else out
-    table = to_xlsx(header, {"Allocation": rows}, {}) if out.suffix.lower() == ".xlsx" else to_csv(header, rows)
+    content = to_xlsx(header, {"Allocation": rows}, {}) if out.suffix.lower() == ".xlsx" else to_csv(header, rows)
     report = out.with_name(f"{out.stem}.report.html")
-    write_files(out.parent, {out.name: table, report.name: _page(allocation, notes).encode()}, inputs)
+    write_files(out.parent, {out.name: content, report.name: _page(allocation, notes).encode()}, inputs)
     return report
 
 
@@ -53,18 +54,16 @@ def _largest(allocation: Allocation, most: int) -> list[int]:
 
 
 def allocation_summary(allocation: Allocation) -> str:
-    lines = [_headline(allocation), "", f"  {'KL(allocation ‖ forecast)':<32}{'nats':>10}"]
+    ways = [("  KL(allocation ‖ forecast)", "nats", "")]
     for way in allocation.ways:
-        miss = f"  sums to {way.total:,}" if way.total != allocation.total else ""
-        lines.append(f"{'*' if way.chosen else ' '} {way.name:<32}{way.shown:>10}{miss}")
+        miss = f"sums to {way.total:,}" if way.total != allocation.total else ""
+        ways.append((f"{'*' if way.chosen else ' '} {way.name}", way.shown, miss))
     interval = allocation.interval
-    lines += ["", f"  {'Largest SKUs':<20}{'forecast':>12}{'quantity':>12}{'  5–95%' if interval else ''}"]
+    skus = [("  Largest SKUs", "forecast", "quantity", "5–95%" if interval else "")]
     for n in _largest(allocation, _PRINTED):
-        ends = f"  {interval[0][n]:,} to {interval[1][n]:,}" if interval else ""
-        lines.append(
-            f"  {allocation.skus[n]:<20}{number(allocation.forecast[n]):>12}{allocation.quantities[n]:>12,}{ends}"
-        )
-    return "\n".join(lines)
+        ends = f"{interval[0][n]:,} to {interval[1][n]:,}" if interval else ""
+        skus.append((f"  {allocation.skus[n]}", number(allocation.forecast[n]), f"{allocation.quantities[n]:,}", ends))
+    return paragraphs([_headline(allocation)], table(ways), table(skus))
 
 
 def _page(allocation: Allocation, notes: Sequence[str]) -> str:

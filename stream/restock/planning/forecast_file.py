@@ -6,10 +6,11 @@ A row left out would hand its units to the other SKUs, so here one bad row refus
 import polars as pl
 
 from restock.contract.errors import InputError
-from restock.files.columns import ITEMS, SALES, Layout, squash
+from restock.files.columns import ITEMS, SALES, Layout
 from restock.files.limits import MAX_MONEY
+from restock.files.reading import Reading, require_known_fields
 from restock.files.sources import Source
-from restock.files.tables import Reading, Table
+from restock.files.tables import Table
 from restock.planning.apportion import MAX_TOTAL
 
 _SKU, _COST = {"sku": ITEMS.fields["sku"]}, {"unit_cost": ITEMS.fields["unit_cost"]}
@@ -28,6 +29,9 @@ def read_forecast(
     source: Source, reading: Reading, with_costs: bool = False, items: Source | None = None
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Each SKU's forecast, summed over its rows, and its unit cost. A cost in `items` comes before one in `source`."""
+    if items and not with_costs:
+        raise InputError("--items gives the unit costs for --budget, and there is no --budget")
+    require_known_fields(reading.sources, _FORECAST.fields)
     rows = _rows(source, _FORECAST, reading, with_costs)
     if rows.is_empty():
         raise InputError(f"the forecast is empty: {source} has no rows under its header")
@@ -37,11 +41,7 @@ def read_forecast(
     costs = _costs(rows, source, reading)
     if items:
         costs |= _costs(_rows(items, _COSTS, reading, with_costs), items, reading)
-    for field, header in reading.sources.columns.items():
-        if field not in _FORECAST.fields:
-            raise InputError(f"--column: there is no field {field!r}. The fields are {', '.join(_FORECAST.fields)}")
-        if header and squash(header) not in map(squash, reading.headers):
-            raise InputError(f"--column {field}={header}: no file has a column of that name")
+    reading.require_named_columns()
     return dict(forecast.iter_rows()), costs
 
 

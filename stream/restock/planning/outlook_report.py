@@ -10,10 +10,11 @@ from markupsafe import Markup
 
 from restock.contract.decisions import Rejection
 from restock.files.output import structs_to_csv, to_csv, write_files
-from restock.files.tables import Reading
+from restock.files.reading import Reading
 from restock.planning.outlook import Holdout, Outlook
 from restock.report.charts import Band, Layer, Line, bar_chart, time_chart
 from restock.report.page import count, number, render
+from restock.report.terminal import checks, paragraphs, preamble, table
 
 COLUMNS = ("location", "month", "mean", "q05", "q95")
 HOLDOUT_COLUMNS = ("location", "month", "observed", "mean", "q05", "q95", "seasonal_naive")
@@ -45,17 +46,13 @@ def write_outlook(outlook: Outlook, what: str, reading: Reading, left_out: Seque
 def outlook_summary(outlook: Outlook, what: str, reading: Reading, left_out: Sequence[str]) -> str:
     largest = np.argsort(-outlook.prediction.mean[:, len(outlook.history) :].sum(axis=1), kind="stable")[:_PRINTED]
     figures = _figures(outlook)
-    table = [_heads(outlook), *([*line[:-1], *line.scores] for line in map(figures.__getitem__, largest))]
-    widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)]
-    lines = [line[0].ljust(widths[0]) + "".join(map(str.rjust, line[1:], widths[1:])) for line in table]
+    lines = table([_heads(outlook), *([*figures[row][:-1], *figures[row].scores] for row in largest)])
     lines += [f"… and {len(figures) - _PRINTED:,} smaller"] * (len(figures) > _PRINTED)
-    blocks = [
-        [_scope(outlook, what), *(f"  {note}" for note in reading.notes)],
-        [f"Check: {warning}" for warning in _warnings(outlook, reading, left_out)],
+    return paragraphs(
+        *preamble(_scope(outlook, what), reading.notes, _warnings(outlook, reading, left_out)),
         lines,
         [f"The fit converged: {outlook.diagnostics}.", *([_verdict(outlook.holdout)] if outlook.holdout else [])],
-    ]
-    return "\n\n".join(filter(None, map("\n".join, blocks)))
+    )
 
 
 def holdout_rows(outlook: Outlook) -> list[tuple[object, ...]]:
@@ -80,12 +77,7 @@ def _warnings(outlook: Outlook, reading: Reading, left_out: Sequence[str]) -> li
     found = [*reading.warnings, *left_out]
     if len(outlook.history) < 24:
         found.append("With under two years of sales, season and trend are hard to tell apart.")
-    if rejected := reading.rejected:
-        found.append(
-            f"{count(len(rejected), 'row was', 'rows were')} not used: see outlook_rejected.csv. "
-            f"The first is line {rejected[0].line} of {rejected[0].source}: {rejected[0].cause}."
-        )
-    return found
+    return checks(found, reading.rejected, "outlook_rejected.csv")
 
 
 def _verdict(held: Holdout) -> str:

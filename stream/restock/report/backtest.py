@@ -8,6 +8,7 @@ import polars as pl
 
 from restock.report.charts import Bars, Line, Tone, time_chart
 from restock.report.page import count, day, number, render
+from restock.report.terminal import table
 
 _HEADER = ("forecast", "quantile loss", "WAPE", "MAPE", "RMSE", "MAE", "bias", "95% covers")
 _TONES: tuple[Tone, ...] = ("main", "second", "third")
@@ -46,13 +47,8 @@ def headline(scored: Scored) -> str:
     return text
 
 
-def summary(scored: Scored) -> str:
-    lines = [
-        f"{name:<10}"
-        + "".join(f"{cell:>{max(len(title) + 2, 9)}}" for title, cell in zip(_HEADER[1:], cells, strict=True))
-        for name, *cells in (_HEADER, *_rows(scored))
-    ]
-    return "\n".join([headline(scored), "", *lines])
+def summary(scored: Scored) -> list[str]:
+    return [headline(scored), "", *table([_HEADER, *_rows(scored)])]
 
 
 def backtest_report(scored: Scored, notes: Sequence[str]) -> str:

@@ -1,13 +1,13 @@
 """A replay in a few sentences, for the terminal and the head of the report."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from restock.contract.events import Item
 from restock.contract.settings import DEFAULT_TERMS
 from restock.files.logs import is_log
 from restock.report.page import count, day, exact, money
 from restock.report.results import Results, order_value
+from restock.report.terminal import checks, paragraphs, preamble
 
 HOW_TO_GET_ORDERS = (
     "No stock was given, so there are reorder points and no orders. "
@@ -49,28 +49,22 @@ def scope(results: Results) -> str:
 
 
 def warnings(results: Results) -> list[str]:
-    found = list(results.warnings)
-    if results.rejected:
-        first = results.rejected[0]
-        found.append(
-            f"{count(len(results.rejected), 'row was', 'rows were')} not used: see rejected.csv. "
-            f"The first is line {first.line} of {Path(first.source).name}: {first.cause}."
-        )
-    return found
+    return checks(results.warnings, results.rejected, "rejected.csv")
 
 
 def summary(results: Results) -> str:
     """What was assumed, what was read and how, what needs a look, and what to order."""
-    read = [f"Read {scope(results)}", *(f"  {note}" for note in results.notes)]
-    checks = warnings(results)
+    to_check = warnings(results)
     if uncounted := results.uncounted():
         names = ", ".join(_name(results, point.location, point.sku) for point in uncounted[:_LINES])
-        checks.insert(0, f"{len(uncounted):,} uncounted, so never ordered: {names}{', …' * (len(uncounted) > _LINES)}")
+        to_check.insert(
+            0, f"{len(uncounted):,} uncounted, so never ordered: {names}{', …' * (len(uncounted) > _LINES)}"
+        )
     found = f"{count(len(results.points), 'reorder point')}, {count(len(results.anomalies), 'anomaly', 'anomalies')}"
     found += f", {len(results.overdue):,} overdue to chase" * bool(results.overdue)
     found += f", {len(results.surplus):,} overstocked" * bool(results.surplus)
-    blocks = [[assumed(results) or ""], read, [f"Check: {check}" for check in checks], [f"{found}.", *_orders(results)]]
-    return "\n\n".join(filter(None, map("\n".join, blocks)))
+    read = preamble(f"Read {scope(results)}", results.notes, to_check)
+    return paragraphs([assumed(results) or ""], *read, [f"{found}.", *_orders(results)])
 
 
 def _orders(results: Results) -> list[str]:

@@ -69,6 +69,11 @@ def outcomes(history: History, when: Schedule, forecasts: pl.DataFrame) -> dict[
     return {name: pl.concat(tables) for name, tables in scored.items()}
 
 
+def scores(tables: dict[str, pl.DataFrame]) -> list[Score]:
+    """For each of `outcomes`. There are none if nothing sold in the horizons that are scored."""
+    return [score(name, table) for name, table in tables.items() if table["actual"].sum()]
+
+
 def score(name: str, table: pl.DataFrame) -> Score:
     """`table` must have sold something."""
     actual, quantiles, levels = table["actual"].to_numpy(), table[list(LEVELS)].to_numpy(), np.array([*LEVELS.values()])

@@ -1,22 +1,14 @@
-"""Plays every policy, and says how they compare."""
+"""Plays every policy, and scores it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-
-import numpy as np
-from msgspec import structs
 
 from restock.contract.arrays import Floats
-from restock.files.output import structs_to_csv, to_csv, write_files
-from restock.report.charts import Line, Tone, bar_chart, time_chart
-from restock.report.curve_chart import Curve, curve_chart
-from restock.report.page import count, money, number, render
 from restock.studies.simulation.scores import Score, score
 from restock.studies.simulation.setup import Simulation
 from restock.studies.simulation.world import Case
 
-POLICIES: dict[str, Tone] = {"restock": "main", "fixed": "muted", "rolling": "third"}
+POLICIES = ("restock", "fixed", "rolling")
 CURVE_LEVELS = (0.7, 0.9, 0.99)
 
 
@@ -53,92 +45,4 @@ def compare(simulation: Simulation, curve: bool, advance: Callable[[int], None] 
             level: [score(name, case, variant.play(name, advance)) for name in POLICIES]
             for level, variant in variants.items()
         },
-    )
-
-
-def write_results(results: Comparison, folder: Path, inputs: Iterable[Path]) -> None:
-    series = [
-        (*key, *structs.astuple(each))
-        for scores in results.by_series.values()
-        for key, each in zip(results.case.keys, scores, strict=True)
-    ]
-    curve = [(level, *structs.astuple(each)) for level, scores in results.curve.items() for each in scores]
-    files = {
-        "summary.csv": structs_to_csv(Score, results.scores.values()),
-        "series.csv": to_csv(("location", "sku", *Score.__struct_fields__), sorted(series)),
-        "curve.csv": to_csv(("service_level", *Score.__struct_fields__), curve),
-        "report.html": _page(results).encode(),
-    }
-    write_files(folder, files, inputs)
-
-
-def summary(results: Comparison) -> str:
-    rows = [("", "cost", "mean stock", "orders", "stock-outs", "fill rate", "cycle service")]
-    rows += [
-        (
-            *(each.policy, money(each.cost), number(each.mean_stock), f"{each.orders:,}"),
-            *(f"{each.stockout_periods:,}", f"{each.fill_rate:.1%}", f"{each.cycle_service:.1%}"),
-        )
-        for each in results.scores.values()
-    ]
-    table = "\n".join(f"{row[0]:8}" + "".join(f"{cell:>14}" for cell in row[1:]) for row in rows)
-    return "\n".join([_played(results), *_notes(results), "", table, "", *_verdicts(results)])
-
-
-def _played(results: Comparison) -> str:
-    case = results.case
-    periods = count(len(case.dates), "week" if case.period_days == 7 else "day")
-    return f"Played {count(len(case.keys), 'series', 'series')} for {periods}, from {case.dates[0]}."
-
-
-def _notes(results: Comparison) -> list[str]:
-    terms, notes = results.case.terms, []
-    assumed = {
-        "holding_cost": "holding a unit costs a quarter of its worth a year",
-        "order_cost": "ordering is free",
-        "stockout_cost": "a lost sale costs the unit's worth",
-    }
-    if missing := [words for field, words in assumed.items() if np.isnan(terms[field]).any()]:
-        notes.append(
-            f"Where costs were not given, the score assumes that {'; '.join(missing)}. A unit is worth its price, or "
-            "else its cost, or else 1. Give --holding-cost, --order-cost and --stockout-cost, or --items."
-        )
-    if results.left_out:
-        notes.append(f"Left out: {count(results.left_out, 'series', 'series')} that had not sold before the start.")
-    return notes
-
-
-def _verdicts(results: Comparison) -> list[str]:
-    def change(ours: float, theirs: float) -> str:
-        return f"{ours / theirs - 1:+.1%}" if theirs else f"{number(ours)} against 0"
-
-    ours = results.scores["restock"]
-    return [
-        f"Against {name}: cost {change(ours.cost, theirs.cost)}, stock {change(ours.mean_stock, theirs.mean_stock)}, "
-        f"stock-out periods {change(ours.stockout_periods, theirs.stockout_periods)}."
-        for name, theirs in results.scores.items()
-        if name != "restock"
-    ]
-
-
-def _page(results: Comparison) -> str:
-    scores = list(results.scores.values())
-    parts = {"Holding": "holding_cost", "Ordering": "order_cost", "Lost sales": "stockout_cost", "Total": "cost"}
-    costs = [(f"{part}: {each.policy}", getattr(each, field)) for part, field in parts.items() for each in scores]
-    lines = [Line(name, results.stock[name], tone) for name, tone in reversed(POLICIES.items())]
-    played = [*scores, *(each for at_level in results.curve.values() for each in at_level)]
-    curves = [
-        Curve(name, sorted((each.fill_rate, each.mean_stock) for each in played if each.policy == name), tone)
-        for name, tone in POLICIES.items()
-    ]
-    return render(
-        "simulation.html",
-        played=_played(results),
-        notes=_notes(results),
-        verdicts=_verdicts(results),
-        scores=scores,
-        costs=bar_chart([(label, cost, money(cost)) for label, cost in costs], [*POLICIES.values()] * len(parts)),
-        stock=time_chart("Units on hand", results.case.dates, lines),
-        curve=curve_chart("Mean stock against fill rate", curves) if results.curve else None,
-        levels=list(results.curve),
     )

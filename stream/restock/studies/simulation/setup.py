@@ -1,4 +1,4 @@
-"""Sets a simulation up from a history, and plays every policy."""
+"""Sets a simulation up from a history."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -50,12 +50,17 @@ class Simulation:
         return replace(self, case=replace(self.case, terms=terms), trained=snapshot.dump(engine))
 
 
-def prepare(history: History, start: date, advance: Callable[[int], None] = lambda events: None) -> Simulation:
-    """Train the engine on everything before the first period that begins on or after `start`."""
+def prepare(history: History, start: date | None, advance: Callable[[int], None] = lambda events: None) -> Simulation:
+    """Train the engine on everything before the first period that begins on or after `start`.
+
+    By default the last quarter of the history is played.
+    """
+    if history.reading.sources.stock or history.reading.sources.open_orders:
+        raise InputError("simulate keeps its own stock and orders: leave out --stock and --open-orders")
     calendar, period_days = Calendar(history.settings), history.settings.period_days
     first, stop = calendar.period_of(history.sales["date"][0]), calendar.period_of(history.through + timedelta(1))
-    opening = calendar.period_of(start - timedelta(1)) + 1
     earliest = first + math.ceil(FEWEST_DAYS_BEFORE / period_days)
+    opening = calendar.period_of(start - timedelta(1)) + 1 if start else max(stop - (stop - first) // 4, earliest)
     if earliest >= stop:
         raise InputError(f"the sales are too short: the policies need {FEWEST_DAYS_BEFORE} days to learn from first")
     if not earliest <= opening < stop:

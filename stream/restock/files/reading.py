@@ -1,0 +1,64 @@
+"""The account kept while reading a set of files: where each line came from, and what to tell the user."""
+
+from bisect import bisect_left
+from collections.abc import Collection
+
+from restock.contract.decisions import Rejection
+from restock.contract.errors import InputError
+from restock.files.columns import FIELDS, squash
+from restock.files.grids import MAX_RECORD
+from restock.files.sources import DateOrder, Source, Sources
+
+_LEAST_UNDERSTOOD = 0.2
+
+
+class Reading:
+    """What reading a set of files has found so far."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.files: list[str] = []
+        self.headers: list[str] = []
+        self.rejected: list[Rejection] = []
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.date_order: DateOrder | None = None
+        """Of the last file that showed one: it stands for the next, if that shows none."""
+        self._offsets = [0]
+
+    def add_file(self, source: Source, lines: int) -> int:
+        """Lines are numbered on from one file to the next. Return what to add to this file's own."""
+        self.files.append(str(source))
+        self._offsets.append(self._offsets[-1] + lines)
+        return self._offsets[-2]
+
+    def locate(self, line: int) -> tuple[str, int]:
+        """The file, and the line in it."""
+        file = max(bisect_left(self._offsets, line) - 1, 0)
+        return self.files[file], line - self._offsets[file]
+
+    def reject(self, line: int, cause: str, record: str) -> None:
+        self.rejected.append(Rejection(*self.locate(line), cause, record[:MAX_RECORD]))
+
+    def require_named_columns(self) -> None:
+        """Once every file has been read: each header that the user named was in one of them."""
+        for field, header in self.sources.columns.items():
+            if header and squash(header) not in map(squash, self.headers):
+                raise InputError(f"--column {field}={header}: no file has a column of that name")
+
+
+def require_known_fields(sources: Sources, fields: Collection[str]) -> None:
+    if unknown := [field for field in sources.columns if field not in fields]:
+        raise InputError(f"--column: there is no field {min(unknown)!r}. The fields are {', '.join(sorted(fields))}")
+
+
+def require_understood(source: Source, used: int, rejected: list[Rejection]) -> None:
+    """Refuse a file that has bad rows and hardly any good ones."""
+    if rejected and used < _LEAST_UNDERSTOOD * (used + len(rejected)):
+        first = min(rejected, key=lambda rejection: rejection.line)
+        field = first.cause.partition(" ")[0]
+        hint = f". If that is no {field} column, add --column {field}=HEADER, or --column {field}=" * (field in FIELDS)
+        raise InputError(
+            f"cannot understand {source}: {len(rejected):,} of its {used + len(rejected):,} rows are bad. "
+            f"Line {first.line}: {first.cause}{hint}"
+        )
