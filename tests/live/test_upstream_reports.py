@@ -1,5 +1,7 @@
 """Faults that users of Faust, aiokafka and Quix Streams have reported. docs/operations.md lists the reports."""
 
+import sys
+
 import pytest
 from aiokafka import TopicPartition
 from aiokafka.errors import MessageSizeTooLargeError, OffsetOutOfRangeError
@@ -16,12 +18,28 @@ from restock.contract.settings import Settings
 from restock.web.publisher import Publisher
 from restock.worker import shard
 from restock.worker.commit import Committer, transactional_id
-from tests.live.rig import count, eventually
+from tests.live.rig import PATIENCE, count, eventually
+
+FAILING_AGENT = """
+from restock.cli.main import main
+from restock.worker import process, shard
+shard.Shard.apply = lambda *_: 1 / 0
+process.STOP_SECONDS = 0.5
+main()
+"""
 
 
 @pytest.fixture
 def kafka(services, live):
     return Kafka(services[0], live.prefix)
+
+
+def test_an_agent_that_raises_ends_the_worker_and_its_events_stay_to_be_read(live):
+    live.create("events")
+    live.send(count("tea", 1))
+    worker = live.worker(command=(sys.executable, "-c", FAILING_AGENT))
+    assert worker.process.wait(PATIENCE) == 1 and "ZeroDivisionError" in worker.log.read_text()
+    assert live.offsets() == ([0], [1])
 
 
 async def test_events_deleted_before_they_were_read_are_never_skipped(live, kafka):
