@@ -174,8 +174,8 @@ def test_a_shopify_export_is_read_as_it_comes(read):
 
 
 def shopify(*locations, day=2):
-    header = "Name,Created at,Lineitem quantity,Lineitem name,Lineitem sku,Location\n"
-    return header + "".join(f"#{day}{n},2026-01-0{day} 10:0{n},1,Mug,M1,{name}\n" for n, name in enumerate(locations))
+    header = "Name,Created at,Lineitem quantity,Lineitem sku,Location\n"
+    return header + "".join(f"#{day}{n},2026-01-0{day} 10:0{n},1,M1,{name}\n" for n, name in enumerate(locations))
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,10 @@ def named(values):
     return {f"s{n:06}": value for n, value in enumerate(values)}
 
 
+def by_sku(allocation):
+    return dict(zip(allocation.skus, allocation.quantities.tolist(), strict=True))
+
+
 def kl(quantities, forecast):
     return stats.entropy(quantities, forecast)
 
@@ -57,7 +61,7 @@ def test_the_units_sum_to_the_total(forecast, total, method):
 @pytest.mark.parametrize("method", ["exact", "sample"])
 def test_the_order_of_the_skus_changes_nothing(method):
     forward = allocate({"a": 5, "b": 5, "c": 5}, 7, method=method)
-    assert allocate({"c": 5, "b": 5, "a": 5}, 7, method=method).by_sku() == forward.by_sku()
+    assert by_sku(allocate({"c": 5, "b": 5, "a": 5}, 7, method=method)) == by_sku(forward)
 
 
 def test_the_naive_ways_are_shown_with_what_they_sum_to():
@@ -68,14 +72,14 @@ def test_the_naive_ways_are_shown_with_what_they_sum_to():
 
 
 def test_a_seed_fixes_the_sample():
-    one, again, other = (allocate(named(range(30)), 234, method="sample", seed=seed).by_sku() for seed in (1, 1, 2))
+    one, again, other = (by_sku(allocate(named(range(30)), 234, method="sample", seed=seed)) for seed in (1, 1, 2))
     assert one == again != other
 
 
 @pytest.mark.parametrize(("prior", "pseudo_count"), [("haldane", 0), ("jeffreys", 0.5), ("uniform", 1)])
 def test_a_zero_forecast_has_the_chance_that_its_prior_gives_it(prior, pseudo_count):
     drawn = [allocate({"a": 4, "z": 0}, 6, method="sample", prior=prior, seed=seed) for seed in range(200)]
-    lucky = [found for found in drawn if found.by_sku()["z"]]
+    lucky = [found for found in drawn if by_sku(found)["z"]]
     chance = stats.betabinom.sf(0, 6, pseudo_count, 4 + pseudo_count) if pseudo_count else 0
     assert len(lucky) / 200 == pytest.approx(chance, rel=0.25)
     assert all(found.ways[1].divergence == math.inf for found in lucky)

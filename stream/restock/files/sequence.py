@@ -44,18 +44,7 @@ def arrange(
     ]
     if logged:  # other events may come after the last sale
         stop = stop._replace(covered={zone: max(instant, last) for zone, instant in stop.covered.items()})
-    counts = []
-    for _, line, count in read(sources.stock, lists.read_stock, clock):
-        assert isinstance(count, Count)
-        instant = _counted_at(count, calendar, stop)
-        if instant < first - GAP_DAYS * DAY:
-            reading.reject(line, f"dated {count.time}, months before the first sale", encode(count).decode())
-            continue
-        instant = max(instant, first - 1)
-        sealed_at = calendar.closes_at(calendar.period_of(calendar.date_at(instant, count.location))) + SEAL_DAYS * DAY
-        dated = msgspec.structs.replace(count, time=to_datetime(instant).isoformat())
-        # A count too old to arrive last arrives at its own time.
-        counts.append(Entry(max(instant, first) if sealed_at <= clock else clock, line, dated))
+    counts = _dated_counts(read(sources.stock, lists.read_stock, clock), first, reading, calendar, stop)
     among = sorted([*logged, *(entry for entry in counts if entry.arrival < clock)], key=lambda entry: entry.arrival)
     positions = rows["instant"].search_sorted(pl.Series([entry.arrival for entry in among], dtype=pl.Int64), "right")
     estimates = []
@@ -84,6 +73,22 @@ def arrange(
 def orders_arrive(sales: pl.DataFrame, logged: list[Entry], stop: Stop) -> int:
     """Just before the last period closes, but after everything that happened in it."""
     return max(stop.clock - 1, logged[-1].arrival if logged else int(sales["instant"][-1]))
+
+
+def _dated_counts(counts: list[Entry], first: int, reading: Reading, calendar: Calendar, stop: Stop) -> list[Entry]:
+    """Give each count its time. One too old to arrive last arrives at that time, or with the `first` sale."""
+    kept = []
+    for clock, line, count in counts:
+        assert isinstance(count, Count)
+        instant = _counted_at(count, calendar, stop)
+        if instant < first - GAP_DAYS * DAY:
+            reading.reject(line, f"dated {count.time}, months before the first sale", encode(count).decode())
+            continue
+        instant = max(instant, first - 1)
+        sealed_at = calendar.closes_at(calendar.period_of(calendar.date_at(instant, count.location))) + SEAL_DAYS * DAY
+        dated = msgspec.structs.replace(count, time=to_datetime(instant).isoformat())
+        kept.append(Entry(max(instant, first) if sealed_at <= clock else clock, line, dated))
+    return kept
 
 
 def _counted_at(count: Count, calendar: Calendar, stop: Stop) -> int:

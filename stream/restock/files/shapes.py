@@ -17,7 +17,7 @@ _UNPLACED = "(online order)"
 def reshape(table: Table) -> None:
     """Leave the table with a row for each sale, and its fields in the right columns."""
     position = {squash(header): str(n) for n, header in enumerate(table.header)}
-    if {"name", "lineitemquantity", "lineitemname"} <= position.keys():
+    if {"name", "lineitemquantity"} <= position.keys():
         _shopify(table, position)
     elif {"item", "qty", "pricepointname"} <= position.keys():
         _square(table, position)
@@ -61,7 +61,7 @@ def _text(name: str) -> pl.Expr:
 def _shopify(table: Table, position: dict[str, str]) -> None:
     """An order's own fields are on its first line only, and `Name` is its number."""
     order = position["name"]
-    table.columns |= {"ticket": order, "name": position["lineitemname"]}
+    table.columns = {field: name for field, name in table.columns.items() if name != order} | {"ticket": order}
     own = [position[name] for name in ("createdat", "location", "cancelledat") if name in position]
     table.cells = table.cells.with_columns(_text(name).forward_fill().over(order) for name in own)
     if "location" in table:
@@ -71,7 +71,9 @@ def _shopify(table: Table, position: dict[str, str]) -> None:
         if cancelled := table.cells.height - kept.height:
             table.reading.notes.append(f"{table.source.name}: {cancelled:,} lines of cancelled orders are not demand.")
         table.cells = kept
-    _name_missing_skus(table, _text(position["lineitemname"]))
+    if "lineitemname" in position:
+        table.columns["name"] = position["lineitemname"]
+        _name_missing_skus(table, _text(position["lineitemname"]))
 
 
 def _square(table: Table, position: dict[str, str]) -> None:

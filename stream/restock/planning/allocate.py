@@ -53,9 +53,6 @@ class Allocation:
     def cost(self) -> float | None:
         return None if self.unit_costs is None else float((self.quantities * self.unit_costs).sum())
 
-    def by_sku(self) -> dict[str, int]:
-        return dict(zip(self.skus, self.quantities.tolist(), strict=True))
-
 
 def allocate(
     forecast: Mapping[str, float],
