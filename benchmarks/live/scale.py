@@ -35,6 +35,11 @@ class Shop:
         first_id += self.midnight // bench.DAY % 50 * 10**7
         return self.timed(bench.sale(sku, first_id + n, at, 1, headers) for sku, n, (at, headers) in picks)
 
+    def sell_late(self):
+        """A sale of yesterday's, which has the next close learn the whole window again."""
+        at, arrival = self.midnight - 3600, bench.as_history(self.midnight + 72_000)
+        return self.timed([bench.sale(self.names[0], 6 * 10**8, bench.stamp(at), 1, arrival)])
+
     def close(self):
         self.midnight += bench.DAY
         return self.timed([(None, b'{"type":"tick"}', bench.as_history(self.midnight))])
@@ -92,6 +97,9 @@ def main():
             now, peak = bench.memory(pid), bench.memory(pid, "VmHWM")
             print(f"| {day} | {closing:.2f} | {now / 1e6:.0f} | {peak / 1e6:.0f} |", flush=True)
         print(f"\nA remembered id: {(now - listed) / options.ids:.0f} bytes")
+        shop.sell_late()
+        print(f"A close after a late sale: {shop.close():.2f} s")
+        shop.sell()
         for sales in (1, 100, 10_000):
             seconds = commit_seconds(worker, lambda n=sales: [shop.sell(n, 9 * 10**6 + n * k) for k in range(3, 6)])
             print(f"A commit after {sales:,} sale(s): {seconds * 1000:.0f} ms")

@@ -32,7 +32,7 @@ def with_room(array: NDArray[Any], size: int, blank: Any) -> NDArray[Any]:
     """The array itself if it has `size` rows, or else a copy with spare rows, filled with `blank`."""
     if len(array) >= size:
         return array
-    larger = np.empty((size + size // 4 + 8, *array.shape[1:]), array.dtype)
+    larger = np.empty((size + size // 32 + 8, *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     larger[len(array) :] = blank
     return larger

@@ -49,13 +49,15 @@ class Beliefs:
         self._corrects = counts and "correction" not in without
 
     def copy(self) -> "Beliefs":
-        return Beliefs(self.model, self.period_days, self.without)._filled(self.arrays())
+        arrays = {path: array.copy() for path, array in self.arrays().items()}
+        return Beliefs(self.model, self.period_days, self.without)._filled(arrays)
 
     def arrays(self) -> dict[str, Table]:
         return {path: getattr(owner, name) for path, owner, name in _arrays_in(self)}
 
     @classmethod
     def from_arrays(cls, model: Model, period_days: int, arrays: dict[str, Table]) -> "Beliefs":
+        """The beliefs take the arrays over."""
         return cls(model, period_days)._filled(arrays)
 
     def expect(self, day: date, catalog: Catalog, rows: Ints, conditions: Conditions) -> Distribution:
@@ -217,7 +219,7 @@ class Beliefs:
 
     def _filled(self, arrays: dict[str, Table]) -> "Beliefs":
         for path, owner, name in list(_arrays_in(self)):
-            setattr(owner, name, arrays[path].copy())
+            setattr(owner, name, arrays[path])
         return self
 
 

@@ -1,14 +1,10 @@
 """Applies events that arrive within one open period."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
-from restock.contract.arrays import Bools, Ints, Table
+from restock.contract.arrays import Ints, Table
 from restock.contract.decisions import Anomaly, ApprovedOrder, Trigger
 from restock.contract.events import (
     MAX_DAYS,
@@ -32,6 +28,8 @@ from restock.contract.events import (
 )
 from restock.engine import ledger
 from restock.engine.calendar import DAY, SEAL_DAYS, SUPPLY_WINDOW_DAYS, to_datetime
+from restock.engine.conversion import Entry, entry_of, sale_entries
+from restock.engine.entries import COUNT, ENTRY, SALE
 from restock.engine.identity import CONFLICT, Refused
 from restock.engine.ordering import Raised
 from restock.engine.plans import Span
@@ -41,9 +39,6 @@ from restock.supply.book import Book
 
 _SLICE = 2048
 """Events that fit the processor's cache together."""
-_NO_SALE = Sale(id="", sku="", quantity=0)
-_Entry = tuple[int, int, float, float, float, int, int, bool, int]
-"""The fields of `ledger.ENTRY`."""
 
 
 @dataclass
@@ -72,7 +67,7 @@ class Intake:
     def _run_slice(self, start: int, stop: int) -> None:
         """Runs of sales go to the ledger's compiled loop whole. Any other event goes by itself."""
         events = self._batch.events[start:stop]
-        entries, plain = _sale_entries(self._state, events, np.array(self._batch.arrivals[start:stop], np.int64))
+        entries, plain = sale_entries(self._state, events, np.array(self._batch.arrivals[start:stop], np.int64))
         done = 0
         for at in np.flatnonzero(~plain).tolist():
             event, index = events[at], start + at
@@ -116,7 +111,7 @@ class Intake:
         if isinstance(event, Tick):
             return
         if isinstance(event, Sale | Return | Count):
-            self._post([_entry(event, time, state.row((event.location, event.sku)))], index)
+            self._post([entry_of(event, time, state.row((event.location, event.sku)))], index)
             return
         if state.identities.is_repeat(event):
             return
@@ -144,8 +139,8 @@ class Intake:
         terms, categories = state.series.terms[rows], state.series.columns["category"][rows]
         state.series.state(item, time)
         regrouped = rows[state.series.columns["category"][rows] != categories]
-        if any(map(state.learner.has_observed, regrouped.tolist())):  # what has never sold goes by its category
-            state.reconsider(state.learner.never_observed(), past=False)
+        if state.learner.has_observed(regrouped).any():  # what has never sold goes by its category
+            state.reconsider(np.flatnonzero(~state.learner.has_observed(state.all_rows())), past=False)
         past = bool(len(regrouped)) or (item.replaces, item.expected_daily_demand) != (None, None)
         if past or state.series.terms[rows].tobytes() != terms.tobytes():
             state.reconsider(rows, past)
@@ -239,7 +234,7 @@ class Intake:
                 if time < state.stock.sealed_before(row):
                     state.stock.back_date(row, time, event.quantity)
                 else:
-                    self._post([_entry(event, time, row)], index, check=False)
+                    self._post([entry_of(event, time, row)], index, check=False)
         state.stock.match(row, clock)
 
     def _approve(self, event: Approve, row: int, time: int, clock: int) -> None:
@@ -260,26 +255,23 @@ class Intake:
             )
         )
 
-    def _post(self, run: Table | list[_Entry], first: int, check: bool = True) -> None:
+    def _post(self, run: Table | list[Entry], first: int, check: bool = True) -> None:
         """Post the entries of the events from index `first` on."""
         if not len(run):
             return
-        state, entries, clocks = self._state, np.asarray(run, ledger.ENTRY), self._clocks[first : first + len(run)]
-        at = 0
-        while at < len(entries):
-            at, reason = state.ledger.post(entries, clocks, at, state.learner.window)
+        state, entries, clocks = self._state, np.asarray(run, ENTRY), self._clocks[first : first + len(run)]
+        for at, reason in state.ledger.post(entries, clocks, state.learner.window):
             if reason == ledger.CONFLICT:
                 self._reject(first + at, CONFLICT)
-            elif reason == ledger.ATTENTION:
+            else:
                 entry = entries[at]
                 row, period = int(entry["row"]), int(entry["period"])
-                if entry["kind"] == ledger.SALE and period >= state.learner.window.open:
+                if entry["kind"] == SALE and period >= state.learner.window.open:
                     state.learner.check_running_total(row, period)
-                if state.stock.is_counted(row) or entry["kind"] == ledger.COUNT:
+                if state.stock.is_counted(row) or entry["kind"] == COUNT:
                     state.stock.posted(entry, int(clocks[at]))
                     if check:
                         self._check(row, first + at)
-            at += 1
         self._outcome.anomalies += state.learner.spikes()
 
     def _check(self, row: int, index: int) -> None:
@@ -291,39 +283,3 @@ class Intake:
 
     def _reject(self, index: int, cause: str) -> None:
         self._outcome.rejected.append((self._batch.lines[index], cause, self._batch.events[index]))
-
-
-def _sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple[Table, Bools]:
-    """An entry for each event, made a column at a time, and which are plain sales: of a known series, and in time."""
-    sales = [event if type(event) is Sale else _NO_SALE for event in events]
-    entries, size = np.zeros(len(sales), ledger.ENTRY), len(sales)
-    locations = [sale.location for sale in sales]
-    rows = map(state.series.rows.get, zip(locations, [sale.sku for sale in sales], strict=True), repeat(-1))
-    entries["row"] = np.fromiter(rows, np.int32, size)
-    entries["key"] = np.fromiter([xxh3_64_intdigest(sale.id.encode()) for sale in sales], np.uint64, size)
-    entries["time"] = times = state.calendar.instants([sale.time for sale in sales], locations, arrivals)
-    entries["quantity"] = np.fromiter([sale.quantity for sale in sales], np.float64, size)
-    entries["price"] = np.fromiter([sale.price or math.nan for sale in sales], np.float64, size)
-    entries["promo"] = np.fromiter([sale.promo or 0.0 for sale in sales], np.float64, size)
-    entries["stocked"] = np.fromiter([sale.in_stock for sale in sales], np.bool_, size)
-    entries["kind"] = ledger.SALE
-    unsealed_everywhere = state.learner.window.starts[:, 0].max()
-    return entries, (entries["row"] >= 0) & (unsealed_everywhere <= times) & (times <= arrivals + DAY)
-
-
-def _entry(event: Sale | Return | Count | Receipt | Adjustment, time: int, row: int) -> _Entry:
-    """Receipts and adjustments go without their ids, which `Identities` remembers for longer."""
-    key, stocked = ledger.NO_ID, True
-    match event:
-        case Sale():
-            key, price = xxh3_64_intdigest(event.id.encode()), event.price or math.nan
-            return (key, time, event.quantity, price, event.promo or 0.0, row, ledger.SALE, event.in_stock, 0)
-        case Return():
-            key, kind, quantity = xxh3_64_intdigest(event.id.encode()), ledger.RETURN, event.quantity
-            stocked = event.restocked
-        case Count():
-            key = ledger.NO_ID if event.id is None else xxh3_64_intdigest(event.id.encode())
-            kind, quantity = ledger.COUNT, event.on_hand
-        case _:
-            kind, quantity = ledger.RECEIPT if event.quantity > 0 else ledger.ADJUSTMENT, event.quantity
-    return (key, time, quantity, math.nan, 0.0, row, kind, stocked, 0)

@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from restock.contract.arrays import Floats, Ints, Table, with_room
+from restock.contract.arrays import Bools, Floats, Ints, Table, with_room
 from restock.contract.decisions import Anomaly
 from restock.demand.anomalies import DROP, NONE, SHIFT, SPIKE, Verdict
 from restock.demand.beliefs import Beliefs
@@ -19,11 +19,12 @@ from restock.demand.distribution import Distribution
 from restock.demand.forecast import Forecast
 from restock.demand.inputs import Catalog, Observation
 from restock.engine.calendar import SEAL_DAYS, Calendar
-from restock.engine.ledger import AHEAD, BLANK_SHELF, SHELF, UNKNOWN_LIMIT, Ledger, Window
+from restock.engine.ledger import AHEAD, UNKNOWN_LIMIT, Ledger, Window
 from restock.engine.plans import Plans
 from restock.engine.recent import Recent
 from restock.engine.sealed import SealedBeliefs, learn
 from restock.engine.series import Series
+from restock.engine.tally import BLANK_SHELF, SHELF, Tallies
 
 _KINDS: dict[int, Literal["spike", "drop", "shift"]] = {SPIKE: "spike", DROP: "drop", SHIFT: "shift"}
 
@@ -45,6 +46,7 @@ class Learner:
         self.silent: list[str] = []
         """The locations that were silent in the last period closed."""
         self.recent = Recent()
+        self._tallies = Tallies(ledger)
         self._spikes: list[tuple[int, int, float]] = []
         self._limits_from: tuple[int, Ints, Distribution] | None = None
 
@@ -63,11 +65,10 @@ class Learner:
         self._ledger.stock["limit"][rows] = UNKNOWN_LIMIT
         self._ledger.stock["revised"][rows] |= past
 
-    def has_observed(self, row: int) -> bool:
-        return row < len(self.current.periods) and bool(self.current.periods[row] > 0)
-
-    def never_observed(self) -> Ints:
-        return np.flatnonzero(with_room(self.current.periods, len(self._series), 0)[: len(self._series)] == 0)
+    def has_observed(self, rows: Ints) -> Bools:
+        observed = rows < len(self.current.periods)
+        observed[observed] = self.current.periods[rows[observed]] > 0
+        return observed
 
     def review(self, period: int, row: int, time: int, verdict: str) -> None:
         """Like a late sale, a review reaches the beliefs at the next close."""
@@ -140,15 +141,16 @@ class Learner:
         stock["revised"], stock["limit"], stock["sold"][:, closing % AHEAD] = False, UNKNOWN_LIMIT, 0
         self.flagged = {flag for flag in self.flagged if flag[0] > first}
         self.reviews.pop(first, None)
-        self._ledger.forget(first + 1)
+        self._tallies.forget(first)
         self._plans.forget(self._calendar.first_day(first + 1))
         self.open(closing + 1)
+        self._ledger.close(self.window)
         return anomalies
 
     def _observe(self, period: int, shelf: Table) -> tuple[Floats, Observation]:
         """What the series that have a `shelf` sold, and what there is to learn. The shelf moves to the period's end."""
         size, day = len(shelf), self._calendar.first_day(period)
-        tally = self._ledger.tally(period, self.window, shelf)
+        tally = self._tallies.of(period, self.window, shelf)
         planned = self._plans.conditions(np.arange(size), day, 1)
         paid = np.divide(tally["revenue"], tally["priced"], out=planned.price[:, 0].copy(), where=tally["priced"] > 0)
         conditions = replace(planned, price=paid[:, None], promo=np.maximum(planned.promo, tally["promo"][:, None]))

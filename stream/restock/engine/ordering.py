@@ -23,7 +23,7 @@ from restock.supply import policy, reasons
 from restock.supply.book import Line
 from restock.supply.terms import on_weekday
 
-_CELLS_AT_ONCE = 500_000
+_CELLS_AT_ONCE = 100_000
 """Bounds the memory of a forecast: rows times days."""
 
 
@@ -87,7 +87,7 @@ class Ordering:
 
     def supply(self, row: int) -> float:
         """Open orders and triggers that count towards the position. The series' targets must be fresh."""
-        if (book := self._stock.books.get(row)) is None:
+        if (book := self._stock.books.get(row)) is None or not (book.orders or book.triggers):
             return 0.0
         return book.supply(self.opened_at() + int((self._targets[row]["horizon"] + 1) * DAY) - 1)
 
@@ -95,8 +95,15 @@ class Ordering:
         return self._calendar.closes_at(self._learner.window.open - 1)
 
     def check_all(self, rows: Ints, clock: int) -> list[Trigger]:
-        counted = rows[self._ledger.stock["counted_at"][rows] > NEVER].tolist()
-        return [trigger for row in counted if (trigger := self.check(row, clock))]
+        """Series whose stock alone is clear of the reorder point need no closer look."""
+        stock = self._ledger.stock
+        rows = rows[stock["counted_at"][rows] > NEVER]
+        if self.muted or not len(rows):
+            return []
+        rows = rows[~self._is_blank(rows)]
+        stock["alert"][rows] = alert = self.targets(rows)["reorder_point"] + 1e-6
+        low = rows[stock["on_hand"][rows] <= alert].tolist()
+        return [trigger for row in low if (trigger := self.check(row, clock))]
 
     def check(self, row: int, clock: int) -> Trigger | None:
         """Raise the trigger that a series calls for, if any, and tell the ledger when it needs another look."""
@@ -104,7 +111,7 @@ class Ordering:
         if self.muted or stock["counted_at"] == NEVER:
             return None
         if self._stale[row]:
-            if self._is_blank(row):
+            if self._is_blank(np.array([row]))[0]:
                 stock["alert"] = -math.inf
                 return None
             self._refresh()
@@ -118,13 +125,12 @@ class Ordering:
             self.adopt(trigger)
         return trigger
 
-    def _is_blank(self, row: int) -> bool:
+    def _is_blank(self, rows: Ints) -> Bools:
         """Nothing is known or stated that could call for stock. A first stock feed then costs no forecasts."""
         columns = self._series.columns
-        stated = (
-            columns["expected"][row] > 0 or columns["replaces"][row] >= 0 or self._series.terms[row]["min_stock"] >= 0
-        )
-        return not (stated or self._learner.has_observed(row))
+        stated = (columns["expected"][rows] > 0) | (columns["replaces"][rows] >= 0)
+        blank: Bools = ~(stated | (self._series.terms["min_stock"][rows] >= 0) | self._learner.has_observed(rows))
+        return blank
 
     def adopt(self, trigger: Trigger) -> None:
         row = self._series.rows[trigger.location, trigger.sku]

@@ -13,6 +13,8 @@ from restock.demand.inputs import Catalog, Observation
 
 _WORTH_A_COPY = 2
 """Periods in arrears. A shard with late events every day never gets there, and keeps no third set of beliefs."""
+_MOST_TO_COPY = 50_000
+"""Series. A larger shard learns each period twice, and saves the memory."""
 
 
 def learn(beliefs: Beliefs, day: date, catalog: Catalog, observation: Observation) -> Verdict:
@@ -40,7 +42,9 @@ class SealedBeliefs:
 
     def offer(self, day: date, current: Beliefs) -> None:
         """The current beliefs have just learned the period of `day`."""
-        if self._ahead is None and len(self._arrears) >= _WORTH_A_COPY:
+        if len(current.periods) > _MOST_TO_COPY:
+            self.go_back()
+        elif self._ahead is None and len(self._arrears) >= _WORTH_A_COPY:
             self._ahead = day, current.copy()
 
     def go_back(self) -> Beliefs:

@@ -1,5 +1,6 @@
 """The shard's series: which row each one has, and its settings."""
 
+import sys
 from collections import defaultdict
 from typing import Any, TypeVar
 
@@ -55,7 +56,7 @@ class Series:
 
     def add(self, key: Key) -> tuple[int, list[int]]:
         """Return the new row, and the rows of series that were waiting for it."""
-        location, sku = key
+        key = location, sku = sys.intern(key[0]), sys.intern(key[1])
         row = self.rows[key] = len(self.keys)
         self.keys.append(key)
         self._rows_of_sku[sku].append(row)

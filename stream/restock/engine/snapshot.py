@@ -53,6 +53,7 @@ def write(engine: Engine, file: IO[bytes]) -> None:
         "fractional": state.series.columns["fractional"][:size],
         "stock": state.ledger.stock[:size],
         "entries": state.ledger.entries(),
+        **state.ledger.archive.arrays(),
         **learner.recent.arrays(),
     }
     arrays |= {"sealed shelf": learner.sealed_shelf[:size], "current shelf": learner.shelf[:size]}
@@ -103,6 +104,7 @@ def read(file: IO[bytes]) -> Engine:
     state.identities.seen = stored.identities
     state.ledger.stock[:size] = arrays["stock"]
     state.ledger.load(arrays["entries"])
+    state.ledger.archive.load(arrays)
     state.learner.sealed = SealedBeliefs(_beliefs("sealed.", settings, arrays))
     state.learner.current, state.learner.sizes = _beliefs("current.", settings, arrays), stored.sizes
     state.learner.sealed_shelf[:size], state.learner.shelf[:size] = arrays["sealed shelf"], arrays["current shelf"]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS
+from restock.engine.entries import COUNT, stock_change
 from restock.engine.learning import Learner
-from restock.engine.ledger import COUNT, NEVER, Ledger, stock_change
+from restock.engine.ledger import NEVER, Ledger
 from restock.engine.suppliers import Suppliers
 from restock.supply.book import Book
 

@@ -58,17 +58,21 @@ class Intake:
         offsets: list[int] = []
         result = Sorted(Batch(events, arrivals, offsets))
         shared = self.partitions > 1
+        headers: Headers = ()
+        stated, live, spread = _read_headers(headers)
         for index, record in enumerate(records):
-            arrival, live, spread = record.timestamp * 1000, True, 0
+            arrival = record.timestamp * 1000
             if record.timestamp_type != _LOG_APPEND_TIME and not _EARLIEST <= arrival < self.born:
                 arrival = self.born
             try:
                 event = decoded[index] if decoded else decode(record.value or b"")
-                if record.headers:
-                    arrival, live, spread = _read_headers(record.headers, arrival)
+                if record.headers != headers:  # In a history, most records have those of the one before.
+                    (stated, live, spread), headers = _read_headers(record.headers), record.headers
             except InputError as cause:
                 result.rejected.append((record.offset, str(cause), record.value or b""))
                 continue
+            if stated and stated < arrival:
+                arrival = stated
             if shared:
                 if isinstance(event, _SKULESS):
                     result.forwards += self._copies(event, arrival, live, spread)
@@ -94,8 +98,9 @@ def _arrived(arrival: int, live: bool) -> Headers:
     return ((FIRST_ARRIVAL if live else ARRIVAL, b"%d" % arrival),)
 
 
-def _read_headers(headers: Headers, arrival: int) -> tuple[int, bool, int]:
-    live, spread = True, 0
+def _read_headers(headers: Headers) -> tuple[int | None, bool, int]:
+    """The arrival that they state, whether the event is live, and how many partitions it has been sent to."""
+    arrival, live, spread = None, True, 0
     for name, value in headers:
         if name in (ARRIVAL, FIRST_ARRIVAL, SPREAD):
             if not (value and value.isdigit() and len(value) < 20):
@@ -105,5 +110,5 @@ def _read_headers(headers: Headers, arrival: int) -> tuple[int, bool, int]:
             elif int(value) < _EARLIEST:
                 raise InputError(f"the header {name} must be in microseconds since 1970")
             else:
-                arrival, live = min(arrival, int(value)), name == FIRST_ARRIVAL
+                arrival, live = min(arrival or int(value), int(value)), name == FIRST_ARRIVAL
     return arrival, live, spread

@@ -1,0 +1,142 @@
+"""The sales of closed periods, packed small. They are most of a busy shard's memory, and are seldom looked at again.
+
+Each close adds a block, which never changes. In it a series' sales lie together, in the order of their keys. Fields
+other than key and time have few distinct values, so a sale holds only the number of its value.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from restock.contract.arrays import Bools, Floats, Ints, Table, compiled
+from restock.engine.entries import ENTRY, SALE
+
+_CODED = ("quantity", "price", "promo", "stocked", "period")
+
+
+class _Coded(NamedTuple):
+    values: Table
+    """Distinct, and in rising order."""
+    codes: Table
+
+    @classmethod
+    def of(cls, column: Table) -> "_Coded":
+        values = np.unique(column)
+        return cls(values, values.searchsorted(column).astype(np.min_scalar_type(len(values))))
+
+    def at(self, places: Ints | slice) -> Table:
+        found: Table = self.values[self.codes[places]]
+        return found
+
+
+class _Block:
+    def __init__(self, arrays: dict[str, Table]) -> None:
+        self.arrays = arrays
+        self.starts = arrays["starts"]
+        """By row, and one more: where the series' sales begin."""
+        self.keys, self.times = arrays["key"], arrays["time"]
+        self.coded = {name: _Coded(arrays[f"{name} values"], arrays[f"{name} codes"]) for name in _CODED}
+        self.periods: list[int] = self.coded["period"].values.tolist()
+        self.latest = int(self.times.max())
+
+
+class Archive:
+    def __init__(self) -> None:
+        self._blocks: list[_Block] = []
+
+    def __len__(self) -> int:
+        return sum(len(block.keys) for block in self._blocks)
+
+    def add(self, entries: Table, chosen: Bools) -> None:
+        if not chosen.any():
+            return
+        keys = entries["key"][chosen]
+        order, starts = _by_row(keys.argsort(), entries["row"][chosen])
+        arrays = {"starts": starts, "key": keys[order], "time": entries["time"][chosen][order]}
+        for name in _CODED:
+            values, codes = _Coded.of(entries[name][chosen])
+            arrays |= {f"{name} values": values, f"{name} codes": codes[order]}
+        self._blocks.append(_Block(arrays))
+
+    def forget(self, before_period: int) -> None:
+        self._blocks = [block for block in self._blocks if block.periods[-1] >= before_period]
+
+    def quantities(self, new: Table) -> Floats:
+        """For each entry, the quantity of the sale with its id and series. NaN where there is none."""
+        quantities, places = np.full(len(new), np.nan), np.empty(len(new), np.int64)
+        for block in self._blocks:
+            if _find(new, block.starts, block.keys, places):
+                quantities[places >= 0] = block.coded["quantity"].at(places[places >= 0])
+        return quantities
+
+    def sold(self, row: int, after: int, until: int) -> float:
+        total = 0.0
+        for block in self._blocks:
+            if after < block.latest and row + 1 < len(block.starts):
+                own = slice(*block.starts[row : row + 2])
+                within = (after < block.times[own]) & (block.times[own] <= until)
+                total += float(block.coded["quantity"].at(own)[within].round(6).sum())
+        return total
+
+    def of_period(self, period: int, rows: Bools) -> Iterator[Table]:
+        """The sales of the rows that are marked, as entries."""
+        for block in self._blocks:
+            if period in block.periods:
+                counts = np.diff(block.starts)
+                in_period = block.coded["period"].codes == block.periods.index(period)
+                places = np.flatnonzero(in_period & rows[: len(counts)].repeat(counts))
+                sales = np.empty(len(places), ENTRY)
+                sales["key"], sales["time"], sales["kind"] = block.keys[places], block.times[places], SALE
+                sales["row"] = block.starts.searchsorted(places, side="right") - 1
+                for name, column in block.coded.items():
+                    sales[name] = column.at(places)
+                yield sales
+
+    def arrays(self) -> dict[str, Table]:
+        return {
+            f"archive.{number}.{name}": array
+            for number, block in enumerate(self._blocks)
+            for name, array in block.arrays.items()
+        }
+
+    def load(self, arrays: dict[str, Table]) -> None:
+        blocks: dict[str, dict[str, Table]] = {}
+        for path, array in arrays.items():
+            if path.startswith("archive."):
+                _, number, name = path.split(".")
+                blocks.setdefault(number, {})[name] = array
+        self._blocks = [_Block(block) for block in blocks.values()]
+
+
+@compiled
+def _by_row(places: Ints, rows: Table) -> tuple[Ints, Table]:
+    """Sort places in `rows` by row, keeping their order within each. Also return where each row's begin."""
+    starts = np.zeros(rows.max() + 2, np.int32)
+    for row in rows:
+        starts[row + 1] += 1
+    for row in range(1, len(starts)):
+        starts[row] += starts[row - 1]
+    ordered, free = np.empty_like(places), starts.copy()
+    for place in places:
+        ordered[free[rows[place]]] = place
+        free[rows[place]] += 1
+    return ordered, starts
+
+
+@compiled
+def _find(new: Table, starts: Table, keys: Table, places: Ints) -> bool:
+    """Set the place in a block of each entry's twin, or -1. Return whether any has one."""
+    found = False
+    for index in range(len(new)):
+        key, row = new[index]["key"], new[index]["row"]
+        places[index] = -1
+        if new[index]["kind"] != SALE or row + 1 >= len(starts) or starts[row] == starts[row + 1]:
+            continue
+        place, span = starts[row], starts[row + 1] - starts[row]
+        while span > 1:
+            place += span // 2 * (keys[place + span // 2] <= key)
+            span -= span // 2
+        if keys[place] == key:
+            places[index], found = place, True
+    return found

@@ -1,0 +1,54 @@
+"""Turning events into ledger entries."""
+
+import math
+from collections.abc import Sequence
+from itertools import repeat
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from restock.contract.arrays import Bools, Ints, Table
+from restock.contract.events import Adjustment, Count, Event, Receipt, Return, Sale
+from restock.engine.calendar import DAY
+from restock.engine.entries import ADJUSTMENT, COUNT, ENTRY, NO_ID, RECEIPT, RETURN, SALE
+from restock.engine.state import State
+
+Entry = tuple[int, int, float, float, float, int, int, bool, int]
+"""The fields of `ENTRY`."""
+_NO_SALE = Sale(id="", sku="", quantity=0)
+
+
+def sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple[Table, Bools]:
+    """An entry for each event, made a column at a time, and which are plain sales: of a known series, and in time."""
+    sales = [event if type(event) is Sale else _NO_SALE for event in events]
+    entries, size = np.zeros(len(sales), ENTRY), len(sales)
+    locations = [sale.location for sale in sales]
+    rows = map(state.series.rows.get, zip(locations, [sale.sku for sale in sales], strict=True), repeat(-1))
+    entries["row"] = np.fromiter(rows, np.int32, size)
+    entries["key"] = np.fromiter([xxh3_64_intdigest(sale.id.encode()) for sale in sales], np.uint64, size)
+    entries["time"] = times = state.calendar.instants([sale.time for sale in sales], locations, arrivals)
+    entries["quantity"] = np.fromiter([sale.quantity for sale in sales], np.float64, size)
+    entries["price"] = np.fromiter([sale.price or math.nan for sale in sales], np.float64, size)
+    entries["promo"] = np.fromiter([sale.promo or 0.0 for sale in sales], np.float64, size)
+    entries["stocked"] = np.fromiter([sale.in_stock for sale in sales], np.bool_, size)
+    entries["kind"] = SALE
+    unsealed_everywhere = state.learner.window.starts[:, 0].max()
+    return entries, (entries["row"] >= 0) & (unsealed_everywhere <= times) & (times <= arrivals + DAY)
+
+
+def entry_of(event: Sale | Return | Count | Receipt | Adjustment, time: int, row: int) -> Entry:
+    """Receipts and adjustments go without their ids, which `Identities` remembers for longer."""
+    key, stocked = NO_ID, True
+    match event:
+        case Sale():
+            key, price = xxh3_64_intdigest(event.id.encode()), event.price or math.nan
+            return (key, time, event.quantity, price, event.promo or 0.0, row, SALE, event.in_stock, 0)
+        case Return():
+            key, kind, quantity = xxh3_64_intdigest(event.id.encode()), RETURN, event.quantity
+            stocked = event.restocked
+        case Count():
+            key = NO_ID if event.id is None else xxh3_64_intdigest(event.id.encode())
+            kind, quantity = COUNT, event.on_hand
+        case _:
+            kind, quantity = RECEIPT if event.quantity > 0 else ADJUSTMENT, event.quantity
+    return (key, time, quantity, math.nan, 0.0, row, kind, stocked, 0)

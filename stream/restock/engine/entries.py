@@ -1,0 +1,57 @@
+"""A movement of stock as a row of an array, and the rules that every loop over such rows shares."""
+
+import numpy as np
+
+from restock.contract.arrays import Table, compiled
+
+RECEIPT, RETURN, SALE, ADJUSTMENT, COUNT = range(5)
+"""Kinds of entry, in the order in which those with one time are taken to have happened."""
+
+NO_ID = 0
+
+ENTRY = np.dtype(
+    [
+        ("key", "u8"),  # a hash of the event's id, or NO_ID
+        ("time", "i8"),
+        ("quantity", "f8"),
+        ("price", "f4"),
+        ("promo", "f4"),
+        ("row", "i4"),
+        ("kind", "u1"),
+        ("stocked", "?"),  # a sale's `in_stock`, or a return's `restocked`
+        ("period", "i4"),
+    ]
+)
+
+
+@compiled
+def tidy(value: float) -> float:
+    """Sums are rounded to six decimals at each step, which makes them the same in any order."""
+    return float(np.rint(value * 1e6) / 1e6)
+
+
+@compiled
+def stock_change(entry: np.void) -> float:
+    if entry["kind"] == COUNT or (entry["kind"] == RETURN and not entry["stocked"]):
+        return 0.0
+    return float(-entry["quantity"] if entry["kind"] == SALE else entry["quantity"])
+
+
+@compiled
+def chain(entries: Table, earlier: Table, newest: Table, place: int) -> None:
+    """Link an entry to its series' last. `newest` is by row, `earlier` by place, and -1 ends a chain."""
+    row = entries[place]["row"]
+    earlier[place], newest[row] = newest[row], place
+
+
+@compiled
+def cancels(entries: Table, earlier: Table, newest: Table, place: int) -> bool:
+    """Whether the return at `place` has a sale to itself: one of the same quantity, in the same period."""
+    entry, spare = entries[place], 0
+    at = newest[entry["row"]]
+    while at >= 0:
+        other = entries[at]
+        if other["period"] == entry["period"] and other["quantity"] == entry["quantity"]:
+            spare += int(other["kind"] == SALE) - int(other["kind"] == RETURN and at < place)
+        at = earlier[at]
+    return spare > 0

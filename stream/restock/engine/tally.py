@@ -1,0 +1,98 @@
+"""Summing up a period: what each series sold, at what price, and whether it ran short."""
+
+import numpy as np
+
+from restock.contract.arrays import Ints, Table, compiled
+from restock.engine.entries import COUNT, RETURN, SALE, cancels, chain, stock_change, tidy
+from restock.engine.ledger import Ledger, Window
+
+SHELF = np.dtype([("stock", "f8"), ("wrong", "?"), ("gap", "f4"), ("idle", "f4")])
+"""Stock at the end of a period, and whether a sale since the last count has proved the books wrong.
+
+`gap` is the usual number of periods from one with a sale to the next, and `idle` the number since the last.
+"""
+BLANK_SHELF = np.array((np.nan, False, 0, 0), SHELF)
+
+TALLY = np.dtype([("sold", "f8"), ("priced", "f8"), ("revenue", "f8"), ("promo", "f8"), ("short", "?")])
+
+
+class Tallies:
+    """A closed period's sums are kept, so that learning it again redoes only those of the series that were revised."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._kept: dict[int, tuple[Table, Table]] = {}
+        """By period: the tallies, and the shelves at its end."""
+
+    def of(self, period: int, window: Window, shelves: Table) -> Table:
+        """Sum up a period for the series that have `shelves`, and move those from its start to its end."""
+        stock, tallies = self._ledger.stock[: len(shelves)], np.zeros(len(shelves), TALLY)
+        redo = np.ones(len(shelves), np.bool_)
+        if period in self._kept:
+            kept_tallies, kept_shelves = self._kept[period]
+            known = len(kept_tallies)
+            redo[:known] = stock["revised"][:known]
+        if redo.any():
+            entries, slot = self._ledger.of_period(period, redo), period - window.first
+            middles = (window.starts[:, slot] + window.starts[:, slot + 1]) // 2
+            in_time = np.argsort(entries["time"] * 8 + entries["kind"], kind="stable")
+            _tally(entries, in_time, middles[stock["zone"]], shelves, tallies)
+        if period in self._kept:
+            np.putmask(tallies[:known], ~redo[:known], kept_tallies)
+            np.putmask(shelves[:known], ~redo[:known], kept_shelves)
+        self._kept[period] = tallies, shelves.copy()
+        return tallies
+
+    def forget(self, period: int) -> None:
+        self._kept.pop(period, None)
+
+
+@compiled
+def _tally(entries: Table, places: Ints, middle: Ints, shelves: Table, tallies: Table) -> None:
+    """A period is short if its last sale or count left nothing, or the shelf was bare half-way through it.
+
+    A sale that the books had no stock for overrules both. Writing off what was left at closing time is neither.
+    Books below zero cannot say when the shelf is empty: it is taken to be once sales stop for implausibly long.
+    """
+    earlier, newest = np.empty(len(entries), np.int32), np.full(len(shelves), -1, np.int32)
+    for place in range(len(entries)):
+        chain(entries, earlier, newest, place)
+    emptied, bare, overdrawn = np.zeros((3, len(shelves)), np.bool_)
+    for row in range(len(shelves)):
+        bare[row] = shelves[row]["stock"] == 0
+    for place in places:
+        entry = entries[place]
+        row, kind, quantity = entry["row"], entry["kind"], entry["quantity"]
+        shelf, tally = shelves[row], tallies[row]
+        if kind == COUNT:
+            emptied[row] |= quantity == 0 and shelf["stock"] != 0
+            shelf["stock"], shelf["wrong"] = quantity, False
+        else:
+            shelf["stock"] = tidy(shelf["stock"] + stock_change(entry))
+        if entry["time"] <= middle[row]:
+            bare[row] = shelf["stock"] == 0
+
+        if kind == RETURN and cancels(entries, earlier, newest, place):
+            tally["sold"] = tidy(tally["sold"] - quantity)
+            emptied[row] &= shelf["stock"] == 0
+        elif kind == SALE:
+            tally["sold"] = tidy(tally["sold"] + quantity)
+            tally["promo"] = max(tally["promo"], entry["promo"])
+            tally["short"] |= not entry["stocked"]
+            if entry["price"] > 0:
+                units = max(quantity, 1e-3)  # A row that sold nothing still tells the price.
+                tally["priced"] = tidy(tally["priced"] + units)
+                tally["revenue"] = tidy(tally["revenue"] + tidy(units * entry["price"]))
+            if quantity > 0:
+                emptied[row] = shelf["stock"] == 0
+                if shelf["stock"] < 0:
+                    overdrawn[row] = shelf["wrong"] = True
+    for row in range(len(shelves)):
+        shelf, tally = shelves[row], tallies[row]
+        tally["short"] |= (emptied[row] or bare[row]) and not overdrawn[row]
+        if tally["sold"] > 0:
+            shelf["gap"] += 0.1 * (shelf["idle"] + 1 - shelf["gap"]) if shelf["gap"] else 1.0
+            shelf["idle"] = 0
+        elif shelf["gap"] and not tally["short"]:
+            shelf["idle"] += 1
+            tally["short"] = shelf["stock"] < 0 and (1 - 1 / shelf["gap"]) ** shelf["idle"] < 0.05
