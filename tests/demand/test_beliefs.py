@@ -51,7 +51,10 @@ def test_a_copy_and_a_snapshot_carry_on_as_the_original_does(model, period_days)
     markets = [market_of(12, model, period_days) for _ in range(3)]
     trade(markets[0], 0)
     beliefs = markets[0].beliefs
-    markets[1].beliefs, markets[2].beliefs = beliefs.copy(), Beliefs.from_arrays(model, period_days, beliefs.arrays())
+    markets[1].beliefs, markets[2].beliefs = (
+        beliefs.copy(),
+        Beliefs.from_arrays(model, period_days, beliefs.copy().arrays()),
+    )
     markets[1].day = markets[2].day = markets[0].day
     for market in markets:
         trade(market, 1)

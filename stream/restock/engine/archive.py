@@ -1,7 +1,8 @@
 """The sales of closed periods, packed small. They are most of a busy shard's memory, and are seldom looked at again.
 
 Each close adds a block, which never changes. In it a series' sales lie together, in the order of their keys. Fields
-other than key and time have few distinct values, so a sale holds only the number of its value.
+other than key and time have few distinct values, so a sale holds only the number of its value. Its time is held in
+steps from the block's earliest: tills' clocks seldom give more than milliseconds.
 """
 
 from collections.abc import Iterator
@@ -35,10 +36,14 @@ class _Block:
         self.arrays = arrays
         self.starts = arrays["starts"]
         """By row, and one more: where the series' sales begin."""
-        self.keys, self.times = arrays["key"], arrays["time"]
+        self.keys = arrays["key"]
+        self._earliest, self._step, self.latest = arrays["span"].tolist()
         self.coded = {name: _Coded(arrays[f"{name} values"], arrays[f"{name} codes"]) for name in _CODED}
         self.periods: list[int] = self.coded["period"].values.tolist()
-        self.latest = int(self.times.max())
+
+    def times(self, places: Ints | slice) -> Ints:
+        times: Ints = self._earliest + self._step * self.arrays["steps"][places].astype(np.int64)
+        return times
 
 
 class Archive:
@@ -51,9 +56,17 @@ class Archive:
     def add(self, entries: Table, chosen: Bools) -> None:
         if not chosen.any():
             return
-        keys = entries["key"][chosen]
+        keys, times = entries["key"][chosen], entries["time"][chosen]
+        earliest, latest = times.min(), times.max()
+        step = np.gcd.reduce(times - earliest) or 1
+        steps = ((times - earliest) // step).astype(np.min_scalar_type((latest - earliest) // step))
         order, starts = _by_row(keys.argsort(), entries["row"][chosen])
-        arrays = {"starts": starts, "key": keys[order], "time": entries["time"][chosen][order]}
+        arrays = {
+            "starts": starts,
+            "key": keys[order],
+            "span": np.array([earliest, step, latest]),
+            "steps": steps[order],
+        }
         for name in _CODED:
             values, codes = _Coded.of(entries[name][chosen])
             arrays |= {f"{name} values": values, f"{name} codes": codes[order]}
@@ -75,7 +88,8 @@ class Archive:
         for block in self._blocks:
             if after < block.latest and row + 1 < len(block.starts):
                 own = slice(*block.starts[row : row + 2])
-                within = (after < block.times[own]) & (block.times[own] <= until)
+                times = block.times(own)
+                within = (after < times) & (times <= until)
                 total += float(block.coded["quantity"].at(own)[within].round(6).sum())
         return total
 
@@ -87,7 +101,7 @@ class Archive:
                 in_period = block.coded["period"].codes == block.periods.index(period)
                 places = np.flatnonzero(in_period & rows[: len(counts)].repeat(counts))
                 sales = np.empty(len(places), ENTRY)
-                sales["key"], sales["time"], sales["kind"] = block.keys[places], block.times[places], SALE
+                sales["key"], sales["time"], sales["kind"] = block.keys[places], block.times(places), SALE
                 sales["row"] = block.starts.searchsorted(places, side="right") - 1
                 for name, column in block.coded.items():
                     sales[name] = column.at(places)

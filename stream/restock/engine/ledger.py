@@ -61,11 +61,10 @@ class Ledger:
         """Start again from a copy of these entries."""
         self._size, capacity = len(entries), len(entries) + room
         self._entries = np.empty(capacity, ENTRY)
-        self._entries[: self._size] = entries
         self._same_bucket, self._earlier = np.empty((2, capacity), np.int32)
         self._buckets = np.full(1 << (capacity // 2).bit_length(), -1, np.int32)
         self._newest = np.full(len(self.stock), -1, np.int32)
-        _link_all(self._entries, self._same_bucket, self._earlier, self._buckets, self._newest, self._size)
+        _enter_all(entries, self._entries, self._same_bucket, self._earlier, self._buckets, self._newest)
 
     def entries(self) -> Table:
         """Those not in the archive, in order of arrival. A view, valid until the next `post`."""
@@ -134,17 +133,20 @@ def _bucket(entry: np.void, buckets: Table) -> int:
 
 
 @compiled
-def _link(entries: Table, same_bucket: Table, earlier: Table, buckets: Table, newest: Table, place: int) -> None:
-    if entries[place]["key"] != NO_ID:
-        bucket = _bucket(entries[place], buckets)
+def _enter(
+    entry: np.void, place: int, entries: Table, same_bucket: Table, earlier: Table, buckets: Table, newest: Table
+) -> None:
+    entries[place] = entry
+    if entry["key"] != NO_ID:
+        bucket = _bucket(entry, buckets)
         same_bucket[place], buckets[bucket] = buckets[bucket], place
     chain(entries, earlier, newest, place)
 
 
 @compiled
-def _link_all(entries: Table, same_bucket: Table, earlier: Table, buckets: Table, newest: Table, size: int) -> None:
-    for place in range(size):
-        _link(entries, same_bucket, earlier, buckets, newest, place)
+def _enter_all(new: Table, entries: Table, same_bucket: Table, earlier: Table, buckets: Table, newest: Table) -> None:
+    for place in range(len(new)):
+        _enter(new[place], place, entries, same_bucket, earlier, buckets, newest)
 
 
 @compiled
@@ -200,8 +202,7 @@ def _post(
         stock = stocks[row]
         period = first_period + np.searchsorted(starts[stock["zone"]], entry["time"], side="right") - 1
         entry["period"] = period
-        entries[size] = entry
-        _link(entries, same_bucket, earlier, buckets, newest, size)
+        _enter(entry, size, entries, same_bucket, earlier, buckets, newest)
         size += 1
         changed[row] = True
         stock["touched_at"] = clocks[index]
