@@ -158,7 +158,7 @@ def test_a_count_that_finds_more_is_taken_as_the_delivery(shop, trigger):
     assert shop.triggers == [trigger]
 
 
-@pytest.mark.parametrize(("seconds", "taken_back", "delivered"), [(2, 10, 0), (2, 4, 6), (600, 10, 10)])
+@pytest.mark.parametrize(("seconds", "taken_back", "delivered"), [(2, 10, 0), (2, 4, 6), (600, 4, 10)])
 def test_what_a_count_finds_is_no_delivery_if_the_next_takes_it_back_at_once(
     shop, trigger, seconds, taken_back, delivered
 ):
@@ -170,6 +170,30 @@ def test_what_a_count_finds_is_no_delivery_if_the_next_takes_it_back_at_once(
     shop.count(109.1, 0)
     shop.count(120, 0)
     assert shop.point().on_order == 1000 - delivered
+
+
+@pytest.mark.parametrize(("on_hand", "typed", "hours"), [(250, 2500, 0.2), (250, 350, 20), (0, 400, 0.5)])
+def test_a_mistyped_count_that_is_corrected_orders_nothing_again(shop, on_hand, typed, hours):
+    (trigger,) = shop.count(100, on_hand).triggers
+    shop.count(100.1, typed)
+    shop.count(100.101, typed)
+    shop.count(100.1 + hours / 24, on_hand)
+    assert (shop.point().on_order, shop.triggers) == (trigger.quantity, [trigger])
+
+
+def test_goods_that_are_counted_in_and_thrown_out_that_night_were_delivered(shop):
+    (first,) = shop.count(100, 0).triggers
+    shop.count(100.3, first.quantity)
+    (second,) = shop.count(100.8, 0).triggers
+    assert shop.point().on_order == second.quantity
+
+
+@pytest.mark.parametrize("counted_in", [True, False])
+def test_a_receipt_with_only_a_date_counts_once_whether_or_not_that_days_count_saw_it(shop, trigger, counted_in):
+    shop.count(101.4, 250 + trigger.quantity * counted_in)
+    shop.send(101.7, receipt(trigger.quantity, time=str(on(101))))
+    assert (shop.point().on_hand, shop.point().on_order) == (250 + trigger.quantity, 0)
+    assert shop.triggers == [trigger]
 
 
 @pytest.mark.parametrize("named", [True, False])

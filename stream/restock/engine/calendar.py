@@ -38,6 +38,11 @@ def _instant(text: str | None, zone: str) -> int:
     return to_instant(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
 
 
+def is_date(text: str) -> bool:
+    """Whether a valid ISO 8601 time has no time of day."""
+    return len(text) <= len("2025-01-06")
+
+
 class Calendar:
     """The business days of one shard's locations."""
 

@@ -27,7 +27,7 @@ from restock.contract.events import (
     Tick,
 )
 from restock.engine import ledger
-from restock.engine.calendar import DAY, SEAL_DAYS, SUPPLY_WINDOW_DAYS, to_datetime
+from restock.engine.calendar import DAY, SEAL_DAYS, SUPPLY_WINDOW_DAYS, is_date, to_datetime
 from restock.engine.conversion import Entry, entry_of, sale_entries
 from restock.engine.entries import COUNT, ENTRY, SALE
 from restock.engine.identity import CONFLICT, Refused
@@ -230,6 +230,8 @@ class Intake:
                 state.suppliers.add_delivery(row, instant(event.ordered), instant(event.received))
             case Receipt() | Adjustment():
                 if isinstance(event, Receipt):
+                    if event.time and is_date(event.time):
+                        time = book.time_of_receipt(event.quantity, time)
                     book.add_receipt(event.quantity, time, event.order_id)
                 if time < state.stock.sealed_before(row):
                     state.stock.back_date(row, time, event.quantity)

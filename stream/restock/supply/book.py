@@ -8,7 +8,9 @@ meant. These are kept for 90 days, and matched afresh after each change. Times a
 from msgspec import Struct
 
 _MINUTE = 60_000_000
-_NEAR = 14 * 24 * 60 * _MINUTE
+_HOUR = 60 * _MINUTE
+_DAY = 24 * _HOUR
+_NEAR = 14 * _DAY
 
 
 class Line(Struct, array_like=True, gc=False):
@@ -137,16 +139,21 @@ class Book(Struct, array_like=True, gc=False):
             found = later.on_hand or 0.0
             books, later.quantity = found - later.quantity, round(found - on_hand - moved, 6)
         surplus = round(on_hand + moved - books, 6)
+        count = Arrival(time, self._next(), surplus, on_hand=on_hand)
         if place == len(self.counts):
-            # Goods that one count found, a receipt then booked and this count misses were one delivery, not two.
-            if place and surplus < 0 and self.counts[-1].quantity > 0:
-                twice = min(-surplus, self.counts[-1].quantity, self.received)
-                self.counts[-1].quantity, surplus = (
-                    round(self.counts[-1].quantity - twice, 6),
-                    round(surplus + twice, 6),
-                )
+            if place and surplus < 0:
+                # Goods that one count found, a receipt then booked and this count misses were one delivery, not two.
+                _take_back(self.counts[-1], count, self.received)
+                for earlier in reversed(self.counts):
+                    if _was_mistyped(earlier, count):
+                        _take_back(earlier, count, earlier.quantity)
             self.received = 0.0
-        self.counts.insert(place, Arrival(time, self._next(), surplus, on_hand=on_hand))
+        self.counts.insert(place, count)
+
+    def time_of_receipt(self, quantity: float, midnight: int) -> int:
+        """Goods with a date and no time came after that day's counts, unless one of those may have seen them."""
+        counts = [count for count in self.counts if midnight <= count.time < midnight + _DAY]
+        return counts[-1].time + 1 if counts and all(count.quantity < quantity / 2 for count in counts) else midnight
 
     def count_covering(self, time: int) -> Arrival | None:
         """The first count that already includes what happened at `time`."""
@@ -213,10 +220,22 @@ class Book(Struct, array_like=True, gc=False):
         return self.changes
 
 
+def _take_back(found: Arrival, missed: Arrival, most: float) -> None:
+    """Cancel what one count found against what a later one misses."""
+    if found.quantity > 0 and (amount := min(found.quantity, -missed.quantity, most)) > 0:
+        found.quantity, missed.quantity = round(found.quantity - amount, 6), round(missed.quantity + amount, 6)
+
+
+def _was_mistyped(found: Arrival, missed: Arrival) -> bool:
+    """Nearly all that it found is soon missing. But a count of nothing, hours later, may be fresh goods thrown out."""
+    soon = missed.time - found.time <= (_DAY if missed.on_hand else _HOUR)
+    return soon and -missed.quantity >= 0.9 * found.quantity
+
+
 def _netted(counts: list[Arrival]) -> list[Arrival]:
     """What a count finds is no delivery if the counts that follow, at most a minute apart, take it back.
 
-    It was mistyped, or it was a till's level that did not yet show a sale of the same moment.
+    It may have been a till's level that did not yet show a sale of the same moment.
     """
     netted: list[Arrival] = []
     missing = 0.0
