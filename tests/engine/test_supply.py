@@ -33,6 +33,15 @@ def test_a_series_that_was_never_counted_has_a_reorder_point_and_no_trigger(shop
     assert (point.position, point.status, shop.triggers) == (None, "uncounted", [])
 
 
+def test_a_series_in_its_first_period_of_sales_is_new_and_not_dead_stock(shop):
+    shop.count(100, 500, sku="B")
+    assert [line.kind for line in shop.engine.surplus()] == ["dead"]
+    shop.sell(100.5, 9, sku="B")
+    assert (shop.engine.points()[1].status, shop.engine.surplus()) == ("new", [])
+    shop.tick(101)
+    assert shop.engine.points()[1].status == "ok"
+
+
 def test_the_sale_that_reaches_the_reorder_point_raises_the_trigger(shop):
     point = shop.point()
     assert not shop.count(100, point.reorder_point + 2).triggers

@@ -48,6 +48,9 @@ class Anomaly(Struct, frozen=True, gc=False):
     weight: float
 
 
+Status = Literal["ok", "new", "uncounted", "recount", "faded", "inactive"]
+
+
 class ReorderPoint(Struct, frozen=True, gc=False):
     """Where a series stands. `position` and `on_hand` are null until its stock has been counted."""
 
@@ -60,7 +63,7 @@ class ReorderPoint(Struct, frozen=True, gc=False):
     position: float | None
     on_hand: float | None
     on_order: float
-    status: Literal["ok", "uncounted", "recount", "faded", "inactive"]
+    status: Status
 
 
 class Rejection(Struct, frozen=True, gc=False):

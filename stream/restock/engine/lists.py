@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import Struct
 
-from restock.contract.arrays import Floats, Ints
+from restock.contract.arrays import Bools, Floats, Ints
 from restock.contract.decisions import ReorderPoint
 from restock.engine.calendar import DAY, to_datetime
 from restock.engine.state import State
@@ -46,9 +46,10 @@ def points(state: State, rows: Ints) -> list[ReorderPoint]:
     targets, stock = state.ordering.current_targets(rows), state.ledger.stock[rows]
     opened_at = state.ordering.opened_at()
     wrong = (stock["on_hand"] < 0) | (state.learner.shelf["wrong"][rows] & (stock["counted_at"] < opened_at))
+    new = targets["faded"] & _only_just_selling(state, rows)
     status = np.select(
-        [~state.series.terms["active"][rows], targets["faded"], np.isnan(stock["on_hand"]), wrong],
-        ["inactive", "faded", "uncounted", "recount"],
+        [~state.series.terms["active"][rows], new, targets["faded"], np.isnan(stock["on_hand"]), wrong],
+        ["inactive", "new", "faded", "uncounted", "recount"],
         "ok",
     )
     supply = np.array([state.ordering.supply(row) for row in rows.tolist()])
@@ -88,7 +89,7 @@ def overdue(state: State) -> list[Overdue]:
 def surplus(state: State) -> list[Surplus]:
     """Overstock, and the stock of items that no longer sell. Most money tied up first."""
     rows = np.flatnonzero(state.ledger.stock["on_hand"][: len(state.series)] > 0)
-    found = []
+    rows, found = rows[~_only_just_selling(state, rows)], []
     for row, target in zip(rows.tolist(), state.ordering.current_targets(rows), strict=True):
         on_hand, daily = float(state.ledger.stock["on_hand"][row]), float(target["daily_demand"])
         dead = bool(target["faded"])
@@ -106,6 +107,12 @@ def surplus(state: State) -> list[Surplus]:
                 )
             )
     return sorted(found, key=lambda line: (-(line.value or 0), -line.excess, line.location, line.sku))
+
+
+def _only_just_selling(state: State, rows: Ints) -> Bools:
+    """Their first sales are in a period that has not closed, so nothing has been learned from them yet."""
+    selling: Bools = state.ledger.stock["sold"][rows].any(axis=1) & ~state.learner.has_observed(rows)
+    return selling
 
 
 def _nullable(values: Floats) -> list[Any]:

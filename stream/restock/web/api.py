@@ -11,7 +11,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from restock.bus.indexes import AnomalyEntry, Entry, SeriesEntry, TriggerEntry, newest_first
 from restock.bus.views import Found, Freshness, Query, Views
-from restock.contract.decisions import ReorderPoint
+from restock.contract.decisions import ReorderPoint, Status
 from restock.contract.events import MAX_TEXT
 from restock.engine.calendar import to_instant
 from restock.engine.order_list import order_lines
@@ -22,7 +22,6 @@ from restock.web.services import Cached
 
 router = APIRouter(tags=["Reading"])
 MAX_LIMIT = 1000
-Status = Literal["ok", "uncounted", "recount", "faded", "inactive"]
 Text = Annotated[str | None, Parameter(max_length=MAX_TEXT)]
 _Item = TypeVar("_Item")
 _Entry = TypeVar("_Entry", bound=Entry)
