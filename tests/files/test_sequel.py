@@ -52,6 +52,12 @@ def test_what_is_on_order_is_what_the_latest_list_says(publish, first, second, o
         assert publish(daily(days), **files) == [(stock, on_order)]
 
 
+def test_an_order_that_is_still_listed_is_not_among_the_goods_that_a_count_finds(publish):
+    orders = NUMBERED + "A,80,P1\n"
+    publish(daily(5), stock="sku,on_hand\nA,500\n", open_orders=orders)
+    assert publish(daily(6), stock="sku,on_hand\nA,540\n", open_orders=orders) == [(540, 80)]
+
+
 @pytest.mark.parametrize("orders", [NUMBERED + "A,30,P1\n", PLAIN + "A,30\n"])
 def test_an_order_that_was_left_out_can_be_listed_again(publish, orders):
     lists = (orders, PLAIN, orders)

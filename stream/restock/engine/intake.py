@@ -213,9 +213,10 @@ class Intake:
             case Order():
                 due = None if event.due is None else instant(event.due)
                 is_new = not book.order(event.order_id)
-                # What is said to be open at some time was not among the goods counted at that time.
-                placed, prompt_until = time + event.placed_earlier, state.suppliers.prompt_until(row, time)
-                order = book.add_order(event.order_id, event.quantity, placed, due, event.trigger_id, prompt_until)
+                prompt_until = state.suppliers.prompt_until(row, time)
+                order = book.add_order(event.order_id, event.quantity, time, due, event.trigger_id, prompt_until)
+                if event.placed_earlier:
+                    order.listed = max(order.listed, time)
                 if is_new:
                     order.teaches = not event.placed_earlier and (due or 0) <= prompt_until
                     state.suppliers.outdated = True

@@ -33,6 +33,8 @@ class Line(Struct, array_like=True, gc=False):
     """The largest quantity that the order ever had. So much has been taken from triggers."""
     settled: float = 0.0
     open: float = 0.0
+    listed: int = 0
+    """When it was last said to be open. No goods up to then are its own, unless they name it."""
 
 
 class Arrival(Struct, array_like=True, gc=False):
@@ -254,6 +256,8 @@ def _is_far_off(line: Line, goods: Arrival) -> bool:
 
 def _came_before(line: Line, goods: Arrival) -> bool:
     """A trigger was raised knowing of all goods reported before it, so those cannot be its own, nor its order's."""
+    if goods.time <= line.listed:
+        return False
     if line.is_order and not line.names_trigger:
         return (line.placed, line.rank) < (goods.time, goods.rank)
     return line.rank < goods.rank
