@@ -356,6 +356,15 @@ def test_orders_are_whole_units_unless_the_series_sells_fractions():
     assert trigger.quantity % 1 != 0
 
 
+@pytest.mark.parametrize("rate", [0.5, 20])
+def test_a_stray_fraction_leaves_orders_whole_and_the_forecast_much_as_it_was(rate):
+    clean, stray = (Shop().trade(range(60), rate=rate) for _ in range(2))
+    stray.sell(60.2, 0.35)
+    usual, quantity = (shop.trade([60], rate=rate).count(61, 0).triggers[0].quantity for shop in (clean, stray))
+    assert quantity % 1 == 0
+    assert quantity == pytest.approx(usual, abs=2)
+
+
 def deliveries(days, sku="A"):
     return [Delivery(sku=sku, id=str(n), ordered=at(5 * n), received=at(5 * n + lead)) for n, lead in enumerate(days)]
 

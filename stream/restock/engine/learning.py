@@ -24,7 +24,7 @@ from restock.engine.plans import Plans
 from restock.engine.recent import Recent
 from restock.engine.sealed import SealedBeliefs, learn
 from restock.engine.series import Series
-from restock.engine.tally import BLANK_SHELF, SHELF, Tallies
+from restock.engine.tally import BLANK_SHELF, SHELF, Tallies, sells_fractions
 
 _KINDS: dict[int, Literal["spike", "drop", "shift"]] = {SPIKE: "spike", DROP: "drop", SHIFT: "shift"}
 
@@ -113,28 +113,29 @@ class Learner:
         """Close the open period, and seal the one a week before it."""
         first, closing, stock = self.window.first, self.window.open, self._ledger.stock
         size, revised, anomalies = len(self._series), bool(stock["revised"].any()), []
-        since = stock["fractional_since"][:size]
-        self._series.columns["fractional"][:size] = since <= closing
 
-        def during(period: int, catalog: Catalog) -> tuple[date, Catalog]:
-            return self._calendar.first_day(period), replace(catalog, fractional=since[: len(catalog.sku)] <= period)
+        def during(period: int, catalog: Catalog, shelf: Table) -> tuple[date, Catalog]:
+            fractional = sells_fractions(shelf[: len(catalog.sku)])
+            return self._calendar.first_day(period), replace(catalog, fractional=fractional)
 
         catalog = self._series.catalog()
         size_then = self.sizes.pop(first, None)
         if revised:
             sold, observation = self._observe(first, self.sealed_shelf[:size])
             beliefs = self.sealed.go_back()
-            anomalies += self._flag(first, sold, learn(beliefs, *during(first, catalog), observation))
+            verdict = learn(beliefs, *during(first, catalog, self.sealed_shelf), observation)
+            anomalies += self._flag(first, sold, verdict)
             self.current, self.shelf = beliefs.copy(), self.sealed_shelf.copy()
         elif size_then is not None:
             _, observation = self._observe(first, self.sealed_shelf[:size_then])
-            self.sealed.seal(*during(first, self._series.catalog_as_it_was(size_then)), observation)
+            self.sealed.seal(*during(first, self._series.catalog_as_it_was(size_then), self.sealed_shelf), observation)
         for period in range(first + 1 if revised else closing, closing + 1):
             sold, observation = self._observe(period, self.shelf[:size])
-            verdict = learn(self.current, *during(period, catalog), observation)
+            verdict = learn(self.current, *during(period, catalog, self.shelf), observation)
             anomalies += self._flag(period, sold, verdict)
             self.recent.record(period, sold, verdict)
             self.sizes[period] = size
+        self._series.columns["fractional"][:size] = sells_fractions(self.shelf[:size])
         self.sealed.offer(self._calendar.first_day(closing), self.current)
         self.silent = [name for name, silent in zip(self._series.locations, verdict.silent, strict=True) if silent]
 

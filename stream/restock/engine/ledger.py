@@ -28,12 +28,11 @@ STOCK = np.dtype(
         ("sold", "f8", AHEAD),  # running totals, by period modulo AHEAD
         ("limit", "f8", AHEAD),  # a running total above this needs looking at
         ("zone", "i4"),
-        ("fractional_since", "i4"),  # the first period in which it sold a fraction
         ("revised", "?"),  # something has changed what the closed periods say
     ],
     align=True,
 )
-_BLANK_STOCK = np.array((np.nan, NEVER, np.inf, NEVER, 0, UNKNOWN_LIMIT, 0, np.iinfo(np.int32).max, False), STOCK)
+_BLANK_STOCK = np.array((np.nan, NEVER, np.inf, NEVER, 0, UNKNOWN_LIMIT, 0, False), STOCK)
 
 DONE, CONFLICT, ATTENTION = range(3)
 """Why posting stopped."""
@@ -210,8 +209,6 @@ def _post(
         covered = entry["time"] <= stock["counted_at"]
         if not covered:
             stock["on_hand"] = tidy(stock["on_hand"] + stock_change(entry))
-        if kind == SALE and quantity != np.floor(quantity):
-            stock["fractional_since"] = min(stock["fractional_since"], period)
         slot, over = period % AHEAD, False
         if period < open_period:
             stock["revised"] = True

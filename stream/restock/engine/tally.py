@@ -2,18 +2,24 @@
 
 import numpy as np
 
-from restock.contract.arrays import Ints, Table, compiled
+from restock.contract.arrays import Bools, Ints, Table, compiled
 from restock.engine.entries import COUNT, RETURN, SALE, cancels, chain, stock_change, tidy
 from restock.engine.ledger import Ledger, Window
 
-SHELF = np.dtype([("stock", "f8"), ("wrong", "?"), ("gap", "f4"), ("idle", "f4")])
+SHELF = np.dtype([("stock", "f8"), ("wrong", "?"), ("gap", "f4"), ("idle", "f4"), ("fractions", "f4")])
 """Stock at the end of a period, and whether a sale since the last count has proved the books wrong.
 
 `gap` is the usual number of periods from one with a sale to the next, and `idle` the number since the last.
+`fractions` is the share of recent periods with a sale in which a fraction was sold.
 """
-BLANK_SHELF = np.array((np.nan, False, 0, 0), SHELF)
+BLANK_SHELF = np.array((np.nan, False, 0, 0, 0), SHELF)
 
 TALLY = np.dtype([("sold", "f8"), ("priced", "f8"), ("revenue", "f8"), ("promo", "f8"), ("short", "?")])
+
+
+def sells_fractions(shelves: Table) -> Bools:
+    """A stray fraction or two does not make it so."""
+    return shelves["fractions"] > 0.2
 
 
 class Tallies:
@@ -57,7 +63,7 @@ def _tally(entries: Table, places: Ints, middle: Ints, shelves: Table, tallies: 
     earlier, newest = np.empty(len(entries), np.int32), np.full(len(shelves), -1, np.int32)
     for place in range(len(entries)):
         chain(entries, earlier, newest, place)
-    emptied, bare, overdrawn = np.zeros((3, len(shelves)), np.bool_)
+    emptied, bare, overdrawn, fraction = np.zeros((4, len(shelves)), np.bool_)
     for row in range(len(shelves)):
         bare[row] = shelves[row]["stock"] == 0
     for place in places:
@@ -77,6 +83,7 @@ def _tally(entries: Table, places: Ints, middle: Ints, shelves: Table, tallies: 
             emptied[row] &= shelf["stock"] == 0
         elif kind == SALE:
             tally["sold"] = tidy(tally["sold"] + quantity)
+            fraction[row] |= quantity != np.floor(quantity)
             tally["promo"] = max(tally["promo"], entry["promo"])
             tally["short"] |= not entry["stocked"]
             if entry["price"] > 0:
@@ -91,6 +98,7 @@ def _tally(entries: Table, places: Ints, middle: Ints, shelves: Table, tallies: 
         shelf, tally = shelves[row], tallies[row]
         tally["short"] |= (emptied[row] or bare[row]) and not overdrawn[row]
         if tally["sold"] > 0:
+            shelf["fractions"] += (0.1 if shelf["gap"] else 1.0) * (fraction[row] - shelf["fractions"])
             shelf["gap"] += 0.1 * (shelf["idle"] + 1 - shelf["gap"]) if shelf["gap"] else 1.0
             shelf["idle"] = 0
         elif shelf["gap"] and not tally["short"]:

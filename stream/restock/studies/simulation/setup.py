@@ -79,7 +79,7 @@ def prepare(history: History, start: date | None, advance: Callable[[int], None]
         if start_of_sales:  # so that a part of a week stands for a whole one
             past_of_one[calendar.period_of(start_of_sales) - first] *= 7 / (7 - start_of_sales.weekday())
     terms = engine.state.suppliers.terms(rows)
-    fractional = (sold[rows] % 1).sum(axis=1) > 0
+    fractional = engine.state.series.columns["fractional"][rows]
     case = Case(
         keys=[engine.series[row] for row in rows],
         dates=dates[split:],
