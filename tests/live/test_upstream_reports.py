@@ -1,6 +1,7 @@
 """Faults that users of Faust, aiokafka and Quix Streams have reported. docs/operations.md lists the reports."""
 
 import sys
+import time
 
 import pytest
 from aiokafka import TopicPartition
@@ -22,9 +23,14 @@ from tests.live.rig import PATIENCE, count, eventually
 
 FAILING_AGENT = """
 from restock.cli.main import main
-from restock.worker import process, shard
+from restock.worker import shard
 shard.Shard.apply = lambda *_: 1 / 0
-process.STOP_SECONDS = 0.5
+main()
+"""
+IMPATIENT_FAUST = """
+from faust.types.settings import Settings
+from restock.cli.main import main
+Settings.broker_max_poll_interval.default = 1.0
 main()
 """
 
@@ -40,6 +46,15 @@ def test_an_agent_that_raises_ends_the_worker_and_its_events_stay_to_be_read(liv
     worker = live.worker(command=(sys.executable, "-c", FAILING_AGENT))
     assert worker.process.wait(PATIENCE) == 1 and "ZeroDivisionError" in worker.log.read_text()
     assert live.offsets() == ([0], [1])
+
+
+def test_a_worker_outlasts_fausts_poll_interval_and_ignores_its_variables(live):
+    others = {"BROKER_MAX_POLL_INTERVAL": "1", "APP_DATADIR": str(live.folder / "no" / "such")}
+    worker = live.worker(command=(sys.executable, "-c", IMPATIENT_FAUST), **others).ready()
+    time.sleep(3)
+    live.send(count("tea", 1))
+    eventually(live.caught_up, "the count to be committed", 15)
+    assert worker.get("/ready")
 
 
 async def test_events_deleted_before_they_were_read_are_never_skipped(live, kafka):

@@ -27,6 +27,7 @@ from restock.worker.owner import Owner
 from restock.worker.shard import Shard
 
 Key = tuple[str, str]
+_FOR_EVER_SECONDS = 10**9
 
 
 @dataclass
@@ -105,7 +106,10 @@ def build(config: Config, counts: Mapping[str, int], redis: Redis, folder: str) 
         broker_heartbeat_interval=config.session_seconds / 10,
         broker_rebalance_timeout=config.session_seconds * 3,
         broker_request_timeout=config.session_seconds * 3 + 10,
+        # Faust's own consumer has nothing to poll, and aiokafka leaves the group for good once it has idled this long.
+        broker_max_poll_interval=_FOR_EVER_SECONDS,
         datadir=folder,
+        env={},  # or variables meant for another program, such as BROKER_URL, would override these settings
         store="posteriors://",
         table_standby_replicas=0,
         topic_allow_declare=False,
@@ -120,8 +124,11 @@ def build(config: Config, counts: Mapping[str, int], redis: Redis, folder: str) 
     async def update_posteriors(stream: StreamT[Fetched]) -> None:
         async for fetched in stream:
             if not fetched.applied.done():
-                fetched.shard.apply(fetched.records)
-                fetched.applied.set_result(None)
+                try:
+                    fetched.shard.apply(fetched.records)
+                    fetched.applied.set_result(None)
+                except Exception as error:  # The shard is half changed: its owner must hear of it, and never commit.
+                    fetched.applied.set_exception(error)
 
     async def submit(shard: Shard, records: list[ConsumerRecord]) -> None:
         fetched = Fetched(shard, records)
@@ -130,6 +137,7 @@ def build(config: Config, counts: Mapping[str, int], redis: Redis, folder: str) 
             while not fetched.applied.done():
                 await channel.put(cast(Any, fetched))
                 await asyncio.wait([fetched.applied], timeout=0.25)
+            fetched.applied.result()
         finally:
             fetched.applied.cancel()
 
