@@ -1,9 +1,9 @@
 """Reorder points in Redis."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -13,6 +13,7 @@ from redis.backoff import NoBackoff
 
 from restock.contract.errors import InputError
 
+_UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
 _WRITE_IF_UNCHANGED = """
 if redis.call('GET', KEYS[1]) ~= ARGV[#KEYS + 1] then return 0 end
 for i = 1, #KEYS do redis.call('SET', KEYS[i], ARGV[i]) end
@@ -20,9 +21,9 @@ return 1
 """
 
 
-@lru_cache(maxsize=1 << 14)
 def _encoded(part: str) -> str:
-    return quote(part, safe="")
+    """Most names need no quoting, which at a close would be a tenth of the work."""
+    return part if _UNRESERVED.fullmatch(part) else quote(part, safe="")
 
 
 def point_key(prefix: str, location: str, sku: str) -> bytes:

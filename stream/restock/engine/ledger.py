@@ -96,13 +96,14 @@ class Ledger:
         change = _moved(self._entries, self._earlier, self._newest[row], after, until)
         return round(change - self.archive.sold(row, after, until), 6)
 
-    def of_period(self, period: int, rows: Bools) -> Table:
-        """The entries of the rows that are marked. All but sales are in order of arrival."""
-        rows = with_room(rows, len(self.stock), False)
-        entries = self.entries()
-        own = _chosen(entries, (entries["period"] == period) & rows[entries["row"]])
-        archived = list(self.archive.of_period(period, rows))
-        return np.concatenate([*archived, own]) if archived else own
+    def of_period(self, period: int, rows: Bools) -> tuple[Table, Ints]:
+        """A table, and the places in it of the marked rows' entries. All but sales are in order of arrival."""
+        entries, rows = self.entries(), with_room(rows, len(self.stock), False)
+        places = np.flatnonzero((entries["period"] == period) & rows[entries["row"]])
+        if archived := list(self.archive.of_period(period, rows)):
+            entries = np.concatenate([*archived, entries[places]])
+            places = np.arange(len(entries))
+        return entries, places
 
     def close(self, window: Window) -> None:
         """The window has just moved on by a period."""
@@ -111,18 +112,7 @@ class Ledger:
         archived = unsealed & (entries["period"] < window.open) & (entries["kind"] == SALE)
         self.archive.forget(window.first)
         self.archive.add(entries, archived)
-        self.load(_chosen(entries, unsealed & ~archived), room=self._size + self._size // 4)
-
-
-@compiled
-def _chosen(entries: Table, chosen: Bools) -> Table:
-    """`entries[chosen]`, which NumPy does several times slower."""
-    kept, size = np.empty(chosen.sum(), entries.dtype), 0
-    for place in range(len(entries)):
-        if chosen[place]:
-            kept[size] = entries[place]
-            size += 1
-    return kept
+        self.load(entries[unsealed & ~archived], room=self._size + self._size // 4)
 
 
 @compiled

@@ -41,8 +41,7 @@ class Series:
         self.categories: dict[str, int] = {}
         self.terms: Table = np.zeros(0, terms.TERMS)
         self.columns = {name: np.full(0, blank) for name, blank in _COLUMNS.items()}
-        self.pools: list[str] = []
-        """By row: which series share a lead time."""
+        self.suppliers: list[str | None] = []
         self._skus: dict[str, int] = {}
         self._rows_of_sku: dict[str, list[int]] = defaultdict(list)
         self._awaiting_predecessor: dict[Key, set[int]] = defaultdict(set)
@@ -65,7 +64,7 @@ class Series:
             self.columns = {name: with_room(self.columns[name], row + 1, blank) for name, blank in _COLUMNS.items()}
         self.columns["location"][row] = self.locations.setdefault(location, len(self.locations))
         self.columns["sku"][row] = self._skus.setdefault(sku, len(self._skus))
-        self.pools.append("")
+        self.suppliers.append(None)
         successors = sorted(each for each in self._awaiting_predecessor.pop(key, ()) if self.item(each).replaces == sku)
         for affected in (row, *successors):
             self.resolve(affected)
@@ -112,7 +111,7 @@ class Series:
         """Bring a row of the arrays in line with the settings."""
         item = self.item(row)
         self.terms[row] = terms.as_row(item)
-        self.pools[row] = f"sku {item.sku}" if item.supplier is None else f"supplier {item.supplier}"
+        self.suppliers[row] = item.supplier
         if item.category is not None:
             self.columns["category"][row] = self.categories.setdefault(item.category, len(self.categories))
         if item.expected_daily_demand is not None:

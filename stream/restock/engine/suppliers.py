@@ -53,7 +53,11 @@ class Suppliers:
         """Pool the evidence by supplier, or by SKU where none is named. Lines that travelled together count once."""
         if not self.outdated:
             return
-        pools, stated = self._series.pools, self._series.terms["lead_time_days"].tolist()
+        series, stated = self._series, self._series.terms["lead_time_days"].tolist()
+        pools = [
+            f"sku {sku}" if supplier is None else f"supplier {supplier}"
+            for (_, sku), supplier in zip(series.keys, series.suppliers, strict=True)
+        ]
         delivered: dict[str, set[tuple[int, float]]] = defaultdict(set)
         waiting: dict[str, set[tuple[int, float]]] = defaultdict(set)
         for row, pairs in self.deliveries.items():

@@ -39,9 +39,9 @@ class Tallies:
             known = len(kept_tallies)
             redo[:known] = stock["revised"][:known]
         if redo.any():
-            entries, slot = self._ledger.of_period(period, redo), period - window.first
+            (entries, places), slot = self._ledger.of_period(period, redo), period - window.first
             middles = (window.starts[:, slot] + window.starts[:, slot + 1]) // 2
-            in_time = np.argsort(entries["time"] * 8 + entries["kind"], kind="stable")
+            in_time = places[np.argsort(entries["time"][places] * 8 + entries["kind"][places], kind="stable")]
             _tally(entries, in_time, middles[stock["zone"]], shelves, tallies)
         if period in self._kept:
             np.putmask(tallies[:known], ~redo[:known], kept_tallies)
@@ -61,7 +61,7 @@ def _tally(entries: Table, places: Ints, middle: Ints, shelves: Table, tallies: 
     Books below zero cannot say when the shelf is empty: it is taken to be once sales stop for implausibly long.
     """
     earlier, newest = np.empty(len(entries), np.int32), np.full(len(shelves), -1, np.int32)
-    for place in range(len(entries)):
+    for place in places:
         chain(entries, earlier, newest, place)
     emptied, bare, overdrawn, fraction = np.zeros((4, len(shelves)), np.bool_)
     for row in range(len(shelves)):

@@ -1,9 +1,7 @@
 """Owning one shard: fence the last owner, restore, then read, decide and commit until told to stop."""
 
 import asyncio
-import ctypes
 import logging
-import platform
 import time
 from collections.abc import Awaitable, Callable, Mapping
 
@@ -39,7 +37,6 @@ class Owner:
         self.shard: Shard | None = None
         """None until it is restored and serving."""
         self.stopping = False
-        self._period = 0
         self.last_sign_of_life = time.monotonic()
 
     async def run(self) -> None:
@@ -133,12 +130,3 @@ class Owner:
             complete = lease.filled or len(changed) == len(shard.engine.series)
             lease.offer(changed if complete else every_point(self._kafka.prefix, shard.engine))
         metrics.count(self._partition, done, time.monotonic() - began, with_snapshot)
-        if (period := shard.engine.state.learner.window.open) != self._period:
-            self._period = period
-            _return_freed_memory()
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps what a close has used and freed, a tenth of a large shard's memory, unless it is asked for it."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)

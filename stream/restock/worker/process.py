@@ -1,8 +1,10 @@
 """The life of a worker process: prepare the topics, run the Faust app, watch over it, and stop cleanly."""
 
 import asyncio
+import ctypes
 import gc
 import logging
+import platform
 import signal
 import tempfile
 import time
@@ -22,6 +24,7 @@ from restock.worker.health import STOP_SECONDS, Health
 
 log = logging.getLogger(__name__)
 BROKER_CHECK_SECONDS = 5
+TRIM_SECONDS = 2
 
 
 def run(config: Config) -> int:
@@ -52,6 +55,15 @@ def _report_unless_kafkas(loop: asyncio.AbstractEventLoop, context: dict[str, An
     """A failed transaction fails each of its sends. The shard's owner has reported the first."""
     if not isinstance(context.get("exception"), KafkaError):
         loop.default_exception_handler(context)
+
+
+async def _return_freed_memory() -> None:
+    """glibc keeps what closes and snapshots have freed, a tenth of a large shard's memory, until asked for it."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        while True:
+            await asyncio.sleep(TRIM_SECONDS)
+            libc.malloc_trim(0)
 
 
 class Worker:
@@ -92,7 +104,7 @@ class Worker:
         log.info("joining the workers of %s at %s", self._kafka.names.events, self._kafka.broker)
         with tempfile.TemporaryDirectory(prefix="restock-") as folder:
             app, posteriors = build(self._config, counts, self._redis, folder)
-            helpers = [asyncio.create_task(app.start()), asyncio.create_task(self._check_broker())]
+            helpers = [asyncio.create_task(job) for job in (app.start(), self._check_broker(), _return_freed_memory())]
             try:
                 async with self._kafka.explained():
                     await self._supervise(app, posteriors, helpers)
