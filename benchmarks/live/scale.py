@@ -2,9 +2,11 @@
 
 import argparse
 import random
+import re
 import time
 
 from benchmarks.live import bench
+from restock.engine import recent
 from tests.live.rig import eventually
 
 WINDOW_DAYS = 8
@@ -20,9 +22,11 @@ class Shop:
         at = self.midnight
         return self.timed(bench.count(sku, bench.stamp(at), 10**6, bench.as_history(at)) for sku in names)
 
-    def launch(self):
-        at = self.midnight + 1
-        return self.timed(bench.sale(sku, 0, bench.stamp(at), 12, bench.as_history(at)) for sku in self.names)
+    def sell_in_bulk(self):
+        """A day's sales as one row for each series."""
+        time, headers = bench.stamp(self.midnight + 1), bench.as_history(self.midnight + 1)
+        id = 7 * 10**8 + self.midnight // bench.DAY
+        return self.timed(bench.sale(sku, id, time, 8 + self._rng.randrange(10), headers) for sku in self.names)
 
     def sell(self, sales=None, first_id=0):
         sales = sales or self._daily
@@ -86,20 +90,19 @@ def main():
         shop.count(shop.names[:1])
         shop.close()
         print(f"With one series: {(empty := bench.memory(pid)) / 1e6:.0f} MB")
-        shop.launch()
-        shop.close()
+        for _ in range(recent.PERIODS):  # so that all that is kept of a series is there
+            shop.sell_in_bulk()
+            shop.close()
+        shop.sell_in_bulk()
         shop.count(shop.names)
-        print(f"With {options.series:,}: {(bench.memory(pid) - empty) / options.series:,.0f} bytes each\n")
+        print(f"With {options.series:,}: {((listed := bench.memory(pid)) - empty) / options.series:,.0f} bytes each\n")
         print("| Day | Closing the day before, s | Memory, MB | Peak, MB |\n|--:|--:|--:|--:|")
-        used = []
         for day in range(1, options.days + 1):
             closing = shop.close()
             shop.sell()
             now, peak = bench.memory(pid), bench.memory(pid, "VmHWM")
             print(f"| {day} | {closing:.2f} | {now / 1e6:.0f} | {peak / 1e6:.0f} |", flush=True)
-            used.append(now)
-        growth = (used[WINDOW_DAYS - 3] - used[0]) / (WINDOW_DAYS - 3)
-        print(f"\nA remembered id, by the growth before the first seal: {growth * WINDOW_DAYS / options.ids:.0f} bytes")
+        print(f"\nA remembered id: {(now - listed) / options.ids:.0f} bytes")
         shop.sell_late()
         print(f"A close after a late sale: {shop.close():.2f} s")
         shop.sell()
@@ -110,6 +113,7 @@ def main():
             seconds = restart(live, shop, getattr(live.workers[-1], end), first_id)
             peak = bench.memory(live.workers[-1].process.pid, "VmHWM")
             print(f"Serving again after {name}: {seconds:.1f} s, with a peak of {peak / 1e6:.0f} MB", flush=True)
+            print("   ", re.findall(r"serving \d+ series[^\"]*", live.workers[-1].log.read_text())[0])
         sizes = [len(record.value()) for record in live.records("state")]
         print(f"Stored state: {sum(sizes) / 1e6:.0f} MB, in records of at most {max(sizes):,} bytes")
         eventually(lambda: live.redis.dbsize() > options.series, "Redis to fill")

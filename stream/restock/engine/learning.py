@@ -125,6 +125,7 @@ class Learner:
             beliefs = self.sealed.go_back()
             verdict = learn(beliefs, *during(first, catalog, self.sealed_shelf), observation)
             anomalies += self._flag(first, sold, verdict)
+            del self.current  # or there would be three sets in memory for a moment
             self.current, self.shelf = beliefs.copy(), self.sealed_shelf.copy()
         elif size_then is not None:
             _, observation = self._observe(first, self.sealed_shelf[:size_then])

@@ -43,15 +43,18 @@ class Ordering:
         self._learner, self._suppliers, self._stock = learner, suppliers, stock
         self._targets: Table = np.zeros(0, policy.TARGETS)
         self._stale: Bools = np.zeros(0, np.bool_)
-        self.muted = False
-        """Raise nothing: the triggers of these events are already out."""
+        self._muted = False
+
+    def mute(self, muted: bool) -> None:
+        """Raise nothing, while the triggers of the events are already out. Afterwards every series needs a look."""
+        self._muted, self._ledger.stock["alert"] = muted, -np.inf if muted else np.inf
 
     def add_row(self, row: int) -> None:
         self._targets, self._stale = with_room(self._targets, row + 1, 0), with_room(self._stale, row + 1, True)
 
     def reconsider(self, rows: Ints) -> None:
         self._stale[rows] = self._ledger.changed[rows] = self._ledger.restated[rows] = True
-        self._ledger.stock["alert"][rows] = np.inf
+        self._ledger.stock["alert"][rows] = -np.inf if self._muted else np.inf
 
     def terms(self, rows: Ints) -> Table:
         return on_weekday(self._suppliers.terms(rows), self._calendar.first_day(self._learner.window.open).weekday())
@@ -98,7 +101,7 @@ class Ordering:
         """Series whose stock alone is clear of the reorder point need no closer look."""
         stock = self._ledger.stock
         rows = rows[stock["counted_at"][rows] > NEVER]
-        if self.muted or not len(rows):
+        if self._muted or not len(rows):
             return []
         rows = rows[~self._is_blank(rows)]
         stock["alert"][rows] = alert = self.targets(rows)["reorder_point"] + 1e-6
@@ -108,7 +111,7 @@ class Ordering:
     def check(self, row: int, clock: int) -> Trigger | None:
         """Raise the trigger that a series calls for, if any, and tell the ledger when it needs another look."""
         stock = self._ledger.stock[row]
-        if self.muted or stock["counted_at"] == NEVER:
+        if self._muted or stock["counted_at"] == NEVER:
             return None
         if self._stale[row]:
             if self._is_blank(np.array([row]))[0]:

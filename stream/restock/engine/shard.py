@@ -50,7 +50,7 @@ class Engine:
 
         Lines must rise. Triggers from lines outside the batch are passed over.
         """
-        self.state.ordering.muted = True
+        self.state.ordering.mute(True)
         done = 0
         for each in raised:
             if batch.lines and batch.lines[0] <= each.line <= batch.lines[-1]:
@@ -60,8 +60,7 @@ class Engine:
                 self._advance(to_instant(each.trigger.time), each.line, Outcome())
                 self.state.ordering.adopt(each.trigger)
         self.apply(batch.cut(done, len(batch.lines)))
-        self.state.ordering.muted = False
-        self.state.ledger.stock["alert"] = np.inf
+        self.state.ordering.mute(False)
 
     def reconfigure(self, settings: Settings) -> None:
         """Take on new terms. Raises `InputError` for a change to the period, the model or a known location's zone."""

@@ -114,8 +114,9 @@ class Owner:
                 continue
             tick = reader.lag == 0 and now > ticked_at + TICK_SECONDS and shard.tick_is_due(time.time_ns() // 1000)
             if tick or shard.offset > committed or (mirror.lease and not mirror.lease.filled):
-                snapshot = shard.debt >= self._config.snapshot_every
-                await self._commit(shard, committer, mirror, with_snapshot=snapshot, with_tick=tick)
+                await self._commit(shard, committer, mirror, with_snapshot=False, with_tick=tick)
+                if shard.debt >= self._config.snapshot_every:  # By itself, so that no decision made waits for it.
+                    await self._commit(shard, committer, mirror, with_snapshot=True)
                 committed, committed_at, ticked_at = shard.offset, time.monotonic(), now if tick else ticked_at
             views.step(shard, mirror.lease, reader)
             if not reader.lag and committed_at > now:
