@@ -45,6 +45,8 @@ class Shop:
         return self.timed([bench.sale(self.names[0], 6 * 10**8, bench.stamp(at), 1, arrival)])
 
     def close(self):
+        """Timed from when the worker is idle: it may be writing a snapshot."""
+        self.timed([(None, b'{"type":"tick"}', bench.as_history(self.midnight))])
         self.midnight += bench.DAY
         return self.timed([(None, b'{"type":"tick"}', bench.as_history(self.midnight))])
 

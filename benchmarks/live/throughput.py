@@ -12,7 +12,7 @@ import time
 from itertools import chain
 from pathlib import Path
 
-from confluent_kafka import Consumer
+from confluent_kafka import Consumer, IsolationLevel
 
 from benchmarks.live import bench
 from scripts.install import CACHE, classpath, program
@@ -58,7 +58,7 @@ def measure(live, name, processes):
     group, command = live.topic("progress" if name == "restock" else name), CONTENDERS[name]()
     if name != "restock":
         command += [live.environment["RESTOCK_BROKER"], live.topic("events"), group]
-    places, total = live.partitions("events"), sum(live.offsets()[1])
+    total = sum(live.ends(places := live.partitions("events"), IsolationLevel.READ_UNCOMMITTED))
     # With read_committed, asking would wait for whatever transaction the contender has open.
     watcher = Consumer(live.client | {"group.id": group, "isolation.level": "read_uncommitted"})
     log = live.folder / f"{name}.log"

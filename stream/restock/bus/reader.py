@@ -19,7 +19,7 @@ from restock.bus.connection import CONNECT_SECONDS, Kafka
 
 log = logging.getLogger(__name__)
 FETCH_BYTES = 2 << 20
-FETCH_RECORDS = 4000
+FETCH_RECORDS = 2000
 """Few enough to stay in the processor's cache while they are decoded and applied."""
 PATIENCE_SECONDS = 75
 """Longer than a transaction may stay open, hiding what follows it."""

@@ -68,8 +68,11 @@ class Calendar:
 
     def instants(self, texts: list[str | None], locations: list[str], arrivals: Ints) -> Ints:
         """Of many events. One with no time happened as it arrived."""
-        zones = map(self._zones.get, locations, repeat(self._zone))
-        instants = np.fromiter(map(_instant, texts, zones), np.int64, len(texts))
+        if len(self.zones) == 1:  # Then events with the same text have the same time, and most share theirs.
+            found = map({text: _instant(text, self._zone) for text in set(texts)}.__getitem__, texts)
+        else:
+            found = map(_instant, texts, map(self._zones.get, locations, repeat(self._zone)))
+        instants = np.fromiter(found, np.int64, len(texts))
         return np.where(instants == _UNDATED, arrivals, instants)
 
     def date_at(self, instant: int, location: str | None) -> date:

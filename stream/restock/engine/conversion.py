@@ -25,7 +25,7 @@ def sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple
     locations = [sale.location for sale in sales]
     rows = map(state.series.rows.get, zip(locations, [sale.sku for sale in sales], strict=True), repeat(-1))
     entries["row"] = np.fromiter(rows, np.int32, size)
-    entries["key"] = np.fromiter([xxh3_64_intdigest(sale.id.encode()) for sale in sales], np.uint64, size)
+    entries["key"] = np.fromiter(map(xxh3_64_intdigest, [sale.id.encode() for sale in sales]), np.uint64, size)
     entries["time"] = times = state.calendar.instants([sale.time for sale in sales], locations, arrivals)
     entries["quantity"] = np.fromiter([sale.quantity for sale in sales], np.float64, size)
     entries["price"] = np.fromiter([sale.price or math.nan for sale in sales], np.float64, size)

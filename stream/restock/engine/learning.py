@@ -46,7 +46,7 @@ class Learner:
         self.silent: list[str] = []
         """The locations that were silent in the last period closed."""
         self.recent = Recent()
-        self._tallies = Tallies(ledger)
+        self.tallies = Tallies(ledger)
         self._spikes: list[tuple[int, int, float]] = []
         self._limits_from: tuple[int, Ints, Distribution] | None = None
 
@@ -143,7 +143,7 @@ class Learner:
         stock["revised"], stock["limit"], stock["sold"][:, closing % AHEAD] = False, UNKNOWN_LIMIT, 0
         self.flagged = {flag for flag in self.flagged if flag[0] > first}
         self.reviews.pop(first, None)
-        self._tallies.forget(first)
+        self.tallies.forget(first)
         self._plans.forget(self._calendar.first_day(first + 1))
         self.open(closing + 1)
         self._ledger.close(self.window)
@@ -152,7 +152,7 @@ class Learner:
     def _observe(self, period: int, shelf: Table) -> tuple[Floats, Observation]:
         """What the series that have a `shelf` sold, and what there is to learn. The shelf moves to the period's end."""
         size, day = len(shelf), self._calendar.first_day(period)
-        tally = self._tallies.of(period, self.window, shelf)
+        tally = self.tallies.of(period, self.window, shelf)
         planned = self._plans.conditions(np.arange(size), day, 1)
         paid = np.divide(tally["revenue"], tally["priced"], out=planned.price[:, 0].copy(), where=tally["priced"] > 0)
         conditions = replace(planned, price=paid[:, None], promo=np.maximum(planned.promo, tally["promo"][:, None]))

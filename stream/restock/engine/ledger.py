@@ -57,11 +57,11 @@ class Ledger:
         self.load(np.zeros(0, ENTRY))
 
     def load(self, entries: Table, room: int = 0) -> None:
-        """Start again from a copy of these entries."""
+        """Start again from a copy of these entries. Room that is never used takes next to no memory."""
         self._size, capacity = len(entries), len(entries) + room
         self._entries = np.empty(capacity, ENTRY)
         self._same_bucket, self._earlier = np.empty((2, capacity), np.int32)
-        self._buckets = np.full(1 << (capacity // 2).bit_length(), -1, np.int32)
+        self._buckets = np.full(1 << capacity.bit_length(), -1, np.int32)
         self._newest = np.full(len(self.stock), -1, np.int32)
         _enter_all(entries, self._entries, self._same_bucket, self._earlier, self._buckets, self._newest)
 
@@ -79,7 +79,7 @@ class Ledger:
     def post(self, new: Table, clocks: Ints, window: Window) -> Iterator[tuple[int, int]]:
         """Post entries, passing over repeats. Pause at each that is refused or needs a look, with the reason."""
         if self._size + len(new) > len(self._entries):
-            self.load(self.entries(), room=self._size + len(new))
+            self.load(self.entries(), room=3 * self._size + len(new))
         archived, start = self.archive.quantities(new), 0
         while start < len(new):
             index, reason, self._size = _post(

@@ -54,6 +54,7 @@ def write(engine: Engine, file: IO[bytes]) -> None:
         "stock": state.ledger.stock[:size],
         "entries": state.ledger.entries(),
         **state.ledger.archive.arrays(),
+        **learner.tallies.arrays(),
         **learner.recent.arrays(),
     }
     arrays |= {"sealed shelf": learner.sealed_shelf[:size], "current shelf": learner.shelf[:size]}
@@ -103,13 +104,14 @@ def read(file: IO[bytes]) -> Engine:
         state.plans.add(span)
     state.identities.seen = stored.identities
     state.ledger.stock[:size] = arrays["stock"]
-    state.ledger.load(arrays["entries"])
+    state.ledger.load(entries := arrays.pop("entries"), room=len(entries))
     state.ledger.archive.load(arrays)
     state.learner.sealed = SealedBeliefs(_beliefs("sealed.", settings, arrays))
     state.learner.current, state.learner.sizes = _beliefs("current.", settings, arrays), stored.sizes
     state.learner.sealed_shelf[:size], state.learner.shelf[:size] = arrays["sealed shelf"], arrays["current shelf"]
     state.learner.flagged, state.learner.silent = set(stored.flagged), stored.silent
     state.learner.reviews = stored.reviews
+    state.learner.tallies.load(arrays)
     state.learner.recent.load(stored.notes, arrays)
     state.stock.books = stored.books
     state.suppliers.deliveries, state.suppliers.delays = stored.deliveries, stored.delays

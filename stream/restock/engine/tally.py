@@ -52,6 +52,14 @@ class Tallies:
     def forget(self, period: int) -> None:
         self._kept.pop(period, None)
 
+    def arrays(self) -> dict[str, Table]:
+        parts = ("tallies", "shelves")
+        return {f"{part}.{period}": kept[at] for period, kept in self._kept.items() for at, part in enumerate(parts)}
+
+    def load(self, arrays: dict[str, Table]) -> None:
+        periods = [name.removeprefix("tallies.") for name in arrays if name.startswith("tallies.")]
+        self._kept = {int(period): (arrays[f"tallies.{period}"], arrays[f"shelves.{period}"]) for period in periods}
+
 
 @compiled
 def _tally(entries: Table, places: Ints, middle: Ints, shelves: Table, tallies: Table) -> None:

@@ -21,7 +21,7 @@ from restock.worker.views import Publisher
 
 log = logging.getLogger(__name__)
 SHORTEST_COMMIT_SECONDS = 0.03
-LONGEST_COMMIT_SECONDS = 1.0
+LONGEST_COMMIT_SECONDS = 2.0
 """While catching up. A commit writes each changed series once, so a long one is cheaper by the event."""
 TICK_SECONDS = 30
 """Between ticks, should the broker's clock be behind this machine's."""
