@@ -33,7 +33,6 @@ class Stated(Struct, array_like=True, gc=False):
 
 class Series:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
         self.keys: list[Key] = []
         self.rows: dict[Key, int] = {}
         self.stated: dict[tuple[str | None, str], dict[str, Stated]] = {}
@@ -45,6 +44,14 @@ class Series:
         self._skus: dict[str, int] = {}
         self._rows_of_sku: dict[str, list[int]] = defaultdict(list)
         self._awaiting_predecessor: dict[Key, set[int]] = defaultdict(set)
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
+        self.settings = settings
+        self._plain_terms = np.array(terms.as_row(Item(sku="", **_given(settings))), terms.TERMS)
+        """Of a series that no `item` event has named."""
+        for row in range(len(self)):
+            self.resolve(row)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -109,6 +116,9 @@ class Series:
 
     def resolve(self, row: int) -> None:
         """Bring a row of the arrays in line with the settings."""
+        if self.keys[row] not in self.stated and (None, self.keys[row][1]) not in self.stated:
+            self.terms[row] = self._plain_terms
+            return
         item = self.item(row)
         self.terms[row] = terms.as_row(item)
         self.suppliers[row] = item.supplier

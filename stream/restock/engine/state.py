@@ -61,10 +61,9 @@ class State:
                 raise InputError(f"the stored state has {location} in the time zone {zone}, not {asked}")
         if settings == old:
             return
-        self.series.settings = settings
+        self.series.configure(settings)
         self.calendar.configure(settings)
         for row, (location, _) in enumerate(self.series.keys):
-            self.series.resolve(row)
             self.ledger.stock["zone"][row] = self.calendar.zone_number(location)
         if self.clock is not None:
             self.learner.open(self.learner.window.open)
