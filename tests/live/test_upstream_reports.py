@@ -27,6 +27,17 @@ from restock.worker import shard
 shard.Shard.apply = lambda *_: 1 / 0
 main()
 """
+SHARDS_UNLISTED_AT_FIRST = """
+from faust.assignor.partition_assignor import PartitionAssignor
+from restock.cli.main import main
+assign = PartitionAssignor.assign
+def assign_without_shards(self, cluster, members):
+    PartitionAssignor.assign = assign
+    cluster._partitions = {topic: found for topic, found in cluster._partitions.items() if "shards" not in topic}
+    return assign(self, cluster, members)
+PartitionAssignor.assign = assign_without_shards
+main()
+"""
 IMPATIENT_FAUST = """
 from faust.types.settings import Settings
 from restock.cli.main import main
@@ -55,6 +66,13 @@ def test_a_worker_outlasts_fausts_poll_interval_and_ignores_its_variables(live):
     live.send(count("tea", 1))
     eventually(live.caught_up, "the count to be committed", 15)
     assert worker.get("/ready")
+
+
+def test_shards_that_a_starting_broker_did_not_list_are_handed_out_soon_after(live):
+    worker = live.worker(command=(sys.executable, "-c", SHARDS_UNLISTED_AT_FIRST)).ready()
+    live.send(count("tea", 1))
+    eventually(live.caught_up, "the count to be committed", 20)
+    assert "Ignoring missing topic" in worker.log.read_text()
 
 
 async def test_events_deleted_before_they_were_read_are_never_skipped(live, kafka):

@@ -108,6 +108,8 @@ def build(config: Config, counts: Mapping[str, int], redis: Redis, folder: str) 
         broker_request_timeout=config.session_seconds * 3 + 10,
         # Faust's own consumer has nothing to poll, and aiokafka leaves the group for good once it has idled this long.
         broker_max_poll_interval=_FOR_EVER_SECONDS,
+        # A broker that is starting may not list the shards yet. Then none is handed out until the list is read again.
+        consumer_metadata_max_age_ms=3000,
         datadir=folder,
         env={},  # or variables meant for another program, such as BROKER_URL, would override these settings
         store="posteriors://",
