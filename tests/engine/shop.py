@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from restock.contract.events import Batch, Count, Sale, Tick
+from restock.contract.events import Batch, Count, Order, Receipt, Sale, Tick
 from restock.contract.settings import Settings
 from restock.engine.calendar import to_instant
 from restock.engine.shard import Engine
@@ -29,6 +29,14 @@ def sold_by_period(engine):
     """For each series, what it sold in each of the last closed periods."""
     learner = engine.state.learner
     return learner.recent.past(engine.state.all_rows(), learner.window.open)["sold"]
+
+
+def order(quantity, order_id="po", **fields):
+    return Order(sku="A", order_id=order_id, quantity=quantity, **fields)
+
+
+def receipt(quantity, id="r", **fields):
+    return Receipt(sku="A", id=id, quantity=quantity, **fields)
 
 
 class Shop:

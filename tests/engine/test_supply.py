@@ -1,29 +1,15 @@
-"""Triggers, and what uses them up. The shop sells 20 a day, so its reorder point is a little over 280."""
+"""Triggers, and what uses them up."""
 
 import pytest
 
-from restock.contract.events import Adjustment, Approve, Delivery, Dismiss, Item, Order, Receipt, Return
-from restock.contract.settings import GroupTerms
-from tests.engine.shop import Shop, at, on
-
-
-@pytest.fixture
-def shop():
-    return Shop().trade(range(100), steady=True)
+from restock.contract.events import Adjustment, Approve, Dismiss, Item
+from tests.engine.shop import at, on, order, receipt
 
 
 @pytest.fixture
 def trigger(shop):
     (raised,) = shop.count(100, 250).triggers
     return raised
-
-
-def order(quantity, order_id="po", **fields):
-    return Order(sku="A", order_id=order_id, quantity=quantity, **fields)
-
-
-def receipt(quantity, id="r", **fields):
-    return Receipt(sku="A", id=id, quantity=quantity, **fields)
 
 
 def test_a_series_that_was_never_counted_has_a_reorder_point_and_no_trigger(shop):
@@ -281,125 +267,3 @@ def test_a_planner_who_approves_less_is_not_asked_again_until_the_next_review(sh
 def test_dismissing_an_unknown_trigger_is_rejected(shop):
     shop.send(100, Dismiss(sku="A", trigger_id="nothing"))
     assert "no trigger with that id" in shop.rejected[0]
-
-
-def test_returns_and_adjustments_move_stock(shop):
-    shop.count(100, 1000)
-    shop.send(100.5, Return(sku="A", id="1", quantity=3), Return(sku="A", id="2", quantity=50, restocked=False))
-    shop.send(100.5, Adjustment(sku="A", id="1", quantity=-10))
-    assert shop.point().on_hand == 993
-
-
-def test_a_sale_made_before_a_count_and_delivered_after_it_is_not_subtracted_again(shop):
-    shop.count(100.5, 1000)
-    shop.sell(101, 5, time=at(100.5))
-    shop.sell(101, 7, time=at(100.6))
-    assert shop.point().on_hand == 993
-
-
-def test_a_count_delivered_late_keeps_the_sales_made_since(shop):
-    shop.count(100, 1000, time=at(98))
-    assert shop.point().on_hand == 960
-    shop.count(100, 5000, time=at(97))
-    assert shop.point().on_hand == 960
-
-
-def test_a_receipt_may_be_back_dated_ninety_days_unless_a_count_covers_it(shop):
-    shop.count(100, 1000)
-    shop.send(150, receipt(5, "a", time=at(101)), receipt(70, "b", time=at(99)), receipt(900, "c", time=at(59)))
-    assert shop.point().on_hand == 1005
-    assert shop.rejected == ["late: dated more than 90 days ago"]
-
-
-def test_a_sale_that_the_books_had_no_stock_for_marks_the_series_for_a_count(shop):
-    shop.count(100, 5)
-    shop.sell(100.5, 20)
-    assert (shop.point().status, shop.point().position) == ("recount", shop.point().on_order)
-    shop.send(101.5, receipt(100))
-    assert shop.point().status == "recount"
-    shop.count(101.6, 90)
-    assert shop.point().status == "ok"
-
-
-def test_a_discontinued_item_is_not_ordered(shop):
-    shop.send(100, Item(sku="A", active=False))
-    assert not shop.count(100, 0).triggers
-    assert shop.point().status == "inactive"
-
-
-def test_a_longer_lead_time_raises_a_trigger_at_once(shop):
-    shop.count(100, 400)
-    (trigger,) = shop.send(100.1, Item(sku="A", lead_time_days=21, supplier="Mill")).triggers
-    assert trigger.reorder_point > 28 * 20
-    assert trigger.supplier == "Mill"
-
-
-def test_the_most_specific_setting_stands_and_of_those_the_latest():
-    shop = Shop(
-        lead_time_days=1,
-        review_days=1,
-        cover_days=1,
-        pack_size=1,
-        categories={"bread": GroupTerms(lead_time_days=2, review_days=2, cover_days=2)},
-        suppliers={"Mill": GroupTerms(lead_time_days=3, review_days=3)},
-    )
-    shop.send(5, Item(location="main", sku="A", min_order=6), Item(sku="A", category="bread", supplier="Mill"))
-    shop.send(6, Item(sku="A", lead_time_days=4, min_order=5), Item(sku="A", lead_time_days=9, time=at(2)))
-    item = shop.engine.item(0)
-    assert (item.pack_size, item.cover_days, item.review_days, item.lead_time_days, item.min_order) == (1, 2, 3, 4, 6)
-
-
-def test_orders_are_whole_units_unless_the_series_sells_fractions():
-    shop = Shop().trade(range(60), rate=0.35, steady=True)
-    (trigger,) = shop.count(60, 1).triggers
-    assert 5 < trigger.quantity < 12
-    assert trigger.quantity % 1 != 0
-
-
-@pytest.mark.parametrize("rate", [0.5, 20])
-def test_a_stray_fraction_leaves_orders_whole_and_the_forecast_much_as_it_was(rate):
-    clean, stray = (Shop().trade(range(60), rate=rate) for _ in range(2))
-    stray.sell(60.2, 0.35)
-    usual, quantity = (shop.trade([60], rate=rate).count(61, 0).triggers[0].quantity for shop in (clean, stray))
-    assert quantity % 1 == 0
-    assert quantity == pytest.approx(usual, abs=2)
-
-
-def deliveries(days, sku="A"):
-    return [Delivery(sku=sku, id=str(n), ordered=at(5 * n), received=at(5 * n + lead)) for n, lead in enumerate(days)]
-
-
-def test_lead_times_are_learned_from_a_suppliers_other_items():
-    shop = Shop()
-    shop.send(0, Item(sku="A", supplier="Mill"), Item(sku="B", supplier="Mill"), *deliveries([14] * 18, "B"))
-    shop.trade(range(100), skus="AC", steady=True)
-    assert shop.point("A").reorder_point > 20 * 20 > 340 > shop.point("C").reorder_point
-
-
-def test_an_erratic_supplier_needs_more_stock_than_a_punctual_one():
-    shop = Shop()
-    shop.send(0, *deliveries([7] * 12, "A"), *deliveries([2, 12] * 6, "B"))
-    shop.trade(range(100), skus="AB", steady=True)
-    assert shop.point("B").reorder_point > shop.point("A").reorder_point + 80
-
-
-def test_orders_and_receipts_teach_the_lead_time(shop):
-    before = shop.point().reorder_point
-    for n in range(6):
-        shop.send(100 + 3 * n, order(10, str(n)))
-        shop.trade([100 + 3 * n, 101 + 3 * n], steady=True)
-        shop.send(102 + 3 * n, receipt(10, str(n), order_id=str(n)))
-        shop.trade([102 + 3 * n], steady=True)
-    assert shop.engine.state.ordering.terms(shop.engine.state.all_rows())["lead_time_days"][0] == (6 * 2 + 2 * 7) / 8
-    assert shop.point().reorder_point < before
-
-
-def test_orders_still_open_are_evidence_for_the_suppliers_other_items_only():
-    shop = Shop()
-    shop.send(0, *(Item(sku=sku, supplier="Mill") for sku in "AB"))
-    shop.trade(range(100), skus="ABC", steady=True)
-    for day in (100, 101, 102, 103):
-        shop.send(day, order(10, str(day)))
-        shop.trade([day], skus="ABC", steady=True)
-    shop.trade(range(104, 125), skus="ABC", steady=True)
-    assert shop.point("A").reorder_point == shop.point("C").reorder_point < shop.point("B").reorder_point - 100
