@@ -23,7 +23,7 @@ SETTINGS = st.builds(
     locations=st.just({"east": Location(timezone="Asia/Tokyo")}),
 )
 SEEDS = st.integers(0, 10**6)
-seeded = settings(max_examples=16, deadline=None, derandomize=True, phases=[Phase.generate])
+seeded = settings(max_examples=25, deadline=None, derandomize=True, phases=[Phase.generate])
 
 
 def movements(rng):
