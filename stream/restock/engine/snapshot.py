@@ -19,6 +19,7 @@ from restock.engine.recent import Notes
 from restock.engine.sealed import SealedBeliefs
 from restock.engine.series import Key, Stated
 from restock.engine.shard import Engine
+from restock.engine.tally import sells_fractions
 from restock.supply.book import Book
 
 VERSION = 1
@@ -50,7 +51,6 @@ def write(engine: Engine, file: IO[bytes]) -> None:
     state = engine.state
     size, learner = len(state.series), state.learner
     arrays = {
-        "fractional": state.series.columns["fractional"][:size],
         "stock": state.ledger.stock[:size],
         "entries": state.ledger.entries(),
         **state.ledger.archive.arrays(),
@@ -99,7 +99,6 @@ def read(file: IO[bytes]) -> Engine:
     state.series.categories = {name: code for code, name in enumerate(stored.categories)}
     for key in stored.series:
         state.row(key)
-    state.series.columns["fractional"][:size] = arrays["fractional"]
     for span in stored.spans:
         state.plans.add(span)
     state.identities.seen = stored.identities
@@ -109,6 +108,7 @@ def read(file: IO[bytes]) -> Engine:
     state.learner.sealed = SealedBeliefs(_beliefs("sealed.", settings, arrays))
     state.learner.current, state.learner.sizes = _beliefs("current.", settings, arrays), stored.sizes
     state.learner.sealed_shelf[:size], state.learner.shelf[:size] = arrays["sealed shelf"], arrays["current shelf"]
+    state.series.columns["fractional"][:size] = sells_fractions(arrays["current shelf"])
     state.learner.flagged, state.learner.silent = set(stored.flagged), stored.silent
     state.learner.reviews = stored.reviews
     state.learner.tallies.load(arrays)
