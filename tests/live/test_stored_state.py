@@ -42,7 +42,7 @@ def write_sample():
     CURRENT.write_bytes(gzip.compress(msgpack.encode([record[:2] for record in records]), mtime=0))
 
 
-@pytest.mark.parametrize("sample", sorted({CURRENT, *SAMPLES.glob("*")}), ids=lambda path: path.name)
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*")), ids=lambda path: path.name)
 def test_stored_state_gives_back_beliefs_stock_triggers_and_ids(sample):
     stored, file = None, io.BytesIO()
     for key, value in msgpack.decode(gzip.decompress(sample.read_bytes())):

@@ -10,7 +10,7 @@ from restock.bus import topics
 from restock.bus.connection import Kafka, Names
 from restock.bus.records import ARRIVAL, BATCH_BYTES, SPREAD, Headers, Outbox, partition_of
 from restock.contract.decisions import Rejection
-from restock.contract.events import Closure, Event, Tick, encode
+from restock.contract.events import Event, encode, sku_of
 
 WRITE_SECONDS = 60
 """aiokafka retries an idempotent write for ever, so every caller needs a limit."""
@@ -51,13 +51,13 @@ class EventProducer:
         outbox = Outbox()
         for index, event in enumerate(events):
             headers: Headers = () if arrivals is None else ((ARRIVAL, b"%d" % arrivals[index]),)
-            if isinstance(event, Closure | Tick):
+            if (sku := sku_of(event)) is None:
                 record = (None, encode(event), (*headers, (SPREAD, b"%d" % self._partitions)))
                 for partition in range(self._partitions):
                     outbox.to(self._names.events, partition).append(record)
             else:
-                partition = partition_of(event.sku, self._partitions)
-                outbox.to(self._names.events, partition).append((event.sku.encode(), encode(event), headers))
+                partition = partition_of(sku, self._partitions)
+                outbox.to(self._names.events, partition).append((sku.encode(), encode(event), headers))
         await self._deliver(outbox)
 
     async def reject(self, rejections: Sequence[Rejection]) -> None:

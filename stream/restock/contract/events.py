@@ -1,13 +1,15 @@
 """Every event that the engine accepts, and its JSON form."""
 
+import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from restock.contract.errors import InputError
+from restock.contract.near_misses import near_miss
 
 MAIN_LOCATION = "main"
 MAX_QUANTITY = 1e9
@@ -15,6 +17,7 @@ MAX_TEXT = 256
 MAX_DAYS = 730
 MAX_EVENT_BYTES = 1 << 20
 MAX_SERIES = 1_000_000
+MAX_LOTS = 1000
 
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Time = Annotated[
@@ -30,6 +33,8 @@ _WEEKDAY = "([Mm][Oo][Nn]|[Tt][Uu][Ee]|[Ww][Ee][Dd]|[Tt][Hh][Uu]|[Ff][Rr][Ii]|[S
 Weekdays = Annotated[
     str, Meta(max_length=80, pattern=f"^{_WEEKDAY}([ ,;/]+{_WEEKDAY})*$", description="Such as `mon, thu`.")
 ]
+_SPAN = r"(\d{4}-\d\d-\d\d)(?: *(?:/|to) *(\d{4}-\d\d-\d\d))?"
+Holidays = Annotated[str, Meta(max_length=2000, description="Such as `2026-08-03 to 2026-08-21, 2026-12-25`.")]
 Promo = Annotated[float, Meta(ge=0, le=1)] | bool
 
 
@@ -37,6 +42,9 @@ class Terms(Struct, kw_only=True, frozen=True, omit_defaults=True, gc=False):
     """How an item is bought. A field left out is taken from the next more general level of settings."""
 
     lead_time_days: Days | None = None
+    lead_time_working_days: (
+        Annotated[Days, Meta(description="In place of lead_time_days: Monday to Friday, less holidays.")] | None
+    ) = None
     review_days: Days | None = None
     cover_days: Days | None = None
     service_level: Probability | None = None
@@ -44,9 +52,12 @@ class Terms(Struct, kw_only=True, frozen=True, omit_defaults=True, gc=False):
         Annotated[Probability, Meta(description="The share of demand to serve, in place of service_level.")] | None
     ) = None
     order_days: Weekdays | None = None
+    delivery_days: Weekdays | None = None
+    supplier_holidays: Holidays | None = None
+    backorders: Annotated[bool, Meta(description="Customers wait, so unmet demand is owed and not lost.")] | None = None
     shelf_life_days: Annotated[float, Meta(gt=0, le=36500)] | None = None
     min_stock: Annotated[Quantity, Meta(description="The reorder point is never lower.")] | None = None
-    max_stock: Annotated[Quantity, Meta(description="No order takes the position higher.")] | None = None
+    max_stock: Annotated[Quantity, Meta(description="No delivery takes the stock higher.")] | None = None
     min_order_value: Annotated[Money, Meta(description="Of one order to the supplier, over all its SKUs.")] | None = (
         None
     )
@@ -56,6 +67,26 @@ class Terms(Struct, kw_only=True, frozen=True, omit_defaults=True, gc=False):
     holding_cost: Annotated[Money, Meta(description="To hold one unit for a week.")] | None = None
     order_cost: Annotated[Money, Meta(description="To place one order.")] | None = None
     stockout_cost: Annotated[Money, Meta(description="To lose the sale of one unit.")] | None = None
+
+    def __post_init__(self) -> None:
+        if self.supplier_holidays:
+            holiday_spans(self.supplier_holidays)
+
+
+def holiday_spans(text: str) -> list[tuple[date, date]]:
+    """The first and last day of each of a supplier's holidays."""
+    spans = []
+    for part in filter(None, map(str.strip, re.split("[,;]", text))):
+        try:
+            if not (days := re.fullmatch(_SPAN, part)):
+                raise ValueError("write it like 2026-08-03 to 2026-08-21, 2026-12-25")
+            first, last = date.fromisoformat(days[1]), date.fromisoformat(days[2] or days[1])
+            if not 0 <= (last - first).days <= 366:
+                raise ValueError("it must end on or after its first day, and within a year")
+        except ValueError as error:
+            raise ValueError(f"`supplier_holidays` has {part[:40]!r}: {error}") from None
+        spans.append((first, last))
+    return spans
 
 
 class _Event(Struct, tag_field="type", kw_only=True, frozen=True, omit_defaults=True, gc=False):
@@ -90,6 +121,15 @@ class Count(_SeriesEvent, tag="count", kw_only=True, frozen=True):
 
     id: Text | None = None
     on_hand: Signed
+    reserved: Annotated[Quantity, Meta(description="The part of `on_hand` that is already promised.")] | None = None
+    expires: Annotated[Time, Meta(description="The last day on which it may be sold: it is one lot.")] | None = None
+    lots: Annotated[
+        dict[Time, Quantity], Meta(max_length=MAX_LOTS, description="Parts of `on_hand`, by their last day of sale.")
+    ] = {}
+
+    def __post_init__(self) -> None:
+        if self.lots and (self.expires is not None or round(sum(self.lots.values()) - self.on_hand, 6) > 0):
+            raise ValueError("`lots` is in place of `expires`, and must not come to more than `on_hand`")
 
 
 class Adjustment(_SeriesEvent, tag="adjustment", kw_only=True, frozen=True):
@@ -113,11 +153,21 @@ class Order(_SeriesEvent, tag="order", kw_only=True, frozen=True):
 
 
 class Receipt(_SeriesEvent, tag="receipt", kw_only=True, frozen=True):
-    """Units delivered by a supplier."""
+    """Units delivered by a supplier. Lines of one delivery note share an `id`, and differ in `lot` or `expires`."""
 
     id: Text
     quantity: Quantity
     order_id: Text | None = None
+    lot: Text | None = None
+    expires: Annotated[Time, Meta(description="The last day on which it may be sold.")] | None = None
+
+
+class Confirm(_SeriesEvent, tag="confirm", kw_only=True, frozen=True):
+    """Says whether an order that a count made "probably arrived" really has."""
+
+    id: Text | None = None
+    order_id: Text
+    arrived: bool = True
 
 
 class Delivery(_SeriesEvent, tag="delivery", kw_only=True, frozen=True):
@@ -129,10 +179,10 @@ class Delivery(_SeriesEvent, tag="delivery", kw_only=True, frozen=True):
 
 
 class Dismiss(_SeriesEvent, tag="dismiss", kw_only=True, frozen=True):
-    """Withdraws a trigger, and keeps the series quiet until `until`: by default, the next review."""
+    """Closes a trigger, or with none named all, and silences the need until `until`: by default, the next review."""
 
     id: Text | None = None
-    trigger_id: Text
+    trigger_id: Text | None = None
     until: Time | None = None
 
 
@@ -166,6 +216,16 @@ class Item(Terms, tag_field="type", tag="item", kw_only=True, frozen=True):
     name: Text | None = None
     active: bool | None = None
     replaces: Text | None = None
+    clear: Annotated[tuple[Text, ...], Meta(max_length=50, description="Settings to put back to their defaults.")] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in self.clear:
+            if name not in ITEM_SETTINGS or getattr(self, name) is not None:
+                raise ValueError(f"`clear` is to name settings that the event does not give, not {name!r}")
+
+
+ITEM_SETTINGS = tuple(name for name in Item.__struct_fields__ if name not in ("time", "location", "sku", "id", "clear"))
 
 
 class Plan(_Event, tag="plan", kw_only=True, frozen=True):
@@ -179,6 +239,7 @@ class Plan(_Event, tag="plan", kw_only=True, frozen=True):
     price: Money | None = None
     promo: Promo | None = None
     uplift: Annotated[float, Meta(ge=0, le=1000)] | None = None
+    daily_demand: Annotated[Quantity, Meta(description="The planner's own forecast for those days.")] | None = None
 
 
 class Closure(_Event, tag="closure", kw_only=True, frozen=True):
@@ -188,6 +249,28 @@ class Closure(_Event, tag="closure", kw_only=True, frozen=True):
     id: Text | None = None
     start: Time
     end: Time
+
+
+class Void(_Event, tag="void", kw_only=True, frozen=True):
+    """Takes back the event of the type `of` that has this `id`, `location` and `sku`.
+
+    An order may be named by its `order_id`. A plan or a closure that has no id is named by its `start`.
+    """
+
+    of: Literal[
+        "sale", "return", "count", "adjustment", "order", "receipt", "confirm", "delivery",
+        "dismiss", "approve", "review", "item", "plan", "closure",
+    ]  # fmt: skip
+    id: Text | None = None
+    location: Text | None = None
+    sku: Text | None = None
+    start: Time | None = None
+
+    def __post_init__(self) -> None:
+        if (self.sku is None) != (self.of == "closure"):
+            raise ValueError("`sku` is needed to void any event but a closure, which has none")
+        if self.id is None and not (self.start and self.of in ("plan", "closure")):
+            raise ValueError("`id` is needed or, for a plan or a closure that has none, `start`")
 
 
 class Tick(_Event, tag="tick", kw_only=True, frozen=True):
@@ -201,6 +284,7 @@ Event = (
     | Adjustment
     | Order
     | Receipt
+    | Confirm
     | Delivery
     | Dismiss
     | Approve
@@ -208,8 +292,14 @@ Event = (
     | Item
     | Plan
     | Closure
+    | Void
     | Tick
 )
+
+
+def sku_of(event: Event) -> str | None:
+    """It decides the event's shard. One with no SKU is for every shard."""
+    return None if isinstance(event, Closure | Tick) else event.sku
 
 
 class Batch(NamedTuple):
@@ -227,10 +317,11 @@ class Batch(NamedTuple):
 
 encode = msgspec.json.Encoder().encode
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
-_DATE_FIELDS = ("due", "until", "start", "end", "ordered", "received", "date")
+_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+_DATE_FIELDS = ("due", "until", "start", "end", "ordered", "received", "date", "expires")
 
 
-def decode(record: bytes) -> Event:
+def decode(record: bytes, check_names: bool = True) -> Event:
     """Read one JSON record, or raise `InputError` with the field at fault."""
     if len(record) > MAX_EVENT_BYTES:
         raise InputError(f"not a valid event: it is over the limit of {MAX_EVENT_BYTES:,} bytes")
@@ -238,6 +329,8 @@ def decode(record: bytes) -> Event:
         record = record[5:]
     try:
         event = _decoder.decode(record)
+        if check_names:
+            _check_names([event], [record])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"not a valid event: {error}") from None
     if event.time is not None:
@@ -253,6 +346,7 @@ def decode_all(records: Sequence[bytes]) -> list[Event] | None:
         return None
     try:
         events = list(map(_decoder.decode, records))
+        _check_names(events, records)
         for text in {event.time for event in events}:
             if text is not None:
                 datetime.fromisoformat(text)
@@ -263,9 +357,22 @@ def decode_all(records: Sequence[bytes]) -> list[Event] | None:
     return events
 
 
+def _check_names(events: Sequence[Event], records: Sequence[bytes]) -> None:
+    """A sale that has its location and its time, as most do, needs no second look."""
+    shapes = {
+        (type(event), tuple(_decode_fields(record)))
+        for event, record in zip(events, records, strict=True)
+        if type(event) is not Sale or event.time is None or event.location is MAIN_LOCATION
+    }
+    for kind, given in shapes:
+        if cause := near_miss(str(kind.__struct_config__.tag), kind.__struct_fields__, given):
+            raise InputError(f"not a valid event: {cause}")
+
+
 def _check_dates(event: Event) -> None:
-    for field in _DATE_FIELDS:
-        if (text := getattr(event, field, None)) is not None and not 1970 <= _parse_time(field, text).year < 2200:
+    dates = [(field, getattr(event, field, None)) for field in _DATE_FIELDS]
+    for field, text in (*dates, *(("lots", day) for day in getattr(event, "lots", ()))):
+        if text is not None and not 1970 <= _parse_time(field, text).year < 2200:
             raise InputError(f"not a valid event: `{field}` is {text!r}, outside the years 1970 to 2199")
 
 

@@ -34,6 +34,7 @@ class Settings(GroupTerms, kw_only=True, frozen=True):
     categories: dict[str, GroupTerms] = {}  # noqa: RUF012
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _check_zone(self.timezone)
 
     @property

@@ -13,6 +13,7 @@ from restock.contract.events import (
     Approve,
     Batch,
     Closure,
+    Confirm,
     Count,
     Delivery,
     Dismiss,
@@ -25,6 +26,7 @@ from restock.contract.events import (
     Review,
     Sale,
     Tick,
+    Void,
 )
 from restock.engine import ledger
 from restock.engine.calendar import DAY, SEAL_DAYS, SUPPLY_WINDOW_DAYS, is_date, to_datetime
@@ -113,6 +115,8 @@ class Intake:
         if isinstance(event, Sale | Return | Count):
             self._post([entry_of(event, time, state.row((event.location, event.sku)))], index)
             return
+        if isinstance(event, Confirm | Void):
+            raise Refused("this type of event is not handled yet")
         if state.identities.is_repeat(event):
             return
         self._validate(event)
@@ -192,9 +196,10 @@ class Intake:
         if isinstance(event, Plan):
             promo = None if event.promo is None else float(event.promo)
             price, uplift = negligible_as_zero(event.price), negligible_as_zero(event.uplift)
-            span = Span(time, event.location, event.sku, first, last, price, promo, uplift)
+            daily = negligible_as_zero(event.daily_demand)
+            span = Span(time, event.location, event.sku, first, last, price, promo, uplift, daily, event.id)
         else:
-            span = Span(time, event.location, None, first, last)
+            span = Span(time, event.location, None, first, last, id=event.id)
         state.plans.add(span)
         rows = state.series.select(span.location, span.sku)
         state.reconsider(rows, past=first < state.calendar.first_day(state.learner.window.open).toordinal())

@@ -78,6 +78,14 @@ class Learner:
             self._ledger.stock["revised"][row] = self._ledger.restated[row] = True
             self.recent.note_verdict(period, row, verdict)
 
+    def take_back_review(self, period: int, row: int, time: int) -> bool:
+        """False if the review made at `time` no longer stands: a later one has replaced it, or it is sealed."""
+        if self.reviews.get(period, {}).get(row, (None,))[0] != time:
+            return False
+        del self.reviews[period][row], self.recent.notes.verdicts[period][row]
+        self._ledger.stock["revised"][row] = self._ledger.restated[row] = True
+        return True
+
     def forecast(self, rows: Ints, days: float) -> Forecast:
         """For rows in rising order, from the start of the open period."""
         start = self._calendar.first_day(self.window.open)

@@ -21,6 +21,8 @@ class Span(Struct, array_like=True, gc=False):
     price: float | None = None
     promo: float | None = None
     uplift: float | None = None
+    daily_demand: float | None = None
+    id: str | None = None
 
 
 class Plans:
@@ -34,6 +36,9 @@ class Plans:
         spans.append(span)
         if len(spans) > 1 and span.time < spans[-2].time:
             spans.sort(key=lambda span: span.time)
+
+    def remove(self, span: Span) -> None:
+        self.spans[span.sku].remove(span)
 
     def forget(self, before: date) -> None:
         kept = {sku: [span for span in spans if span.last >= before.toordinal()] for sku, spans in self.spans.items()}

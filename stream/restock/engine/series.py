@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from restock.contract.arrays import Ints, Table, with_room
-from restock.contract.events import Item, Terms
+from restock.contract.events import ITEM_SETTINGS, Item, Terms
 from restock.contract.settings import Settings
 from restock.demand.inputs import Catalog
 from restock.supply import terms
@@ -17,7 +17,6 @@ Key = tuple[str, str]
 """Location and SKU."""
 
 _Value = TypeVar("_Value")
-_SETTINGS = [name for name in Item.__struct_fields__ if name not in ("time", "location", "sku", "id")]
 _SERVICE_AIMS = {"service_level", "fill_rate"}
 _NEVER_ZERO = {*_SERVICE_AIMS, "shelf_life_days"}
 _LEAST = 1e-12
@@ -89,7 +88,7 @@ class Series:
     def state(self, item: Item, time: int) -> Ints:
         """Take in an `item` event, and return the rows that it touches."""
         stated = self.stated.setdefault((item.location, item.sku), {})
-        for name in _SETTINGS:
+        for name in ITEM_SETTINGS:
             if (value := getattr(item, name)) is not None and (name not in stated or time >= stated[name].time):
                 stated[name] = Stated(time, max(value, _LEAST) if name in _NEVER_ZERO else negligible_as_zero(value))
         rows = self.select(item.location, item.sku)

@@ -13,16 +13,13 @@ from msgspec import Struct
 
 from restock.contract.errors import InputError
 from restock.contract.settings import Settings
-from restock.demand.beliefs import Beliefs
-from restock.engine.plans import Span
-from restock.engine.recent import Notes
-from restock.engine.sealed import SealedBeliefs
+from restock.engine import stored_learning
 from restock.engine.series import Key, Stated
 from restock.engine.shard import Engine
-from restock.engine.tally import sells_fractions
+from restock.engine.stored_learning import StoredLearning
 from restock.supply.book import Book
 
-VERSION = 1
+VERSION = 2
 _MARKER = b"restock-state\0"
 
 
@@ -33,13 +30,8 @@ class _Stored(Struct):
     series: list[Key]
     stated: list[tuple[str | None, str, dict[str, Stated]]]
     categories: list[str]
-    spans: list[Span]
+    learning: StoredLearning
     identities: dict[bytes, tuple[int, int]]
-    sizes: dict[int, int]
-    flagged: list[tuple[int, int, int]]
-    reviews: dict[int, dict[int, tuple[int, str]]]
-    silent: list[str]
-    notes: Notes
     books: dict[int, Book]
     deliveries: dict[int, list[tuple[int, int]]]
     delays: dict[int, tuple[float, float]]
@@ -49,32 +41,22 @@ class _Stored(Struct):
 def write(engine: Engine, file: IO[bytes]) -> None:
     """Arrays are written a piece at a time, so this needs little memory beyond the engine's own."""
     state = engine.state
-    size, learner = len(state.series), state.learner
-    arrays = {
-        "stock": state.ledger.stock[:size],
+    learning, arrays = stored_learning.store(state)
+    arrays |= {
+        "stock": state.ledger.stock[: len(state.series)],
         "entries": state.ledger.entries(),
         **state.ledger.archive.arrays(),
-        **learner.tallies.arrays(),
-        **learner.recent.arrays(),
     }
-    arrays |= {"sealed shelf": learner.sealed_shelf[:size], "current shelf": learner.shelf[:size]}
-    for name, beliefs in (("sealed", learner.sealed.get()), ("current", learner.current)):
-        arrays |= {f"{name}.{part}": array for part, array in beliefs.arrays().items()}
     record = msgspec.msgpack.encode(
         _Stored(
             settings=engine.settings,
             clock=state.clock,
-            open_period=learner.window.open,
+            open_period=state.learner.window.open,
             series=state.series.keys,
             stated=[(*key, fields) for key, fields in state.series.stated.items()],
             categories=list(state.series.categories),
-            spans=[span for spans in state.plans.spans.values() for span in spans],
+            learning=learning,
             identities=state.identities.seen,
-            sizes=learner.sizes,
-            flagged=sorted(learner.flagged),
-            reviews=learner.reviews,
-            silent=learner.silent,
-            notes=learner.recent.notes,
             books=state.stock.books,
             deliveries=state.suppliers.deliveries,
             delays=state.suppliers.delays,
@@ -89,7 +71,7 @@ def write(engine: Engine, file: IO[bytes]) -> None:
 
 def read(file: IO[bytes]) -> Engine:
     stored, arrays = _open(file)
-    engine = Engine(settings := stored.settings)
+    engine = Engine(stored.settings)
     state, size = engine.state, len(stored.series)
 
     state.clock = stored.clock
@@ -99,20 +81,11 @@ def read(file: IO[bytes]) -> Engine:
     state.series.categories = {name: code for code, name in enumerate(stored.categories)}
     for key in stored.series:
         state.row(key)
-    for span in stored.spans:
-        state.plans.add(span)
     state.identities.seen = stored.identities
     state.ledger.stock[:size] = arrays["stock"]
     state.ledger.load(entries := arrays.pop("entries"), room=len(entries))
     state.ledger.archive.load(arrays)
-    state.learner.sealed = SealedBeliefs(_beliefs("sealed.", settings, arrays))
-    state.learner.current, state.learner.sizes = _beliefs("current.", settings, arrays), stored.sizes
-    state.learner.sealed_shelf[:size], state.learner.shelf[:size] = arrays["sealed shelf"], arrays["current shelf"]
-    state.series.columns["fractional"][:size] = sells_fractions(arrays["current shelf"])
-    state.learner.flagged, state.learner.silent = set(stored.flagged), stored.silent
-    state.learner.reviews = stored.reviews
-    state.learner.tallies.load(arrays)
-    state.learner.recent.load(stored.notes, arrays)
+    stored_learning.restore(state, stored.learning, arrays)
     state.stock.books = stored.books
     state.suppliers.deliveries, state.suppliers.delays = stored.deliveries, stored.delays
     state.suppliers.outdated = True
@@ -129,18 +102,16 @@ def load(data: bytes) -> Engine:
     return read(io.BytesIO(data))
 
 
-def _beliefs(prefix: str, settings: Settings, arrays: dict[str, Any]) -> Beliefs:
-    parts = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-    return Beliefs.from_arrays(settings.model, settings.period_days, parts)
-
-
 def _open(file: IO[bytes]) -> tuple[_Stored, dict[str, Any]]:
     if file.read(len(_MARKER)) != _MARKER:
         raise InputError("the stored state is not a restock snapshot")
-    if (version := int.from_bytes(file.read(2))) != VERSION:
+    if (version := int.from_bytes(file.read(2))) > VERSION:
         raise InputError(f"the stored state has format {version}, and this restock reads {VERSION}: upgrade restock")
     try:
-        stored = msgspec.msgpack.decode(file.read(int.from_bytes(file.read(8))), type=_Stored)
-        return stored, {name: np.lib.format.read_array(file, allow_pickle=False) for name in stored.arrays}
+        record = msgspec.msgpack.decode(file.read(int.from_bytes(file.read(8))))
+        arrays = {name: np.lib.format.read_array(file, allow_pickle=False) for name in record["arrays"]}
+        if version == 1:
+            record["learning"] = msgspec.to_builtins(stored_learning.from_format_1(record, arrays))
+        return msgspec.convert(record, _Stored), arrays
     except (ValueError, EOFError) as error:
         raise InputError(f"the stored state is damaged: {error}") from None

@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
-from restock.contract.events import MAX_TEXT, Item
+from restock.contract.events import ITEM_SETTINGS, MAX_TEXT
 
 
 class Layout(NamedTuple):
@@ -36,6 +36,11 @@ _QUANTITY = (
 )
 _PRICE = "lineitem price, unit price, sell price, selling price, sale price, retail price, item price, preis, prix"
 _PROMO = "promotion, on promotion, on promo, is promo, promo flag"
+_EXPIRES = "expiry, expiry date, expiration, expiration date, expires on, best before, use by, sell by, mhd, dlc"
+OUTSTANDING = "outstanding, outstanding qty, outstanding quantity, open quantity, open qty, remaining, on order"
+"""Quantities of an order from which what has been received is already taken."""
+AVAILABLE = "available"
+"""Stock from which what is reserved is already taken."""
 
 SALES = Layout(
     "sales",
@@ -67,6 +72,8 @@ STOCK = Layout(
         "stock level, stock quantity, stock qty, current stock, in stock, inventory, inventory quantity,"
         "variant inventory qty, count, counted, bestand, available, quantity, qty, units, menge",
         "date": "count date, counted at, counted on, as of, stock date, timestamp, datum, time",
+        "expires": _EXPIRES,
+        "reserved": "reserved quantity, reserved qty, qty reserved, committed, allocated",
     },
     ("sku", "on_hand"),
 )
@@ -74,7 +81,9 @@ OPEN_ORDERS = Layout(
     "open orders",
     {
         **_SERIES,
-        "quantity": f"outstanding, open quantity, open qty, on order, {_QUANTITY}, ordered",
+        "quantity": f"{OUTSTANDING}, {_QUANTITY}, ordered, qty ordered, ordered qty, ordered quantity",
+        "received": "received qty, qty received, received quantity, quantity received, delivered qty, qty delivered",
+        "status": "po status, order status, line status, state",
         "due": "due date, expected, expected date, expected delivery, delivery date, eta, arrival, arrival date",
         "order_id": "po, po number, po no, purchase order, order number, order no, order",
     },
@@ -84,8 +93,10 @@ ITEMS = Layout(
     "items",
     {
         **_SERIES,
-        **{field: "" for field in Item.__struct_fields__ if field not in ("time", "id", *_SERIES)},
+        **dict.fromkeys(ITEM_SETTINGS, ""),
         "lead_time_days": "lead time, lead days, lead time in days",
+        "lead_time_working_days": "lead time business days, lead time workdays",
+        "backorders": "allow backorders, backorders allowed",
         "review_days": "review period, review period days, review",
         "cover_days": "days of cover, days cover, cover",
         "service_level": "service",
@@ -112,6 +123,7 @@ PLANS = Layout(
         "price": f"promo price, {_PRICE}",
         "promo": _PROMO,
         "uplift": "",
+        "daily_demand": "demand per day, daily forecast",
     },
     ("sku", "start", "end"),
 )

@@ -10,9 +10,9 @@ import polars as pl
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.contract.events import MAX_SERIES, Adjustment, Batch, Count, Event, Return, Sale, Tick, encode
+from restock.contract.events import MAX_DAYS, MAX_SERIES, Adjustment, Batch, Count, Event, Return, Sale, Tick, encode
 from restock.contract.settings import Settings
-from restock.engine.calendar import Calendar, to_instant
+from restock.engine.calendar import DAY, Calendar, to_instant
 from restock.files.catalogue import Catalogue
 from restock.files.columns import FIELDS
 from restock.files.grids import MAX_RECORD
@@ -48,6 +48,8 @@ class History:
     orders_arrive: int
     """The arrival of the open orders."""
     now: int
+    today: date
+    """The morning to plan from. Days between the sales and then are unknown, not days of no sales."""
     rows: pl.DataFrame
     """The part of `sales` that becomes events a batch at a time: all of it, unless it was read as events."""
     entries: list[tuple[int, Entry]]
@@ -102,10 +104,12 @@ def read_history(
     follow_period: bool = False,
     allow_monthly: bool = False,
     now: int | None = None,
+    today: date | None = None,
 ) -> History:
     """Read the files, or raise `InputError`.
 
     Weekly totals are refused in a daily run. With `follow_period` they make it a weekly one: see `History.settings`.
+    What happened from the morning of `today` on is left out.
     """
     now = to_instant(datetime.now(UTC)) if now is None else now
     require_known_fields(sources, FIELDS)
@@ -118,6 +122,8 @@ def read_history(
         raise InputError("SALES must be all tables or all JSON Lines, not some of each")
     else:
         sales = read_sales(reading, calendar, now)
+    if today is not None:
+        sales, logged = _until(today, sales, logged, reading, calendar)
     series = sales.lazy().select("location", "sku").unique().collect(engine="streaming")
     _check_size(series.height, logged, reading)
     days_a_row = 1 if logged and settings.period == "day" else row_days(sales)
@@ -140,7 +146,9 @@ def read_history(
     if starts:
         reading.notes.append("Where the sales start inside a week, that week counts for the days that it has.")
     rows = sales.clear() if logged else sales
-    entries = arrange(reading, Catalogue(series.iter_rows()), sales, logged, calendar, Span(days_a_row, starts, stop))
+    span = Span(days_a_row, starts, stop)
+    entries, stock_dates = arrange(reading, Catalogue(series.iter_rows()), sales, logged, calendar, span)
+    today = _planning_day(today, stop.through + timedelta(1), stock_dates, calendar.date_at(now + DAY, None), reading)
     reading.require_named_columns()
     return History(
         settings,
@@ -151,9 +159,42 @@ def read_history(
         starts,
         orders_arrive(sales, logged, stop),
         now,
+        today,
         rows,
         entries,
     )
+
+
+def _until(
+    today: date, sales: pl.DataFrame, logged: list[Entry], reading: Reading, calendar: Calendar
+) -> tuple[pl.DataFrame, list[Entry]]:
+    """A log keeps that day's other events, such as the morning's counts."""
+    earlier = sales.filter(pl.col("date") < today)
+    if earlier.is_empty() and sales.height:
+        raise InputError(f"--today {today} is not after the first sale, on {sales['date'][0]}")
+    if later := sales.height - earlier.height:
+        reading.notes.append(f"Left out {later:,} row(s) dated {today} or later, to plan from that morning.")
+
+    def is_known(entry: Entry) -> bool:
+        day = calendar.date_at(entry.arrival, getattr(entry.event, "location", None))
+        return day < today if isinstance(entry.event, Sale | Return | Adjustment) else day <= today
+
+    return earlier, list(filter(is_known, logged))
+
+
+def _planning_day(
+    asked: date | None, after_sales: date, stock_dates: list[date], limit: date, reading: Reading
+) -> date:
+    """By default the latest stock date, or else the day after the sales. A stock date past `limit` is a slip."""
+    counted = max((day for day in stock_dates if day <= limit and (day - after_sales).days <= MAX_DAYS), default=None)
+    today = asked or max(after_sales, counted or after_sales)
+    if (gap := (today - after_sales).days) > MAX_DAYS:
+        raise InputError(f"--today {today} is {gap:,} days after the sales end: the limit is {MAX_DAYS}")
+    if gap > 0:
+        reading.notes.append(f"Planning from {today}. The {gap:,} day(s) since the sales end are taken as unknown.")
+        if counted and (today - counted).days > 1:
+            reading.warnings.append(f"The stock was counted on {counted}: what has sold since is not taken from it.")
+    return today
 
 
 def _check_size(series: int, logged: list[Entry], reading: Reading) -> None:

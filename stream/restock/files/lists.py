@@ -1,6 +1,7 @@
 """The files that go with the sales: stock, open orders, items, plans and deliveries."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -8,7 +9,7 @@ import msgspec
 import polars as pl
 
 from restock.contract.errors import InputError
-from restock.contract.events import MAX_QUANTITY, Count, Delivery, Event, Item, Order, Plan
+from restock.contract.events import ITEM_SETTINGS, MAX_QUANTITY, Count, Delivery, Event, Item, Order, Plan
 from restock.files import columns
 from restock.files.catalogue import Catalogue
 from restock.files.columns import Layout
@@ -18,7 +19,12 @@ from restock.files.sources import Source
 from restock.files.tables import Table
 
 UNNUMBERED = "open"
-_DATES = ("date", "due", "start", "end", "ordered", "received")
+_DATES = ("date", "due", "expires", "start", "end", "ordered", "received")
+_SHOWN = 5
+_NOT_COMING = re.compile(
+    r"\b(cancel|closed|complete|received|delivered|done|fulfilled|void|rejected|deleted|draft|rfq|quot)", re.IGNORECASE
+)
+_PARTLY = re.compile(r"\b(part|not|to be|awaiting|pending|being)", re.IGNORECASE)
 _E = TypeVar("_E", bound=Event)
 Row = dict[str, Any]
 
@@ -30,32 +36,75 @@ def read_stock(source: Source, reading: Reading, catalogue: Catalogue) -> list[t
     if not rows:
         raise InputError(f"{source} has no rows of stock")
     for row in rows:
-        key = (row["location"], row["sku"], row.get("date"))
-        if key in totals:
-            totals[key]["on_hand"] += row["on_hand"]
-        else:
-            totals[key] = row | {"time": row.get("date")}
-    if repeats := len(rows) - len(totals):
+        series = {field: row[field] for field in ("line", "location", "sku")}
+        total = totals.setdefault(
+            (row["location"], row["sku"], row.get("date")), series | {"time": row.get("date"), "on_hand": 0, "lots": {}}
+        )
+        total["on_hand"] += row["on_hand"]
+        if row.get("reserved"):
+            total["reserved"] = total.get("reserved", 0) + row["reserved"]
+        if row.get("expires") and row["on_hand"] > 0:
+            day = row["expires"][:10]
+            total["lots"][day] = total["lots"].get(day, 0) + row["on_hand"]
+    if repeats := len(rows) - len({(row["location"], row["sku"], row.get("date"), row.get("expires")) for row in rows}):
         reading.warnings.append(
             f"{source.name}: {repeats:,} rows repeat an SKU at a location, and were added to its stock."
         )
+    for total in totals.values():
+        _fit_lots(total)
     return _events(source, list(totals.values()), Count, reading)
 
 
+def _fit_lots(count: Row) -> None:
+    """A row below zero is stock that has gone, and the oldest goes first."""
+    gone = sum(count["lots"].values()) - max(count["on_hand"], 0)
+    for day in sorted(count["lots"]):
+        taken = min(max(gone, 0), count["lots"][day])
+        count["lots"][day], gone = count["lots"][day] - taken, gone - taken
+    count["lots"] = {day: units for day, units in count["lots"].items() if units > 0}
+
+
 def read_open_orders(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Order]]:
-    """An order with no number is named by its rank in its series."""
+    """What is still to come of each order. One with no number is named by its rank in its series."""
     rows = list(_rows(source, columns.OPEN_ORDERS, reading, catalogue, located=True))
     ranks: Counter[tuple[str, str, str | None]] = Counter()
+    ended: Counter[str] = Counter()
+    still_open = []
     for row in rows:
-        number = row.get("order_id")
+        number, status, received = row.get("order_id"), row.pop("status", None) or "", row.pop("received", None)
         ranks[key := (row["location"], row["sku"], number)] += 1
         if number is None or ranks[key] > 1:
             row["order_id"] = f"{number or UNNUMBERED}#{ranks[key]}"
-    return _events(source, [row | {"placed_earlier": True} for row in rows], Order, reading)
+        if _NOT_COMING.search(status) and not _PARTLY.search(status):
+            ended[repr(status)] += 1
+        elif received and received >= row["quantity"]:
+            ended["received in full"] += 1
+        else:
+            still_open.append(row | {"quantity": round(row["quantity"] - (received or 0), 6), "placed_earlier": True})
+    if ended:
+        kinds = ", ".join(f"{number:,} {status}" for status, number in ended.most_common(_SHOWN))
+        reading.notes.append(f"{source.name}: left out {ended.total():,} line(s) with nothing to come: {kinds}.")
+    return _events(source, still_open, Order, reading)
 
 
 def read_items(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Item]]:
-    return _events(source, list(_rows(source, columns.ITEMS, reading, catalogue, located=False)), Item, reading)
+    """Of an SKU's rows that disagree, one stands whole: that with the smallest minimum order, and of those the last."""
+    by_item: defaultdict[tuple[str | None, str], list[tuple[int, Item]]] = defaultdict(list)
+    for line, item in _events(source, list(_rows(source, columns.ITEMS, reading, catalogue, False)), Item, reading):
+        by_item[item.location, item.sku].append((line, item))
+    kept, repeated = [], []
+    for (_, sku), rows in by_item.items():
+        if len({item for _, item in rows}) > 1:
+            lines, outcome = ", ".join(str(reading.locate(line)[1]) for line, _ in rows[:_SHOWN]), "were combined"
+            if any(len({getattr(item, name) for _, item in rows} - {None}) > 1 for name in ITEM_SETTINGS):
+                rows = [min(reversed(rows), key=lambda row: row[1].min_order or 0)]
+                outcome = f"disagree, so only line {reading.locate(rows[0][0])[1]} was used"
+            repeated.append(f"{sku!r} (lines {lines} {outcome})")
+        kept += rows
+    if repeated:
+        more = f" and {len(repeated) - _SHOWN:,} more" if len(repeated) > _SHOWN else ""
+        reading.warnings.append(f"{source.name} repeats the SKU {', '.join(repeated[:_SHOWN])}{more}.")
+    return sorted(kept, key=lambda row: row[0])
 
 
 def read_plans(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Plan]]:
@@ -76,9 +125,11 @@ def _rows(source: Source, layout: Layout, reading: Reading, catalogue: Catalogue
     """Each good row's fields. With `located`, each has a location: where the file gives none, the SKU's only one."""
     table = Table(source, layout, reading)
     table.begin()
+    _drop_if_net(table, "received", of="quantity", headers=columns.OUTSTANDING)
+    _drop_if_net(table, "reserved", of="on_hand", headers=columns.AVAILABLE)
     values = {field: _read_field(table, field) for field in table.columns}
     for first, last in (("start", "end"), ("ordered", "received")):
-        if first in values:
+        if first in layout.required:
             days = [values[field].cast(pl.String).str.head(10) for field in (first, last)]
             table.reject(days[1] < days[0], f"{last} is before {first}")
     if layout is columns.STOCK:
@@ -98,10 +149,20 @@ def _rows(source: Source, layout: Layout, reading: Reading, catalogue: Catalogue
             yield row
 
 
+def _drop_if_net(table: Table, field: str, of: str, headers: str) -> None:
+    """Under one of these headers, the column `of` is already less `field`."""
+    if of in table and field in table:
+        header = columns.squash(table.header[int(table.columns[of])])
+        if header in map(columns.squash, headers.split(",")):
+            del table.columns[field]
+
+
 def _read_field(table: Table, field: str) -> pl.Series:
+    if field == "received" and table.layout is columns.OPEN_ORDERS:
+        return table.number(field, MAX_QUANTITY)
     if field in _DATES:
         return table.time(field, *_DATES)
-    if field in ("sku", "order_id", "replaces", "order_days"):
+    if field in ("sku", "order_id", "replaces", "order_days", "delivery_days", "supplier_holidays", "status"):
         return table.text(field)
     if field in ("location", "supplier"):
         return table.name(field)
@@ -109,7 +170,7 @@ def _read_field(table: Table, field: str) -> pl.Series:
         return table.label(field)
     if field in ("service_level", "fill_rate", "promo"):
         return table.share(field)
-    if field == "active":
+    if field in ("active", "backorders"):
         return table.flag(field)
     return table.number(field, MAX_QUANTITY if field in ("on_hand", "quantity") else MAX_MONEY)
 

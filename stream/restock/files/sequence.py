@@ -26,8 +26,11 @@ _Reader = Callable[[Source, Reading, Catalogue], Sequence[tuple[int, Event]]]
 
 def arrange(
     reading: Reading, catalogue: Catalogue, sales: pl.DataFrame, logged: list[Entry], calendar: Calendar, span: Span
-) -> list[tuple[int, Entry]]:
-    """Every event that is not a row of a sales table, with the number of those that go before it."""
+) -> tuple[list[tuple[int, Entry]], list[date]]:
+    """Every event that is not a row of a sales table, with the number of those that go before it.
+
+    Also the dates that the stock file gives.
+    """
 
     def read(source: Source | None, reader: _Reader, arrival: int) -> list[Entry]:
         return [Entry(arrival, line, event) for line, event in reader(source, reading, catalogue)] if source else []
@@ -44,7 +47,8 @@ def arrange(
     ]
     if logged:  # other events may come after the last sale
         stop = stop._replace(covered={zone: max(instant, last) for zone, instant in stop.covered.items()})
-    counts = _dated_counts(read(sources.stock, lists.read_stock, clock), first, reading, calendar, stop)
+    stock = read(sources.stock, lists.read_stock, clock)
+    counts = _dated_counts(stock, first, reading, calendar, stop)
     among = sorted([*logged, *(entry for entry in counts if entry.arrival < clock)], key=lambda entry: entry.arrival)
     positions = rows["instant"].search_sorted(pl.Series([entry.arrival for entry in among], dtype=pl.Int64), "right")
     estimates = []
@@ -62,12 +66,13 @@ def arrange(
         Entry(clock, 0, Tick()),
         *(entry for entry in counts if entry.arrival == clock),
     ]
-    return [
+    entries = [
         *items_in(rows, opening),
         *((0, entry) for entry in opening),
         *zip(positions, among, strict=True),
         *((rows.height, entry) for entry in closing),
     ]
+    return entries, sorted({date.fromisoformat(entry.event.time[:10]) for entry in stock if entry.event.time})
 
 
 def orders_arrive(sales: pl.DataFrame, logged: list[Entry], stop: Stop) -> int:

@@ -10,12 +10,11 @@ from aiokafka import ConsumerRecord
 
 from restock.bus.records import ARRIVAL, FIRST_ARRIVAL, SPREAD, Headers, Record, partition_of
 from restock.contract.errors import InputError
-from restock.contract.events import Batch, Closure, Event, Tick, decode, decode_all, encode
+from restock.contract.events import Batch, Event, decode, decode_all, encode, sku_of
 
 _LOG_APPEND_TIME = 1
 _EARLIEST = 10**13
 """April 1970. An earlier arrival is a time in seconds or milliseconds, and would start the clock decades back."""
-_SKULESS = (Closure, Tick)
 
 
 @dataclass
@@ -48,8 +47,7 @@ class Intake:
         if [record for record in records if record.headers or record.timestamp_type != _LOG_APPEND_TIME]:
             return False
         return self.partitions == 1 or all(
-            not isinstance(event, _SKULESS) and partition_of(event.sku, self.partitions) == self.partition
-            for event in events
+            sku is not None and partition_of(sku, self.partitions) == self.partition for sku in set(map(sku_of, events))
         )
 
     def _sort_each(self, records: Sequence[ConsumerRecord], decoded: list[Event] | None) -> Sorted:
@@ -74,11 +72,11 @@ class Intake:
             if stated and stated < arrival:
                 arrival = stated
             if shared:
-                if isinstance(event, _SKULESS):
+                if (sku := sku_of(event)) is None:
                     result.forwards += self._copies(event, arrival, live, spread)
-                elif (home := partition_of(event.sku, self.partitions)) != self.partition:
+                elif (home := partition_of(sku, self.partitions)) != self.partition:
                     # Encoded afresh: with a header added, the record as it came might pass the broker's size limit.
-                    result.forwards.append((home, (event.sku.encode(), encode(event), _arrived(arrival, live))))
+                    result.forwards.append((home, (sku.encode(), encode(event), _arrived(arrival, live))))
                     continue
             events.append(event)
             arrivals.append(arrival)

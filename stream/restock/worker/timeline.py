@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from restock.bus.records import partition_of
-from restock.contract.events import Batch, Closure, Sale, Tick, decode, encode
+from restock.contract.events import Batch, Sale, Tick, decode, encode, sku_of
 from restock.engine.calendar import DAY, Calendar, to_datetime
 from restock.files.span import stray_days
 
@@ -38,7 +38,7 @@ class Timeline:
                 at = min(at, self._calendar.instant(event.time, event.location))
             if is_sale := isinstance(event, Sale):
                 self._sales_by_day[max(0, at // DAY)] += 1
-            shard = _EVERY_SHARD if isinstance(event, Closure) else partition_of(event.sku, self._partitions)
+            shard = _EVERY_SHARD if (sku := sku_of(event)) is None else partition_of(sku, self._partitions)
             rows.append((shard, at, is_sale, encode(event)))
         self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
 
