@@ -23,6 +23,7 @@ from restock.demand.forecast import FAR_DAYS, Forecast, combine
 from restock.demand.inputs import Catalog, Conditions, Observation
 from restock.demand.level import Drivers, Lesson, Level, Path, Start
 from restock.demand.normal_level import NormalLevel
+from restock.demand.notes import Note
 from restock.demand.shelf import Shelf, chance_of_zero
 from restock.demand.shops import Shops
 
@@ -79,7 +80,9 @@ class Beliefs:
         # An item that has never sold may be new or dead stock. Only the planner can tell, by giving it a prior.
         vouched = (catalog.expected_daily_demand[rows] > 0) | (catalog.replaces[rows] >= 0)
         faded = np.where(sold, self.shelf.faded(rows), ~vouched | (start.level == 0))
-        return Forecast(*arrays, faded, self._family(catalog, rows), self.period_days)
+        notes = np.where(sold & (_of(self.periods, rows) * self.period_days < 28), int(Note.LITTLE_EVIDENCE), 0)
+        period_notes = np.zeros(path.mean.shape, np.uint8)
+        return Forecast(*arrays, faded, self._family(catalog, rows), self.period_days, notes, period_notes)
 
     def learn(self, day: date, catalog: Catalog, observation: Observation) -> Verdict:
         """Take in the period that begins on `day`. Periods must come in order, with none left out."""

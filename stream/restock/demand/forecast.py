@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from restock.contract.arrays import Bools, Floats, Ints, compiled
+from restock.contract.arrays import Bools, Floats, Ints, Table, compiled
 from restock.demand.distribution import Distribution
+from restock.demand.notes import Note
 
 MEAN, SPREAD, ABSENCE = range(3)
 """What a correction moves: the logarithms of the mean, of the standard deviation, and of the odds of being absent."""
@@ -28,6 +29,16 @@ class Forecast:
     """By row: the series has stopped selling, or has never sold and has no prior from the planner."""
     family: Ints
     period_days: int
+    notes: Ints
+    """By row, the `Note` flags that hold however far ahead one looks."""
+    period_notes: Table
+    """By row and period, the flags of that period alone: plans, promotions and seasons."""
+
+    def notes_over(self, days: Floats) -> Ints:
+        """Every `Note` that bears on the first `days` days of each row."""
+        within = np.arange(self.mean.shape[1]) * self.period_days < np.reshape(days, (-1, 1))
+        notes: Ints = self.notes | np.bitwise_or.reduce(self.period_notes * within, axis=1)
+        return np.where(notes & Note.IN_SEASON, notes & ~int(Note.OUT_OF_SEASON), notes)
 
     def total(self, days: Floats) -> Distribution:
         """Demand over the first `days` days of each row."""

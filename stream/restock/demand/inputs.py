@@ -49,3 +49,15 @@ class Observation:
     """One column."""
     new_normal: Bools | None = None
     """A planner says that the period's sales are the level from now on."""
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The planner's own forecast, where there is one."""
+
+    demand: Floats
+    """By series and period: units on the days that it covers."""
+    share: Floats
+    """By series and period: the share of the days that it covers."""
+    expects_sales: Bools
+    """By series: it is above zero on some day from the first period on, however far ahead."""

@@ -18,6 +18,7 @@ from restock.demand.beliefs import Beliefs
 from restock.demand.distribution import Distribution
 from restock.demand.forecast import Forecast
 from restock.demand.inputs import Catalog, Observation
+from restock.demand.overrides import overridden
 from restock.engine.calendar import SEAL_DAYS, Calendar
 from restock.engine.ledger import AHEAD, UNKNOWN_LIMIT, Ledger, Window
 from restock.engine.plans import Plans
@@ -90,7 +91,14 @@ class Learner:
         """For rows in rising order, from the start of the open period."""
         start = self._calendar.first_day(self.window.open)
         conditions = self._plans.conditions(rows, start, max(math.ceil(days / self._calendar.period_days), 1))
-        return self.current.forecast(start, self._series.catalog(), rows, conditions)
+        forecast = self.current.forecast(start, self._series.catalog(), rows, conditions)
+        stated = self._plans.stated(rows, start, conditions.open)
+        return overridden(forecast, stated) if stated else forecast
+
+    def is_planned(self, rows: Ints) -> Bools:
+        """Whether the planner's own forecast has sales ahead, for rows in rising order."""
+        stated = self._plans.stated(rows, self._calendar.first_day(self.window.open), np.ones((len(rows), 1)))
+        return stated.expects_sales if stated else np.zeros(len(rows), np.bool_)
 
     def check_running_total(self, row: int, period: int) -> None:
         """Note a spike if the series has just passed the period's limit. Limits are worked out when first needed."""

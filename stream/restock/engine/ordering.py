@@ -131,7 +131,7 @@ class Ordering:
     def _is_blank(self, rows: Ints) -> Bools:
         """Nothing is known or stated that could call for stock. A first stock feed then costs no forecasts."""
         columns = self._series.columns
-        stated = (columns["expected"][rows] > 0) | (columns["replaces"][rows] >= 0)
+        stated = (columns["expected"][rows] > 0) | (columns["replaces"][rows] >= 0) | self._learner.is_planned(rows)
         blank: Bools = ~(stated | (self._series.terms["min_stock"][rows] >= 0) | self._learner.has_observed(rows))
         return blank
 

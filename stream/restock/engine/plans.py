@@ -1,13 +1,17 @@
 """What is known ahead: planned prices, promotions and uplifts, and closures."""
 
+from collections.abc import Iterator
 from datetime import date
 
 import numpy as np
 from msgspec import Struct
 
-from restock.contract.arrays import Ints
-from restock.demand.inputs import Conditions
+from restock.contract.arrays import Floats, Ints
+from restock.demand.inputs import Conditions, Stated
 from restock.engine.series import Series
+
+_FURTHEST_DAYS = 1100
+"""A plan that starts later than this revives no faded item yet."""
 
 
 class Span(Struct, array_like=True, gc=False):
@@ -46,43 +50,60 @@ class Plans:
 
     def conditions(self, rows: Ints, start: date, periods: int) -> Conditions:
         """For rows in rising order. A plan for some days of a week counts for that share of it."""
-        shape = (len(rows), periods)
+        shape, first = (len(rows), periods), start.toordinal()
         known = Conditions(np.full(shape, np.nan), np.zeros(shape), np.ones(shape), np.ones(shape))
-        if not self.spans:
-            return known
-        days = periods * self._period_days
-        first = start.toordinal()
-        skus = {None, *(self._series.keys[row][1] for row in rows.tolist())} if len(rows) < 100 else self.spans
-        for sku in skus:
-            spans = [span for span in self.spans.get(sku, ()) if span.last >= first and span.first < first + days]
-            if spans:
-                self._lay(spans, rows, first, known)
-        return known
-
-    def _lay(self, spans: list[Span], rows: Ints, first: int, known: Conditions) -> None:
-        """Write one SKU's plans, or the closures, into `known`."""
-        periods = known.open.shape[1]
-        everywhere = [span for span in spans if span.location is None]
-        by_location: dict[str | None, list[Span]] = {None: []} if everywhere else {}
-        for span in spans:
-            if span.location is not None:
-                by_location.setdefault(span.location, []).append(span)
-        for location, own in by_location.items():
-            affected = self._series.select(location, spans[0].sku)
-            places = np.minimum(np.searchsorted(rows, affected), len(rows) - 1)
-            places = places[rows[places] == affected]
-            if not len(places):
-                continue
-            price, promo, uplift, is_open = np.tile([[np.nan], [0.0], [1.0], [1.0]], periods * self._period_days)
-            for span in (*everywhere, *own):
-                days = slice(max(span.first - first, 0), span.last - first + 1)
-                is_open[days] = span.sku is not None
-                for by_day, value in ((price, span.price), (promo, span.promo), (uplift, span.uplift)):
-                    if value is not None:
-                        by_day[days] = value
+        for places, spans in self._bearing_on(rows, first, first + periods * self._period_days):
             if spans[0].sku is None:
+                is_open = np.ones(periods * self._period_days)
+                for span in spans:
+                    is_open[_days(span, first)] = 0
                 known.open[places] = is_open.reshape(periods, -1).mean(1)
             else:
-                known.price[places] = np.fmin.reduce(price.reshape(periods, -1), 1)
-                known.promo[places] = promo.reshape(periods, -1).mean(1)
-                known.uplift[places] = uplift.reshape(periods, -1).mean(1)
+                known.price[places] = np.fmin.reduce(self._by_day(spans, "price", np.nan, first, periods), 1)
+                known.promo[places] = self._by_day(spans, "promo", 0.0, first, periods).mean(1)
+                known.uplift[places] = self._by_day(spans, "uplift", 1.0, first, periods).mean(1)
+        return known
+
+    def stated(self, rows: Ints, start: date, is_open: Floats) -> Stated | None:
+        """The planner's own forecasts for rows in rising order, if any. `is_open` is by row and period."""
+        stated, first, periods = None, start.toordinal(), is_open.shape[1]
+        for places, spans in self._bearing_on(rows, first, date.max.toordinal(), "daily_demand"):
+            stated = stated or Stated(np.zeros(is_open.shape), np.zeros(is_open.shape), np.zeros(len(rows), np.bool_))
+            reach = min(max(span.last for span in spans) - first, _FURTHEST_DAYS) // self._period_days + 1
+            demand = self._by_day(spans, "daily_demand", np.nan, first, max(periods, reach))
+            stated.demand[places] = np.nansum(demand[:periods], 1) * is_open[places]
+            stated.share[places] = np.isfinite(demand[:periods]).mean(1)
+            stated.expects_sales[places] = (demand[:reach] > 0).any()
+        return stated
+
+    def _bearing_on(self, rows: Ints, first: int, end: int, field: str = "time") -> Iterator[tuple[Ints, list[Span]]]:
+        """Places in `rows`, with the spans that give `field` for some day before `end`, in the order to lay them.
+
+        Each lot is one SKU's plans, or closures. A location's own come after those for everywhere.
+        """
+        if not self.spans or not len(rows):
+            return
+        skus = {None, *(self._series.keys[row][1] for row in rows.tolist())} if len(rows) < 100 else self.spans
+        for sku in skus:
+            by_location: dict[str | None, list[Span]] = {None: []}
+            for span in self.spans.get(sku, ()):
+                if span.last >= first and span.first < end and getattr(span, field) is not None:
+                    by_location.setdefault(span.location, []).append(span)
+            for location, own in by_location.items():
+                if own:
+                    affected = self._series.select(location, sku)
+                    places = np.minimum(np.searchsorted(rows, affected), len(rows) - 1)
+                    if len(places := places[rows[places] == affected]):
+                        yield places, own if location is None else by_location[None] + own
+
+    def _by_day(self, spans: list[Span], field: str, blank: float, first: int, periods: int) -> Floats:
+        """A field of the plans, by period and day of the period."""
+        values = np.full(periods * self._period_days, blank)
+        for span in spans:
+            if (value := getattr(span, field)) is not None:
+                values[_days(span, first)] = value
+        return values.reshape(periods, -1)
+
+
+def _days(span: Span, first: int) -> slice:
+    return slice(max(span.first - first, 0), span.last - first + 1)
