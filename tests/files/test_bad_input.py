@@ -12,7 +12,7 @@ from tests.files.helpers import arrivals, daily, events, rejected
 
 @pytest.mark.parametrize("block", [20, 1 << 19])
 def test_a_bad_row_is_rejected_with_its_true_line_and_the_rest_go_on(read, monkeypatch, block):
-    monkeypatch.setattr("restock.files.text._BLOCK", block)
+    monkeypatch.setattr("restock.files.formats.text._BLOCK", block)
     history = read(
         "Sales report\n"
         "date,sku,quantity,name\n"
@@ -134,7 +134,7 @@ def test_any_damage_gives_valid_events_or_a_clear_refusal(read, damage):
 @pytest.mark.parametrize("block", [20, 40, 1 << 19])
 @pytest.mark.parametrize("extra", [",9", ","])
 def test_a_row_too_long_does_not_make_up_for_one_too_short(read, monkeypatch, block, extra):
-    monkeypatch.setattr("restock.files.text._BLOCK", block)
+    monkeypatch.setattr("restock.files.formats.text._BLOCK", block)
     for rows in (f"2026-01-05,A,1{extra}\n2026-01-05,A\n", f"2026-01-05,A\n2026-01-05,A,1{extra}\n"):
         causes = [cause for _, cause in rejected(read(daily(40) + rows))]
         assert sorted(causes) == [

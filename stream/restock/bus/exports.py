@@ -9,7 +9,7 @@ from restock.bus.handover import Claim, Claims, open_handover
 from restock.contract.events import Adjustment, Batch, Event, Return, Sale
 from restock.engine.calendar import Calendar
 from restock.files.history import History
-from restock.files.span import midnight
+from restock.files.sales.days_covered import midnight
 
 
 class Export:

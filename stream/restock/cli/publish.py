@@ -42,7 +42,7 @@ async def _following_on(history: "History", kafka: "Kafka", partitions: int | No
 
     from restock.bus.reader import extents, open_reader
     from restock.bus.topics import ensure_events
-    from restock.files.sequel import listed_orders, sequel
+    from restock.files.republishing import listed_orders, sequel
 
     async with kafka.explained():
         async with kafka.admin() as admin:

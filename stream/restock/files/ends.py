@@ -6,8 +6,8 @@ from datetime import date, timedelta
 import polars as pl
 
 from restock.contract.events import MAX_QUANTITY, Closure, Event, Item
-from restock.files.sales import net_sales
-from restock.files.span import Span
+from restock.files.sales.days_covered import Span
+from restock.files.sales.rows import net_sales
 
 _SERIES = ["location", "sku"]
 

@@ -13,15 +13,15 @@ from restock.contract.errors import InputError
 from restock.contract.events import MAX_DAYS, MAX_SERIES, Adjustment, Batch, Count, Event, Return, Sale, Tick, encode
 from restock.contract.settings import Settings
 from restock.engine.calendar import DAY, Calendar, to_instant
-from restock.files.catalogue import Catalogue
-from restock.files.columns import FIELDS
-from restock.files.grids import MAX_RECORD
-from restock.files.logs import Entry, is_log, read_logs, sales_among
+from restock.files.event_logs import Entry, is_log, read_logs, sales_among
+from restock.files.event_order import arrange, items_in, orders_arrive
+from restock.files.formats.reader import MAX_RECORD
+from restock.files.lists.known_names import Catalogue
 from restock.files.reading import Reading, require_known_fields
-from restock.files.sales import net_sales, read_sales
-from restock.files.sequence import arrange, items_in, orders_arrive
+from restock.files.sales.days_covered import MONTH, Span, Stop, find_stop, midnight, midweek_starts, row_days
+from restock.files.sales.rows import net_sales, read_sales
 from restock.files.sources import Sources
-from restock.files.span import MONTH, Span, Stop, find_stop, midnight, midweek_starts, row_days
+from restock.files.tables.columns import FIELDS
 
 BATCH_SIZE = 50_000
 _decode_rows = msgspec.json.Decoder(list[Sale | Return | Adjustment]).decode

@@ -12,7 +12,7 @@ import msgspec
 import xlsxwriter
 
 from restock.contract.errors import InputError
-from restock.files.cells import guard
+from restock.files.tables.cells import guard
 
 Rows = Iterable[Sequence[object]]
 

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.files.columns import FIELDS, squash
-from restock.files.grids import MAX_RECORD
+from restock.files.formats.reader import MAX_RECORD
 from restock.files.sources import DateOrder, Source, Sources
+from restock.files.tables.columns import FIELDS, squash
 
 _LEAST_UNDERSTOOD = 0.2
 

@@ -10,8 +10,8 @@ import polars as pl
 from restock.contract.arrays import Floats
 from restock.contract.errors import InputError
 from restock.files.history import History
-from restock.files.sales import net_sales
-from restock.files.span import MONTH
+from restock.files.sales.days_covered import MONTH
+from restock.files.sales.rows import net_sales
 from restock.planning.months import Months
 
 Measure = Literal["units", "orders"]

@@ -6,11 +6,11 @@ A row left out would hand its units to the other SKUs, so here one bad row refus
 import polars as pl
 
 from restock.contract.errors import InputError
-from restock.files.columns import ITEMS, SALES, Layout
 from restock.files.limits import MAX_MONEY
 from restock.files.reading import Reading, require_known_fields
 from restock.files.sources import Source
-from restock.files.tables import Table
+from restock.files.tables.columns import ITEMS, SALES, Layout
+from restock.files.tables.table import Table
 from restock.planning.apportion import MAX_TOTAL
 
 _SKU, _COST = {"sku": ITEMS.fields["sku"]}, {"unit_cost": ITEMS.fields["unit_cost"]}

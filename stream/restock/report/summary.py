@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from restock.contract.events import Item
 from restock.contract.settings import DEFAULT_TERMS
-from restock.files.logs import is_log
+from restock.files.event_logs import is_log
 from restock.report.page import count, day, exact, money
 from restock.report.results import Results, order_value
 from restock.report.terminal import checks, paragraphs, preamble

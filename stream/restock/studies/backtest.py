@@ -12,8 +12,8 @@ from restock.contract.errors import InputError
 from restock.contract.events import Batch, Event, Item, Plan, Tick
 from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine
+from restock.files.event_logs import Entry
 from restock.files.history import History
-from restock.files.logs import Entry
 
 LEVELS = {"q50": 0.5, "q80": 0.8, "q90": 0.9, "q95": 0.95, "q99": 0.99}
 KNOWABLE = ("price", "promo")

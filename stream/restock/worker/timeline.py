@@ -10,7 +10,7 @@ import polars as pl
 from restock.bus.records import partition_of
 from restock.contract.events import Batch, Sale, Tick, decode, encode, sku_of
 from restock.engine.calendar import DAY, Calendar, to_datetime
-from restock.files.span import stray_days
+from restock.files.sales.days_covered import stray_days
 
 _EVERY_SHARD = -1
 _BATCH = 50_000

@@ -9,12 +9,12 @@ import polars as pl
 from restock.contract.errors import InputError
 from restock.contract.events import Adjustment, Closure, Delivery, Event, Item, Plan, Return, Sale, decode, encode
 from restock.engine.calendar import Calendar
+from restock.files.formats.text import lines_of, read_blocks
 from restock.files.limits import check_bad_rows
 from restock.files.reading import Reading, require_understood
-from restock.files.sales import KIND
+from restock.files.sales.days_covered import stray_days
+from restock.files.sales.rows import KIND
 from restock.files.sources import Source
-from restock.files.span import stray_days
-from restock.files.text import lines_of, read_blocks
 
 _TIMELESS = (Item, Plan, Closure, Delivery)
 _SCHEMA: dict[str, Any] = {

@@ -12,14 +12,14 @@ import polars as pl
 
 from restock.contract.events import Count, Event, Item, Tick, encode
 from restock.engine.calendar import DAY, SEAL_DAYS, Calendar, to_datetime
-from restock.files import lists
-from restock.files.catalogue import Catalogue
 from restock.files.ends import days_missing, first_estimates
-from restock.files.frames import SLICE
-from restock.files.logs import Entry
+from restock.files.event_logs import Entry
+from restock.files.lists import readers as lists
+from restock.files.lists.known_names import Catalogue
 from restock.files.reading import Reading
+from restock.files.sales.days_covered import GAP_DAYS, MONTH, Span, Stop, midnight
 from restock.files.sources import Source
-from restock.files.span import GAP_DAYS, MONTH, Span, Stop, midnight
+from restock.files.tables.long_frames import SLICE
 
 _Reader = Callable[[Source, Reading, Catalogue], Sequence[tuple[int, Event]]]
 

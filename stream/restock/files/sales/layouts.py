@@ -4,11 +4,11 @@ import polars as pl
 
 from restock.contract.errors import InputError
 from restock.contract.events import MAIN_LOCATION
-from restock.files import cells, dates
-from restock.files.columns import squash
-from restock.files.frames import map_distinct
 from restock.files.reading import Reading
-from restock.files.tables import Table
+from restock.files.tables import cells, dates
+from restock.files.tables.columns import squash
+from restock.files.tables.long_frames import map_distinct
+from restock.files.tables.table import Table
 
 ONLINE_LOCATION = "online"
 _UNPLACED = "(online order)"

@@ -8,16 +8,16 @@ import polars as pl
 from restock.contract.errors import InputError
 from restock.contract.events import MAIN_LOCATION, MAX_QUANTITY
 from restock.engine.calendar import Calendar, to_instant
-from restock.files import cells, dates
-from restock.files.columns import SALES
-from restock.files.frames import keep_rows, map_distinct, sort_rows
 from restock.files.limits import MAX_MONEY
-from restock.files.ranks import ranked
 from restock.files.reading import Reading
-from restock.files.shapes import place_online_orders, reshape
+from restock.files.sales.days_covered import stray_days
+from restock.files.sales.layouts import place_online_orders, reshape
+from restock.files.sales.row_ranks import ranked
 from restock.files.sources import Source
-from restock.files.span import stray_days
-from restock.files.tables import Table
+from restock.files.tables import cells, dates
+from restock.files.tables.columns import SALES
+from restock.files.tables.long_frames import keep_rows, map_distinct, sort_rows
+from restock.files.tables.table import Table
 
 KIND = pl.Enum(["sale", "return", "adjustment"])
 _SLOT = ["location", "sku", "instant"]

@@ -11,13 +11,13 @@ import polars as pl
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import MAX_SERIES
-from restock.files import cells, dates
-from restock.files.columns import Layout, match_columns
-from restock.files.frames import keep_rows, map_distinct
-from restock.files.grids import MAX_RECORD, read_grid
+from restock.files.formats.reader import MAX_RECORD, read_grid
 from restock.files.limits import check_bad_rows, check_limit
 from restock.files.reading import Reading, require_understood
 from restock.files.sources import DecimalMark, Source
+from restock.files.tables import cells, dates
+from restock.files.tables.columns import Layout, match_columns
+from restock.files.tables.long_frames import keep_rows, map_distinct
 
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 _NUMERIC = ("quantity", "price", "amount", "on_hand", "unit_cost", "holding_cost", "service_level", "uplift")

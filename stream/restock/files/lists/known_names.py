@@ -8,10 +8,10 @@ import polars as pl
 
 from restock.contract.errors import InputError
 from restock.contract.events import MAIN_LOCATION
-from restock.files.cells import spelling
-from restock.files.columns import squash
 from restock.files.reading import Reading
 from restock.files.sources import Source
+from restock.files.tables.cells import spelling
+from restock.files.tables.columns import squash
 
 _SHOWN = 5
 

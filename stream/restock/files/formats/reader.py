@@ -11,10 +11,10 @@ import polars as pl
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
+from restock.files.formats.text import encoding_of, lines_of, opened, read_blocks, refusing_unreadable
+from restock.files.formats.workbook_size import check_workbook
 from restock.files.limits import MAX_COLUMNS, MAX_ROWS, MAX_SHEET_CELLS, check_bad_rows, check_limit
 from restock.files.sources import DecimalMark, Frame, Source
-from restock.files.text import encoding_of, lines_of, opened, read_blocks, refusing_unreadable
-from restock.files.workbooks import check_workbook
 
 MAX_RECORD = 1000
 """Characters of a rejected row that are kept, to show."""

@@ -9,8 +9,8 @@ from functools import lru_cache
 from dateutil import parser
 
 from restock.contract.events import MAX_TEXT
-from restock.files.cells import AmbiguousError, is_nothing
 from restock.files.sources import DateOrder
+from restock.files.tables.cells import AmbiguousError, is_nothing
 
 _DAY_AND_CLOCK = re.compile(r"(.*?)(?:(?:T|,?\s+(?:at\s+)?)(\d{1,2}:\d\d.*))?", re.DOTALL)
 _THREE_NUMBERS = re.compile(r"(?:[A-Za-z]{2,9}\.?,?\s+)?(\d{1,4})([-/. ])\s?(\d{1,2})\2\s?(\d{1,4})\.?")

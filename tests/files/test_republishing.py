@@ -7,7 +7,7 @@ import pytest
 from restock.contract.events import Closure, Item, Receipt, encode
 from restock.contract.settings import Settings
 from restock.engine.shard import Engine
-from restock.files.sequel import listed_orders, sequel
+from restock.files.republishing import listed_orders, sequel
 from tests.files.helpers import daily, events
 
 NUMBERED, PLAIN = "sku,quantity,po\n", "sku,quantity\n"

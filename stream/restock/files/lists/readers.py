@@ -10,13 +10,13 @@ import polars as pl
 
 from restock.contract.errors import InputError
 from restock.contract.events import ITEM_SETTINGS, MAX_QUANTITY, Count, Delivery, Event, Item, Order, Plan
-from restock.files import columns
-from restock.files.catalogue import Catalogue
-from restock.files.columns import Layout
 from restock.files.limits import MAX_MONEY
+from restock.files.lists.known_names import Catalogue
 from restock.files.reading import Reading, require_understood
 from restock.files.sources import Source
-from restock.files.tables import Table
+from restock.files.tables import columns
+from restock.files.tables.columns import Layout
+from restock.files.tables.table import Table
 
 UNNUMBERED = "open"
 _DATES = ("date", "due", "expires", "start", "end", "ordered", "received")

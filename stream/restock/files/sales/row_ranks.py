@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from restock.contract.arrays import Ints, Table, compiled
-from restock.files.frames import SLICE
+from restock.files.tables.long_frames import SLICE
 
 
 def ranked(frame: pl.DataFrame) -> pl.DataFrame:

@@ -10,9 +10,9 @@ from msgspec import structs
 
 from restock.contract.errors import InputError
 from restock.contract.events import Closure, Count, Item, Order, Receipt, Tick, decode
+from restock.files.event_logs import Entry
 from restock.files.history import History
-from restock.files.lists import UNNUMBERED
-from restock.files.logs import Entry
+from restock.files.lists.readers import UNNUMBERED
 
 _Series = tuple[str, str]
 

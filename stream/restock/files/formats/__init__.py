@@ -1,0 +1,1 @@
+"""From the bytes of a CSV, Excel or Parquet file to a header and rows of cells."""

@@ -1,0 +1,1 @@
+"""The files that go with the sales: stock, open orders, items, plans and deliveries."""
