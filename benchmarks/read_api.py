@@ -22,12 +22,13 @@ import numpy as np
 from redis import Redis
 
 from restock.bus import cache
-from restock.bus.views import Pulse, Views
+from restock.bus.views import RedisViews
 from restock.contract.events import Batch, Count, Event, Item, Sale, encode
 from restock.contract.settings import Settings
 from restock.engine.calendar import to_instant
 from restock.engine.shard import Engine
-from restock.worker.views import SLICE, packed
+from restock.runtime.cards import SLICE, packed
+from restock.runtime.read_model import Pulse, Slice, point_key
 from scripts import servers
 from tests.web.serving import serving
 
@@ -61,19 +62,18 @@ async def fill(url: str, engine: Engine) -> None:
     print(f"A card takes {1000 * (time.process_time() - began) / len(points):.2f} ms of CPU to make.")
     pulse = Pulse(NOW, 1, 0, NOW, NOW.date(), COPIES * len(points), 0, [])
     async with cache.connect(url) as redis:
-        views = Views(redis, "restock")
-        await redis.set(views.ticket_key(0), b"ticket")
+        claim = await RedisViews(redis, "restock").claim(0)
         for copy in (f"store {number:02}" for number in range(COPIES)):
             old, new = b"store @@", copy.encode()
             keys = [(point.location.replace("store @@", copy), point.sku) for point in points]
             values = (encode(point).replace(old, new) for point in points)
-            await redis.mset({cache.point_key("restock", *key): value for key, value in zip(keys, values, strict=True)})
+            await redis.mset({point_key("restock", *key): value for key, value in zip(keys, values, strict=True)})
             for at, cards in enumerate(slices):
                 renamed = [
                     (key, card.replace(old, new), members.replace(old, new))
                     for key, (_, card, members) in zip(keys[at * SLICE : (at + 1) * SLICE], cards, strict=True)
                 ]
-                assert await views.write(0, b"ticket", pulse, renamed)
+                assert await claim.write({}, Slice(pulse, renamed))
 
 
 def timed(name: str, times: int, ask: Callable[[], object]) -> None:

@@ -17,6 +17,7 @@ import typer
 
 from restock.bus.client import Kafka, connect
 from restock.bus.purchasing import Purchasing
+from restock.cli.home import Data
 from restock.cli.kafka import run_quietly, with_kafka
 from restock.contract.errors import InputError
 
@@ -27,13 +28,15 @@ DEFAULT = Path("purchasing.db")
 
 @app.command()
 @with_kafka
-def run(kafka: Kafka, database: Database = DEFAULT) -> None:
+def run(kafka: Kafka, data: Data = None, database: Database = DEFAULT) -> None:
     """Order for each trigger, and report to restock, until stopped."""
 
     async def loop() -> None:
         with closing(Purchasing(database)) as purchasing:
-            async with kafka.explained(), connect(kafka) as client:
-                print(f"Writing an order to {database} for each trigger in {kafka.names.reorders}.", flush=True)
+            async with kafka.explained(), connect(data or kafka) as client:
+                print(
+                    f"Writing an order to {database} for each trigger in {data or kafka.topic('reorders')}.", flush=True
+                )
                 await purchasing.run(client)
 
     run_quietly(loop())

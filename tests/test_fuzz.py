@@ -17,7 +17,6 @@ import polars as pl
 import pytest
 from msgspec import inspect
 
-from restock.bus.indexes import Entry, StockedEntry
 from restock.contract.errors import InputError
 from restock.contract.events import Batch, Event, Sale, Tick, decode, encode
 from restock.contract.settings import Location, Settings
@@ -29,8 +28,9 @@ from restock.files.history import read_history
 from restock.files.output import to_xlsx
 from restock.files.sources import Sources
 from restock.report.series_charts import sales_chart, stock_chart
+from restock.runtime.cards import packed
+from restock.runtime.lists import Entry, StockedEntry
 from restock.studies.replay import replay, write_results
-from restock.worker.views import packed
 
 SEEDS = range(*map(int, os.environ.get("FUZZ_SEEDS", "0:12").split(":")))
 START = to_instant(datetime(2025, 3, 3, tzinfo=UTC))

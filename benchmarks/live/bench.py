@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from restock.bus import connection, topics
-from restock.bus.producer import open_producer
-from restock.bus.records import ARRIVAL, partition_of, write
+from restock.bus.producer import open_producer, write
+from restock.runtime.records import ARRIVAL, partition_of
 from scripts.servers import Kafka, Redis
 from tests.live.rig import Installation
 

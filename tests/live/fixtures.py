@@ -1,4 +1,4 @@
-"""Real Kafka and Redis: containers where a Docker engine runs, otherwise processes on this machine."""
+"""Both homes. Kafka and Redis are real: containers where a Docker engine runs, otherwise processes on this machine."""
 
 import os
 from contextlib import ExitStack, contextmanager
@@ -8,10 +8,12 @@ import pytest
 
 from scripts import servers
 from scripts.install import Unavailable
+from tests.live.embedded import Embedded
 from tests.live.rig import Installation
 
 KAFKA_IMAGE = "confluentinc/cp-kafka:7.9.0"
 REDIS_IMAGE = "redis:7.4"
+HOMES = ["sqlite", "kafka"]
 
 
 @contextmanager
@@ -63,6 +65,23 @@ def services(tmp_path_factory):
 @pytest.fixture
 def live(services, tmp_path):
     with Installation(*services, tmp_path) as installation:
+        yield installation
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    with Embedded(tmp_path) as installation:
+        yield installation
+
+
+def installation_in(request, folder):
+    """In the home that is the fixture's parameter."""
+    return Embedded(folder) if request.param == "sqlite" else Installation(*request.getfixturevalue("services"), folder)
+
+
+@pytest.fixture(params=HOMES)
+def home(request, tmp_path):
+    with installation_in(request, tmp_path) as installation:
         yield installation
 
 

@@ -14,6 +14,8 @@ import redis
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
+from restock.bus.connection import Kafka
+from restock.bus.log import KafkaLog
 from scripts.servers import HOST, free_port
 
 RESTOCK = (str(Path(sys.executable).with_name("restock")),)
@@ -25,8 +27,12 @@ def eventually(condition, what, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(0.05)
     return result
+
+
+def clean_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith("RESTOCK_")}
 
 
 class Worker:
@@ -80,12 +86,13 @@ class Installation:
     def __init__(self, broker, redis_url, folder):
         self.prefix, self.folder, self.workers = f"t{uuid.uuid4().hex[:8]}", folder, []
         self.client = {"bootstrap.servers": broker, "log_level": 0, "reconnect.backoff.max.ms": 200}
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("RESTOCK_")} | {
+        self.environment = clean_environment() | {
             "RESTOCK_BROKER": broker,
             "RESTOCK_REDIS": redis_url,
             "RESTOCK_TOPIC_PREFIX": self.prefix,
             "RESTOCK_SESSION_SECONDS": "3",
         }
+        self.log = KafkaLog(Kafka(broker, self.prefix))
         self.redis = redis.Redis.from_url(redis_url)
         self.admin = AdminClient(self.client)
         self.producer = Producer(self.client | {"partitioner": "murmur2_random", "enable.idempotence": True})

@@ -5,6 +5,9 @@ import time
 
 from confluent_kafka.admin import NewPartitions
 
+from restock.contract.settings import Settings
+from restock.engine import snapshot
+from restock.engine.shard import Engine
 from tests.live.rig import arriving, count, days_ago, eventually, sale, send_history
 
 
@@ -12,42 +15,42 @@ def ticks(live):
     return [event for event in live.read("events") if event["type"] == "tick"]
 
 
-def test_ticks_close_quiet_periods_but_only_once_a_partition_is_live(live):
-    live.create("events")
-    send_history(live, ["tea"], days=20, until=3)
-    live.worker()
-    before = live.settle()["main", "tea"]
+def test_ticks_close_quiet_periods_but_only_once_a_partition_is_live(home):
+    home.create("events")
+    send_history(home, ["tea"], days=20, until=3)
+    home.worker()
+    before = home.settle()["main", "tea"]
     time.sleep(1)
-    assert ticks(live) == []
+    assert ticks(home) == []
 
-    live.send(sale("tea", "live"), headers=arriving(days_ago(2), "restock-first-arrival"))
-    eventually(lambda: ticks(live), "a tick")
-    assert before["as_of"] < f"{days_ago(2):%F}" < f"{days_ago(0):%F}" < live.settle()["main", "tea"]["as_of"]
-    assert len(ticks(live)) == 1
+    home.send(sale("tea", "live"), headers=arriving(days_ago(2), "restock-first-arrival"))
+    eventually(lambda: ticks(home), "a tick")
+    assert before["as_of"] < f"{days_ago(2):%F}" < f"{days_ago(0):%F}" < home.settle()["main", "tea"]["as_of"]
+    assert len(ticks(home)) == 1
 
 
-def test_a_trigger_survives_a_crash_followed_by_new_settings(live):
-    live.create("events")
-    send_history(live, ["tea"], days=30)
-    live.send(count("tea", 100))
-    worker = live.worker()
-    before = live.settle()["main", "tea"]
-    (trigger,) = live.read("reorders")
+def test_a_trigger_survives_a_crash_followed_by_new_settings(home):
+    home.create("events")
+    send_history(home, ["tea"], days=30)
+    home.send(count("tea", 100))
+    worker = home.worker()
+    before = home.settle()["main", "tea"]
+    (trigger,) = home.read("reorders")
     worker.kill()
 
     # Under these the count would have raised nothing.
-    worker = live.worker("--lead-time-days=1", "--review-days=1")
-    live.send(sale("tea", "after", 1))
-    after = live.settle()["main", "tea"]
+    worker = home.worker("--lead-time-days=1", "--review-days=1")
+    home.send(sale("tea", "after", 1))
+    after = home.settle()["main", "tea"]
     assert after["reorder_point"] < 100 < before["reorder_point"]
     assert after["position"] == 99 + trigger["quantity"]
     assert worker.stop() == 0
 
     assert (
-        "period day, not week" in (refusal := live.worker("--period=week").refusal()) and "restock rebuild" in refusal
+        "period day, not week" in (refusal := home.worker("--period=week").refusal()) and "restock rebuild" in refusal
     )
-    assert "model counts, not normal" in live.worker("--model=normal").refusal()
-    assert live.read("reorders") == [trigger]
+    assert "model counts, not normal" in home.worker("--model=normal").refusal()
+    assert home.read("reorders") == [trigger]
 
 
 def test_two_workers_share_the_partitions_and_one_takes_over_when_the_other_stops(live):
@@ -72,8 +75,8 @@ def test_a_worker_will_not_start_on_state_that_is_newer_or_lost(live):
     live.settle()
     assert worker.stop() == 0
 
-    live.send(json.dumps({"version": 2}).encode(), topic="state", key="snapshot")
-    assert "format 2" in (refusal := live.worker().refusal()) and "upgrade" in refusal
+    live.send(json.dumps({"version": 99}).encode(), topic="state", key="snapshot")
+    assert "format 99" in (refusal := live.worker().refusal()) and "upgrade" in refusal
 
     (place,) = live.partitions("state")
     place.offset = -1
@@ -85,3 +88,21 @@ def test_a_worker_told_to_stop_while_it_starts_does_so(live):
     worker = live.worker()
     eventually(lambda: "joining" in worker.log.read_text(), "the worker to start")
     assert worker.stop() == 0
+
+
+def test_an_event_that_format_1_accepted_with_a_near_miss_field_stays_accepted(home):
+    """The state says what a released worker would have: a snapshot from before two events, and both committed."""
+    home.create("events")
+    home.create("state")
+    home.send(count("tea", 50), sale("tea", "before the upgrade", 3, store="north"))
+    header = {"version": 1, "born": 0, "routing": [[0, 1]], "offset": 0}
+    state = {"snapshot": header, "chunk": snapshot.dump(Engine(Settings())), "progress": {"offset": 2, "live": True}}
+    for key, value in state.items():
+        home.send(value, topic="state", key=key)
+    home.send(sale("tea", "after the upgrade", 4, store="north"))
+
+    worker = home.worker()
+    assert home.settle()["main", "tea"]["on_hand"] == 47
+    assert [rejection["line"] for rejection in home.read("rejected")] == [2]
+    assert worker.stop() == 0
+    assert "from 2 events" in home.run("rebuild")

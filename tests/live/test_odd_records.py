@@ -9,11 +9,12 @@ from aiokafka.record import default_records
 
 from restock.bus.client import connect
 from restock.bus.connection import Kafka
-from restock.bus.handover import Claim, Sold, open_handover
 from restock.bus.reader import extents, open_reader
 from restock.contract.decisions import ApprovedOrder
 from restock.contract.events import encode
-from restock.worker.intake import Intake
+from restock.runtime.handover import Claim, Sold, open_handover
+from restock.runtime.log import until
+from restock.runtime.routing import Router
 from tests.live.rig import sale
 
 
@@ -47,7 +48,7 @@ async def read_events(kafka, start=0):
     place = TopicPartition(kafka.names.events, 0)
     (held,) = await extents(kafka, [place])
     async with open_reader(kafka, place, start) as reader:
-        return [record async for records in reader.until(held.stop) for record in records]
+        return [record async for records in until(reader, held.stop) for record in records]
 
 
 @pytest.mark.parametrize("codec", [None, "gzip", "snappy", "lz4", "zstd"])
@@ -60,7 +61,7 @@ async def test_no_header_stops_the_reading_and_only_a_record_with_no_event_is_re
             await send_batch(producer, kafka.names.events, batch)
 
     records = await read_events(kafka)
-    taken = Intake(0, 1, born=0).sort(records)
+    taken = Router(0, 1, born=0).sort(records)
     assert [event.id for event in taken.batch.events] == list("01234")
     assert [offset for offset, _, _ in taken.rejected] == [3]
     assert records[2].headers == (("till", b"7"), ("??????", b"\xff"), ("empty", None))
@@ -93,5 +94,5 @@ async def test_the_handover_passes_over_what_is_not_a_claim(live, kafka):
     live.create("handover")
     async with AIOKafkaProducer(bootstrap_servers=kafka.broker) as producer:
         await send_batch(producer, kafka.names.handover, [*JUNK, (encode(Claim("export", "main", 0, 10)), ())])
-    async with open_handover(kafka) as handover:
+    async with open_handover(live.log) as handover:
         assert handover.claims.is_exported(Sold("main", "tea", 5))

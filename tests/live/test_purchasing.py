@@ -21,8 +21,10 @@ DYING = """
 import os, runpy, signal, sqlite3, sys
 words, connect = sys.argv.pop(1), sqlite3.connect
 
-def traced(path):
-    db = connect(path)
+def traced(path, *others, **options):
+    db = connect(path, *others, **options)
+    if not str(path).endswith('purchasing.db'):
+        return db
     db.set_trace_callback(lambda sql: sql.startswith(words) and os.kill(os.getpid(), signal.SIGKILL))
     return db
 
@@ -56,26 +58,26 @@ class Buyer:
             return db.execute(f"SELECT {what}").fetchall()
 
 
-def test_each_trigger_is_ordered_once_and_received_once_wherever_the_buyer_is_killed(live):
-    skus, buyer = ["A", "B", "'); DROP TABLE orders; --"], Buyer(live)
-    live.worker("--partitions", 2).ready()
-    send_history(live, skus, 30)
-    live.send(*(count(sku, 5) for sku in skus))
-    live.settle()
-    wanted = {trigger["sku"]: trigger["quantity"] for trigger in live.read("reorders")}
+def test_each_trigger_is_ordered_once_and_received_once_wherever_the_buyer_is_killed(home):
+    skus, buyer = ["A", "B", "'); DROP TABLE orders; --"], Buyer(home)
+    home.worker("--partitions=2").ready()
+    send_history(home, skus, 30)
+    home.send(*(count(sku, 5) for sku in skus))
+    home.settle()
+    wanted = {trigger["sku"]: trigger["quantity"] for trigger in home.read("reorders")}
     assert sorted(wanted) == sorted(skus)
 
-    # The last is after Kafka has the orders, and before the buyer has noted that.
+    # The last is after the log has the orders, and before the buyer has noted that.
     for statement in ("INSERT INTO orders", "INSERT INTO outbox", "REPLACE INTO positions", "COMMIT", "DELETE"):
         buyer.command("run", dying_at=statement)
-    reported = [event for event in live.read("events") if event["type"] == "order"]
+    reported = [event for event in home.read("events") if event["type"] == "order"]
     with buyer.running():
         eventually(
             lambda: buyer.select("count(*) FROM orders") == [(3,)] and not buyer.select("* FROM outbox"), "orders"
         )
-    assert reported and len([event for event in live.read("events") if event["type"] == "order"]) > 3
+    assert reported and len([event for event in home.read("events") if event["type"] == "order"]) > 3
     assert sorted(buyer.select("sku, quantity FROM orders")) == sorted(wanted.items())
-    assert {sku: point["on_order"] for (_, sku), point in live.settle().items()} == wanted
+    assert {sku: point["on_order"] for (_, sku), point in home.settle().items()} == wanted
 
     ((order,),) = buyer.select("id FROM orders WHERE sku = 'A'")
     buyer.command("receive", order, "note 1", "--quantity=4", dying_at="COMMIT")
@@ -87,12 +89,12 @@ def test_each_trigger_is_ordered_once_and_received_once_wherever_the_buyer_is_ki
     assert len(buyer.command("list").splitlines()) == 2
     with buyer.running():
         eventually(lambda: not buyer.select("* FROM outbox"), "the receipts to be reported")
-        point = live.settle()["main", "A"]
+        point = home.settle()["main", "A"]
         assert (point["on_hand"], point["on_order"]) == (5 + wanted["A"], 0)
-        live.send(count("A", 0))
+        home.send(count("A", 0))
         eventually(lambda: buyer.select("count(*) FROM orders") == [(4,)], "the next order")
-    assert sorted(buyer.select("trigger_id FROM orders")) == sorted((each["id"],) for each in live.read("reorders"))
-    assert live.read("rejected") == []
+    assert sorted(buyer.select("trigger_id FROM orders")) == sorted((each["id"],) for each in home.read("reorders"))
+    assert home.read("rejected") == []
 
 
 async def test_the_client_reads_only_committed_triggers_and_resumes_where_it_was(services, live):

@@ -1,9 +1,8 @@
 import pytest
 
-from restock.bus.connection import Kafka
 from restock.contract.errors import InputError
 from restock.contract.settings import Settings
-from restock.worker.rebuild import rebuild
+from restock.runtime.rebuild import rebuild
 from tests.live.rig import count, days_ago, sale, send_history
 
 SKUS = [f"sku {number}" for number in range(12)]
@@ -61,7 +60,5 @@ async def test_a_rebuild_changes_nothing_if_a_worker_commits_meanwhile(live):
             live.send(b'{"offset":0,"live":false}', topic="state", key="progress")
 
     with pytest.raises(InputError, match="a worker ran during the rebuild"):
-        await rebuild(
-            Kafka(live.environment["RESTOCK_BROKER"], live.prefix), Settings(), None, commit_as_a_worker_would
-        )
+        await rebuild(live.log, Settings(), None, commit_as_a_worker_would)
     assert [record.key() for record in live.records("state")] == [b"progress"]

@@ -1,4 +1,4 @@
-"""With one partition, what comes out of Kafka and Redis is what `restock replay` writes."""
+"""With one partition, what comes out of either home is what `restock replay` writes."""
 
 import csv
 import random
@@ -37,22 +37,22 @@ def assert_equals_replay(live, out):
     assert not points
 
 
-def test_the_bakerys_till_lines_give_replays_decisions_even_across_a_kill(live, shared_data, tmp_path):
+def test_the_bakerys_till_lines_give_replays_decisions_even_across_a_kill(home, shared_data, tmp_path):
     till, stock = shared_data / "bakery_till.csv.gz", tmp_path / "stock.csv"
     stock.write_text("sku,on_hand\nBAGUETTE,40\nCROISSANT,12\nTRADITIONAL BAGUETTE,9000\nPAIN AU CHOCOLAT,0\n")
     options = (till, "--stock", stock, "--timezone", "Europe/Paris")
-    live.run("replay", *options, "--out", tmp_path / "out")
-    live.run("publish", *options)
+    home.run("replay", *options, "--out", tmp_path / "out")
+    home.run("publish", *options)
 
-    worker = live.worker("--timezone", "Europe/Paris")
-    eventually(lambda: not worker.running or any(live.offsets()[0]), "a first commit")
+    worker = home.worker("--timezone", "Europe/Paris")
+    eventually(lambda: not worker.running or any(home.offsets()[0]), "a first commit")
     worker.kill()
-    live.worker("--timezone", "Europe/Paris")
+    home.worker("--timezone", "Europe/Paris")
 
-    assert_equals_replay(live, tmp_path / "out")
+    assert_equals_replay(home, tmp_path / "out")
 
 
-def test_publishing_twice_counts_once_and_a_bad_row_is_reported(live, tmp_path):
+def test_publishing_twice_counts_once_and_a_bad_row_is_reported(home, tmp_path):
     rng, sales, stock = random.Random(1), tmp_path / "sales.csv", tmp_path / "stock.csv"
     rows = [
         f"{date(2025, 3, 1) + timedelta(day)},{shop},{sku},{rng.randint(5, 15) * (9 if day == 100 else 1)}"
@@ -62,13 +62,13 @@ def test_publishing_twice_counts_once_and_a_bad_row_is_reported(live, tmp_path):
     ]
     sales.write_text("\n".join(["date,location,sku,quantity", *rows, "2025-04-01,north,007,lots"]))
     stock.write_text("location,sku,on_hand\nnorth,007,3\na:b/c,tea bags,5000\n")
-    live.run("replay", sales, "--stock", stock, "--out", tmp_path / "out")
-    live.worker()
+    home.run("replay", sales, "--stock", stock, "--out", tmp_path / "out")
+    home.worker()
 
-    assert "line 482" in live.run("publish", sales, "--stock", stock)
-    assert_equals_replay(live, tmp_path / "out")
-    assert [rejection["line"] for rejection in live.read("rejected")] == [482]
-    assert live.redis.exists(f"{live.prefix}:point:a%3Ab%2Fc:tea%20bags")
+    assert "line 482" in home.run("publish", sales, "--stock", stock)
+    assert_equals_replay(home, tmp_path / "out")
+    assert [rejection["line"] for rejection in home.read("rejected")] == [482]
+    assert f"{home.prefix}:point:a%3Ab%2Fc:tea%20bags" in home.cached_points()
 
-    live.run("publish", sales, "--stock", stock)
-    assert_equals_replay(live, tmp_path / "out")
+    home.run("publish", sales, "--stock", stock)
+    assert_equals_replay(home, tmp_path / "out")

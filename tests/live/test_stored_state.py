@@ -13,13 +13,13 @@ from pathlib import Path
 import pytest
 from msgspec import msgpack
 
-from restock.bus.records import BATCH_BYTES
 from restock.contract.events import Batch, Count, Item, Order, Sale
 from restock.contract.settings import Settings
 from restock.engine import snapshot
 from restock.engine.calendar import DAY, to_instant
 from restock.engine.shard import Engine
-from restock.worker import state
+from restock.runtime import stored as state
+from restock.runtime.records import BATCH_BYTES
 
 SAMPLES = Path(__file__).parent / "samples"
 CURRENT = SAMPLES / f"state-{state.VERSION}.{snapshot.VERSION}.msgpack.gz"
@@ -36,7 +36,7 @@ def write_sample():
     snapshot.write(engine, file)
     records = [
         *state.snapshot_records(state.Header(state.VERSION, START, [(0, 1)], 200), False, file),
-        *state.journal_records(engine.apply(SINCE_SNAPSHOT).raised, state.Progress(202, live=True)),
+        *state.journal_records({"raised": engine.apply(SINCE_SNAPSHOT).raised}, state.Progress(202, live=True)),
     ]
     SAMPLES.mkdir(exist_ok=True)
     CURRENT.write_bytes(gzip.compress(msgpack.encode([record[:2] for record in records]), mtime=0))
@@ -49,10 +49,10 @@ def test_stored_state_gives_back_beliefs_stock_triggers_and_ids(sample):
         stored = state.fold(stored, key, value, file)
     file.seek(0)
     engine = snapshot.read(file)
-    engine.recover(SINCE_SNAPSHOT, stored.raised)
+    engine.recover(SINCE_SNAPSHOT, **stored.journal)
     repeat = engine.apply(Batch([Sale(sku="tea", id=f"day {DAYS - 1}", quantity=10)], [END + 2], [202]))
 
-    (point,), (raised,) = engine.points(), stored.raised
+    (point,), (raised,) = engine.points(), stored.journal["raised"]
     assert stored.progress == state.Progress(202, live=True)
     assert (engine.settings.lead_time_days, engine.item(0).pack_size) == (5, 6)
     assert point.daily_demand == pytest.approx(10, rel=0.1)
@@ -62,7 +62,7 @@ def test_stored_state_gives_back_beliefs_stock_triggers_and_ids(sample):
 def test_a_snapshot_of_any_size_is_cut_into_records_that_a_broker_accepts():
     size = 3 * state.CHUNK_BYTES + 1
     records = list(state.snapshot_records(state.Header(1, 0, [(0, 1)], 0), False, io.BytesIO(bytes(size))))
-    assert len(records) == state.snapshot_length(size) == 6
+    assert len(records) == 6
     assert max(len(value) for _, value, _ in records) < BATCH_BYTES < 2**20
 
 

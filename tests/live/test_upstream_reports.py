@@ -12,18 +12,17 @@ from fastapi import HTTPException
 from restock.bus import topics
 from restock.bus.connection import Kafka
 from restock.bus.producer import open_producer
-from restock.bus.reader import open_reader
 from restock.contract.errors import InputError
 from restock.contract.events import Count
 from restock.contract.settings import Settings
+from restock.runtime import shard
+from restock.runtime.commit import Committer
 from restock.web.publisher import Publisher
-from restock.worker import shard
-from restock.worker.commit import Committer, transactional_id
 from tests.live.rig import PATIENCE, count, eventually
 
 FAILING_AGENT = """
 from restock.cli.main import main
-from restock.worker import shard
+from restock.runtime import shard
 shard.Shard.apply = lambda *_: 1 / 0
 main()
 """
@@ -76,21 +75,20 @@ def test_shards_that_a_starting_broker_did_not_list_are_handed_out_soon_after(li
 
 
 async def test_events_deleted_before_they_were_read_are_never_skipped(live, kafka):
-    async with kafka.admin() as admin:
-        counts = await topics.ensure_all(admin, kafka, 1)
-    created = await shard.create(kafka, 0, 1, Settings())
-    async with open_producer(kafka, transactional_id(kafka, 0)) as producer:
-        await Committer(kafka, producer, counts).commit(created, with_snapshot=True)
+    counts = await live.log.prepare()
+    created = await shard.create(live.log, 0, 1, Settings())
+    async with live.log.own(0) as ownership:
+        await Committer(live.log, ownership, counts).commit(created, with_snapshot=True)
     live.send(count("tea", 1), count("tea", 2))
     (place,) = live.partitions("events")
     place.offset = 1
     live.admin.delete_records([place])[place].result()
 
     with pytest.raises(OffsetOutOfRangeError):
-        async with open_reader(kafka, created.place, created.offset) as reader:
+        async with live.log.reader(created.place, created.offset) as reader:
             await reader.fetch(60)
     with pytest.raises(InputError, match="events have been deleted"):
-        await shard.restore(kafka, 0, lambda: None)
+        await shard.restore(live.log, 0)
 
 
 async def test_the_state_topic_is_never_left_compacted(live, kafka):
@@ -112,10 +110,10 @@ async def test_nothing_can_be_written_to_the_topic_that_faust_recovers_from(kafk
 
 
 async def test_the_server_replaces_a_producer_whose_sequence_the_broker_refuses(live, kafka, caplog):
-    publisher = Publisher(kafka, None)
+    publisher = Publisher(live.log)
     await publisher.send([Count(sku="tea", on_hand=1)])
     async with publisher._producer.use() as events:
-        events._producer._txn_manager.increment_sequence_number(TopicPartition(kafka.names.events, 0), 3)
+        events._appender._producer._txn_manager.increment_sequence_number(TopicPartition(kafka.names.events, 0), 3)
 
     with pytest.raises(HTTPException, match="503"):
         await publisher.send([Count(sku="tea", on_hand=2)])

@@ -1,4 +1,4 @@
-"""A running installation with two shards and a month of history, for tests of the read API and the page."""
+"""A running installation, with two shards on Kafka, and a month of history, for tests of the read API and the page."""
 
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Site(NamedTuple):
     client: httpx.Client
 
     def listed(self, path, **filters):
-        """Every item of a list, or None while Redis is being filled."""
+        """Every item of a list, or None while it is being filled."""
         items, after = [], ""
         while after is not None:
             answer = self.client.get(path, params=filters | {"after": after})
@@ -55,9 +55,10 @@ def history(series, sold=lambda location, sku, day: 10):
 
 
 @contextmanager
-def running(services, folder, days):
-    with Installation(*services, folder) as live, serving(live) as client:
-        live.worker("--partitions", 2).ready()
+def running(live, days):
+    with live, serving(live) as client:
+        if isinstance(live, Installation):
+            live.worker("--partitions", 2).ready()
         for events, headers in [*days, ([{"type": "tick"}], {})]:
             live.send(*events, headers=headers)
         site = Site(live, client)

@@ -1,28 +1,25 @@
-"""`restock serve` as a process, for an `Installation`."""
+"""`restock serve` as a process, for an installation in either home."""
 
-import subprocess
 from contextlib import contextmanager
 
 import httpx
 
-from scripts.servers import HOST, free_port
-from tests.live.rig import RESTOCK, eventually
+from scripts.servers import HOST
+from tests.live.embedded import Embedded, Server
+from tests.live.rig import RESTOCK
 
 
 @contextmanager
-def serving(live, **environment):
+def serving(live, *options, **environment):
     """Yields a client of it. It ends by kill -9, so a second one starts with nothing that the first remembered."""
-    port = free_port()
-    log = live.folder / f"serve-{port}.log"
-    with log.open("w") as file:
-        command = [*RESTOCK, "serve", f"--port={port}"]
-        process = subprocess.Popen(command, env=live.environment | environment, stdout=file, stderr=file)
+    if isinstance(live, Embedded):
+        live.vacate()
+        server = live.worker(*options, **environment)
+    else:
+        server = Server([*RESTOCK, "serve", *options], live.environment | environment, live.folder)
     try:
-        eventually(lambda: "Serving on" in log.read_text() or process.poll() is not None, "the server to start")
-        assert process.poll() is None, log.read_text()
-        with httpx.Client(base_url=f"http://{HOST}:{port}", timeout=60, trust_env=False) as client:
+        with httpx.Client(base_url=f"http://{HOST}:{server.ready().port}", timeout=60, trust_env=False) as client:
             yield client
-        assert "Traceback" not in log.read_text(), log.read_text()
+        assert "Traceback" not in server.log.read_text(), server.log.read_text()
     finally:
-        process.kill()
-        process.wait()
+        server.kill()

@@ -1,4 +1,4 @@
-"""The read API, on real Kafka and Redis with two shards."""
+"""The read API, in both homes."""
 
 import time
 from datetime import UTC, datetime
@@ -6,20 +6,23 @@ from datetime import UTC, datetime
 import pytest
 
 from restock.bus import cache, views
-from restock.bus.indexes import SeriesEntry
+from restock.runtime.lists import SeriesEntry
+from restock.runtime.read_model import Query
+from tests.live.fixtures import HOMES, installation_in
 from tests.live.rig import count, days_ago, eventually, sale
 from tests.web.planner import ODD_NAMES, history, running
 
 SKUS = [f"S{number:02}" for number in range(12)]
 SERIES = [(location, sku) for location in ("north", "north east") for sku in SKUS]
 SERIES += [(name, name) for name in ODD_NAMES] + [("a", "b/c"), ("a/b", "c")]
+on_kafka = pytest.mark.parametrize("site", ["kafka"], indirect=True, scope="module")
 SPIKES = {("north", "S01", 20): 90, ("north", "S02", 3): 80}
 
 
-@pytest.fixture(scope="module")
-def site(services, tmp_path_factory):
+@pytest.fixture(scope="module", params=HOMES[::-1])
+def site(request, tmp_path_factory):
     days = history(SERIES, lambda *when: SPIKES.get(when, 10))
-    with running(services, tmp_path_factory.mktemp("api"), days) as site:
+    with running(installation_in(request, tmp_path_factory.mktemp("api")), days) as site:
         site.live.send(
             {"type": "item", "sku": "S03", "name": "Green Tea", "supplier": "Leaf", "category": "Drinks"},
             {"type": "item", "sku": "S04", "name": 'Tea "supplier":"Leaf"', "supplier": "Leaf & Co"},
@@ -33,10 +36,10 @@ def keys(items):
     return [(item["location"], item["sku"]) for item in items]
 
 
-def test_a_point_is_the_one_in_kafka_and_says_how_fresh_it_is(site):
+def test_a_point_is_the_stored_one_and_says_how_fresh_it_is(site):
     point = site.point("S03", "north").json()
     freshness = point.pop("freshness")
-    assert point == site.live.committed_points()[f"{site.live.prefix}:point:north:S03"]
+    assert point == site.live.cached_points()[f"{site.live.prefix}:point:north:S03"]
     assert freshness["complete"] and freshness["lag"] == 0 and freshness["clock"] >= point["as_of"]
     assert site.point("S03", "south").status_code == 404
 
@@ -69,14 +72,6 @@ def test_filters_match_whole_values_and_a_search_any_words(site, filters, wanted
     assert sorted(keys(site.listed("/reorder-points", limit=2, **filters))) == sorted(wanted)
 
 
-async def test_a_long_list_is_read_in_pieces_without_loss(site, monkeypatch):
-    monkeypatch.setattr(views, "_AT_ONCE", 4)
-    async with cache.connect(site.live.environment["RESTOCK_REDIS"]) as redis:
-        reader = views.Views(redis, site.live.prefix)
-        found = await reader.find(SeriesEntry, views.Query(search="north"))
-        assert len(await reader.cards([entry.key for entry in found.entries])) == len(found.entries) == 24
-
-
 @pytest.mark.parametrize("query", ["limit=0", "limit=1001", "after=nonsense", "after=%C3%A9", "status=fine"])
 def test_a_bad_parameter_is_named(site, query):
     answer = site.client.get(f"/reorder-points?{query}")
@@ -99,7 +94,7 @@ def test_a_trigger_is_listed_until_orders_have_used_it_up(site):
     assert keys(site.listed("/triggers")) == SERIES[:5]
 
 
-def test_anomalies_are_those_in_kafka_newest_first(site):
+def test_anomalies_are_those_in_the_log_newest_first(site):
     listed, emitted = site.listed("/anomalies", limit=1), site.live.read("anomalies")
     assert keys(listed) == [("north", "S02"), ("north", "S01")]
     newest_first = sorted(emitted, key=lambda each: each["date"], reverse=True)
@@ -113,14 +108,16 @@ def test_selling_more_than_the_books_hold_moves_a_series_to_recount(site):
     eventually(lambda: keys(site.listed("/reorder-points", status="recount")) == [("north", "S00")], "the status", 30)
 
 
-async def test_a_slice_without_the_current_ticket_writes_nothing(site):
+@on_kafka
+async def test_a_long_list_is_read_in_pieces_without_loss(site, monkeypatch):
+    monkeypatch.setattr(views, "_AT_ONCE", 4)
     async with cache.connect(site.live.environment["RESTOCK_REDIS"]) as redis:
-        writer, key = views.Views(redis, site.live.prefix), ("north", "S03")
-        pulse = (await writer.shards()).pulses[0]
-        assert not await writer.write(0, b"of a worker that froze", pulse, [(key, b"old", b"")])
-        assert (await writer.cards([key]))[key].standing.item.name == "Green Tea"
+        reader = views.RedisViews(redis, site.live.prefix)
+        found = await reader.find(SeriesEntry, Query(search="north"))
+        assert len(await reader.cards([entry.key for entry in found.entries])) == len(found.entries) == 24
 
 
+@on_kafka
 def test_without_a_worker_answers_age_and_after_a_flush_all_comes_back_from_kafka(site):
     def everything():
         charts = site.client.get("/item", params={"location": "north", "sku": "S02"}).text.partition('id="charts"')[2]

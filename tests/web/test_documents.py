@@ -6,9 +6,9 @@ import pytest
 from jsonschema import Draft7Validator, Draft202012Validator
 from openapi_spec_validator import validate
 
+from restock.cli.documents import documents
 from restock.contract.decisions import Trigger
 from restock.contract.events import encode
-from restock.web.documents import documents
 from tests.live.rig import sale
 
 FOLDER = Path(__file__).parents[2] / "schemas"

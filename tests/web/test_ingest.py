@@ -8,7 +8,9 @@ import pytest
 
 from restock.bus import cache
 from restock.bus.connection import Kafka
-from restock.contract.settings import Settings
+from restock.bus.log import KafkaLog
+from restock.bus.views import RedisViews
+from restock.local.views import LocalViews
 from restock.web import publisher
 from restock.web.app import create_app
 from restock.web.ingest import MAX_EVENTS
@@ -16,13 +18,13 @@ from restock.web.limits import MAX_BODY_BYTES
 from restock.web.security import Tokens
 from restock.web.services import Services
 from scripts import servers
+from tests.live.embedded import Embedded
 from tests.live.rig import Installation, count, sale
 from tests.web.serving import serving
 
 
-def application(broker, redis_url, prefix):
-    kafka = Kafka(broker, prefix)
-    return create_app(Services(kafka, cache.connect(redis_url), publisher.Publisher(kafka, None), Settings()), Tokens())
+def on_kafka(broker, redis_url, prefix):
+    return Services(KafkaLog(Kafka(broker, prefix)), RedisViews(cache.connect(redis_url), prefix))
 
 
 def client_of(app):
@@ -30,27 +32,31 @@ def client_of(app):
 
 
 @pytest.fixture
-async def http(services, live):
-    app = application(*services, live.prefix)
+async def http(home):
+    if isinstance(home, Embedded):
+        services = Services(home.log, LocalViews(home.data, home.log.id))
+    else:
+        services = on_kafka(home.environment["RESTOCK_BROKER"], home.environment["RESTOCK_REDIS"], home.prefix)
+    app = create_app(services, Tokens())
     async with app.router.lifespan_context(app), client_of(app) as client:
         yield client
 
 
-async def test_success_means_that_kafka_has_the_events(http, live):
+async def test_success_means_that_the_log_has_the_events(http, home):
     assert (await http.post("/events", json=sale("007", "1"))).json() == {"accepted": 1}
     batch = [sale("a:b/c", str(n)) for n in range(MAX_EVENTS)]
     with_mark = json.dumps(batch, indent=1).encode("utf-8-sig")
     assert (await http.post("/events", content=with_mark)).json() == {"accepted": MAX_EVENTS}
-    assert live.read("events") == [sale("007", "1"), *batch]
+    assert home.read("events") == [sale("007", "1"), *batch]
 
 
-async def test_requests_at_the_same_moment_are_each_written_once(http, live):
+async def test_requests_at_the_same_moment_are_each_written_once(http, home):
     answers = await asyncio.gather(*(http.post("/events", json=sale("A", str(n))) for n in range(300)))
     assert {answer.status_code for answer in answers} == {200}
-    assert sorted(int(event["id"]) for event in live.read("events")) == list(range(300))
+    assert sorted(int(event["id"]) for event in home.read("events")) == list(range(300))
 
 
-async def test_each_bad_event_and_its_field_is_named_and_none_is_sent(http, live):
+async def test_each_bad_event_and_its_field_is_named_and_none_is_sent(http, home):
     bad = [
         ("quantity", sale("A", "1", -1)),
         ("id", {"type": "sale", "sku": "A", "quantity": 1}),
@@ -65,7 +71,7 @@ async def test_each_bad_event_and_its_field_is_named_and_none_is_sent(http, live
     assert answer.status_code == 422
     named = [(error["index"], error["field"]) for error in answer.json()["errors"]]
     assert named == [(index, field) for index, (field, _) in enumerate(bad, 1)]
-    assert live.read("events") == []
+    assert home.read("events") == []
 
 
 @pytest.mark.parametrize(
@@ -81,6 +87,7 @@ async def test_each_bad_event_and_its_field_is_named_and_none_is_sent(http, live
     ],
     ids=["empty", "two values", "deep", "not UTF-8", "infinite", "too many", "too large"],
 )
+@pytest.mark.parametrize("home", ["sqlite"], indirect=True)
 async def test_a_body_that_cannot_be_used_is_refused_with_the_cause(http, body, status):
     async def with_no_stated_length():
         for start in range(0, len(body), 65536):
@@ -90,19 +97,19 @@ async def test_a_body_that_cannot_be_used_is_refused_with_the_cause(http, body, 
     assert (answer.status_code, bool(answer.json()["detail"])) == (status, True)
 
 
-def test_a_retry_changes_nothing_with_no_time_or_no_id_even_after_a_restart(live):
-    live.worker()
+def test_a_retry_changes_nothing_with_no_time_or_no_id_even_after_a_restart(home):
+    home.worker()
     counted, sold = [count("A", 12), count("A", 10)], sale("A", "1", 3)
     settings = [{"type": "item", "sku": "B", "min_stock": level} for level in (5, 9, 5)]
-    with serving(live) as http:
+    with serving(home) as http:
         for body in (counted, sold, *settings):
             http.post("/events", json=body).raise_for_status()
-    with serving(live) as http:
+    with serving(home) as http:
         for body in (counted, sold, count("B", 100)):
             http.post("/events", json=body).raise_for_status()
-    points = live.settle()
+    points = home.settle()
     assert (points["main", "A"]["on_hand"], points["main", "B"]["reorder_point"]) == (7, 5)
-    assert live.read("rejected") == []
+    assert home.read("rejected") == []
 
 
 def test_a_record_in_confluent_s_framing_is_the_same_event_as_a_bare_one(live):
@@ -122,7 +129,7 @@ async def test_the_answer_is_503_while_kafka_is_down_and_success_once_it_is_back
 ):
     with local_servers():
         broker = servers.Kafka(tmp_path / "kafka")
-    app = application(broker.address, services[1], "restock")
+    app = create_app(on_kafka(broker.address, services[1], "restock"), Tokens())
     async with app.router.lifespan_context(app), client_of(app) as http:
         assert (await http.post("/events", json=sale("A", "before"))).status_code == 503
         with broker:

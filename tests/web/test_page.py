@@ -1,4 +1,4 @@
-"""The planner's page in a real browser, on real Kafka and Redis with two shards."""
+"""The planner's page in a real browser: on SQLite, and on Kafka with two shards where that could differ."""
 
 import csv
 import io
@@ -9,15 +9,17 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from restock.bus.records import partition_of
+from restock.runtime.records import partition_of
 from scripts.install import program
 from scripts.servers import HOST, Redis, free_port
+from tests.live.fixtures import installation_in
 from tests.live.rig import RESTOCK, count, days_ago, eventually, sale
 from tests.web.planner import ODD_NAMES, history, running
 from tests.web.serving import serving
 
 SERIES = [(location, f"S{number}") for location in ("main", "fair", "quiet") for number in range(16)]
 VIEWS = ("/", "/on-order", "/items", "/item?location=main&sku=S1", "/unusual", "/feeds")
+on_kafka = pytest.mark.parametrize("site", ["kafka"], indirect=True, scope="module")
 expect.set_options(timeout=30_000)
 
 
@@ -27,8 +29,9 @@ def sold(location, sku, day):
 
 
 @pytest.fixture(scope="module")
-def site(services, tmp_path_factory):
-    with running(services, tmp_path_factory.mktemp("page"), history(SERIES, sold)) as site:
+def site(request, tmp_path_factory):
+    request.param = getattr(request, "param", "sqlite")
+    with running(installation_in(request, tmp_path_factory.mktemp("page")), history(SERIES, sold)) as site:
         yield site
 
 
@@ -118,32 +121,6 @@ def test_goods_are_received_against_an_open_order(site, tabs):
     expect(page.get_by_label("Quantity received")).to_have_value("7")
     assert site.point("coming").json()["on_hand"] == 570
     assert "'=7,7," in site.client.get("/on_order.csv?q=coming").text
-
-
-def test_approvals_sent_while_the_worker_is_away_order_once(site, tabs):
-    site.stock("away", 20)
-    page = tabs("/?q=away")
-    offer, worker = page.locator("[name=offer]").input_value(), site.live.workers[-1].process
-    worker.terminate()
-    worker.wait()
-    for quantity in (50, 60):
-        answer = site.client.post("/actions/approve", data={"offer": offer, "quantity": quantity})
-        assert "stored" in answer.json()["detail"]
-    site.live.worker().ready()
-    assert ordered(site, "away") == [50]
-
-
-def test_a_suppliers_minimum_is_reached_across_shards_and_approved_together(site, tabs):
-    low, other = (next(sku for sku in map("min {}".format, range(9)) if partition_of(sku, 2) == n) for n in (0, 1))
-    terms = {"supplier": "Minimum", "unit_cost": 1, "min_order_value": 2000}
-    site.stock(low, 20, **terms, max_stock=600)
-    site.stock(other, 800, **terms | {"unit_cost": 10})
-    page = tabs("/?supplier=Minimum")
-    expect(names(page)).to_have_text([low, other])
-    page.get_by_role("button", name="Approve these 2").click()
-    expect(page.get_by_role("status")).to_have_text("Ordered 2 lines.")
-    (first,), (second,) = ordered(site, low), ordered(site, other)
-    assert second > 0 and 2000 <= first + 10 * second < 2010
 
 
 def test_the_keyboard_is_enough(site, tabs):
@@ -271,7 +248,7 @@ def test_feeds_show_silent_locations_and_rejects(site, tabs):
     page = tabs("/feeds")
     expect(page.locator("#silent .urgent")).to_have_text("quiet")
     expect(page.locator("#rejected")).to_contain_text("<i>not an event</i>")
-    expect(page.locator("#shards tr")).to_have_count(3)
+    expect(page.locator("#shards tr")).to_have_count(2)
 
 
 def test_every_view_fits_a_phone(site, tabs):
@@ -281,20 +258,6 @@ def test_every_view_fits_a_phone(site, tabs):
     for path in (*VIEWS, f"/item?location={'L' * 100}&sku={'W' * 200}"):
         assert page.goto(path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
-
-
-def test_a_reader_sees_everything_and_is_offered_no_action(site, tabs):
-    site.stock("read only", 20)
-    with serving(site.live, RESTOCK_READ_TOKEN="r" * 16, RESTOCK_WRITE_TOKEN="w" * 16) as client:
-        page = tabs(str(client.base_url))
-        page.locator("[name=token]").fill("r" * 16)
-        page.keyboard.press("Enter")
-        expect(page.locator("h1").filter(has_text="To order")).to_be_visible()
-        for path in VIEWS:
-            page.goto(f"{client.base_url}{path}")
-            expect(page.get_by_role("button")).to_have_text(["Sign out"])
-        assert client.post("/actions/count", headers={"Authorization": "Bearer " + "r" * 16}).status_code == 403
-        assert [client.get(path).status_code for path in ("/order_now.csv", "/triggers")] == [401, 401]
 
 
 @pytest.mark.parametrize(
@@ -314,6 +277,57 @@ def test_a_bad_form_says_why_and_sends_nothing(site, action, form, cause):
     answer = site.client.post(f"/actions/{action}", data={"series": '["main","S5"]', "id": "1"} | form)
     assert answer.status_code == 422 and cause in answer.json()["detail"]
     assert site.live.offsets()[1] == before
+
+
+@on_kafka
+def test_approvals_sent_while_the_worker_is_away_order_once(site, tabs):
+    site.stock("away", 20)
+    page = tabs("/?q=away")
+    offer, worker = page.locator("[name=offer]").input_value(), site.live.workers[-1].process
+    worker.terminate()
+    worker.wait()
+    for quantity in (50, 60):
+        answer = site.client.post("/actions/approve", data={"offer": offer, "quantity": quantity})
+        assert "stored" in answer.json()["detail"]
+    site.live.worker().ready()
+    assert ordered(site, "away") == [50]
+
+
+@on_kafka
+def test_a_suppliers_minimum_is_reached_across_shards_and_approved_together(site, tabs):
+    low, other = (next(sku for sku in map("min {}".format, range(9)) if partition_of(sku, 2) == n) for n in (0, 1))
+    terms = {"supplier": "Minimum", "unit_cost": 1, "min_order_value": 2000}
+    site.stock(low, 20, **terms, max_stock=600)
+    site.stock(other, 800, **terms | {"unit_cost": 10})
+    page = tabs("/?supplier=Minimum")
+    expect(names(page)).to_have_text([low, other])
+    page.get_by_role("button", name="Approve these 2").click()
+    expect(page.get_by_role("status")).to_have_text("Ordered 2 lines.")
+    (first,), (second,) = ordered(site, low), ordered(site, other)
+    assert second > 0 and 2000 <= first + 10 * second < 2010
+
+
+@on_kafka
+def test_a_reader_sees_everything_and_is_offered_no_action(site, tabs):
+    site.stock("read only", 20)
+    with serving(site.live, RESTOCK_READ_TOKEN="r" * 16, RESTOCK_WRITE_TOKEN="w" * 16) as client:
+        page = tabs(str(client.base_url))
+        page.locator("[name=token]").fill("r" * 16)
+        page.keyboard.press("Enter")
+        expect(page.locator("h1").filter(has_text="To order")).to_be_visible()
+        for path in VIEWS:
+            page.goto(f"{client.base_url}{path}")
+            expect(page.get_by_role("button")).to_have_text(["Sign out"])
+        assert client.post("/actions/count", headers={"Authorization": "Bearer " + "r" * 16}).status_code == 403
+        assert [client.get(path).status_code for path in ("/order_now.csv", "/triggers")] == [401, 401]
+
+
+@on_kafka
+def test_feeds_show_each_shard_and_its_rejects(site, tabs):
+    site.live.send(b"not an event")
+    page = tabs("/feeds")
+    expect(page.locator("#rejected")).to_contain_text("not an event")
+    expect(page.locator("#shards tr")).to_have_count(3)
 
 
 def test_with_redis_down_the_page_and_the_api_say_so(live, local_servers):

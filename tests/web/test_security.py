@@ -9,10 +9,10 @@ import pytest
 
 from restock.bus import cache
 from restock.bus.connection import Kafka
-from restock.contract.settings import Settings
+from restock.bus.log import KafkaLog
+from restock.bus.views import RedisViews
 from restock.web.app import GUARDED, create_app
 from restock.web.describe import openapi
-from restock.web.publisher import Publisher
 from restock.web.security import COOKIE, Tokens
 from restock.web.services import Services
 from scripts.servers import HOST, free_port
@@ -25,7 +25,7 @@ BOTH = Tokens(READ, WRITE)
 
 def application(tokens):
     kafka, redis = Kafka(f"{HOST}:{free_port()}"), cache.connect(f"redis://{HOST}:{free_port()}")
-    return create_app(Services(kafka, redis, Publisher(kafka, None), Settings()), tokens)
+    return create_app(Services(KafkaLog(kafka), RedisViews(redis, "restock")), tokens)
 
 
 def client(tokens, **options):

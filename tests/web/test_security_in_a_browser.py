@@ -31,10 +31,12 @@ def other_site(tmp_path):
         server.shutdown()
 
 
-def test_a_planner_who_has_signed_in_can_act_and_another_site_in_that_browser_cannot(live, local_servers, other_site):
+def test_a_planner_who_has_signed_in_can_act_and_another_site_in_that_browser_cannot(
+    embedded, local_servers, other_site
+):
     with local_servers():
         chromium = program("chromium")
-    with serving(live, RESTOCK_WRITE_TOKEN=TOKEN) as http, sync_playwright() as playwright:
+    with serving(embedded, RESTOCK_WRITE_TOKEN=TOKEN) as http, sync_playwright() as playwright:
         url = str(http.base_url).rstrip("/")
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.goto(url)
@@ -46,4 +48,4 @@ def test_a_planner_who_has_signed_in_can_act_and_another_site_in_that_browser_ca
 
         page.goto(other_site)
         assert (page.evaluate(READ, url), page.evaluate(POST, [url, "other site"])) == ("blocked", "blocked")
-    assert [event["id"] for event in live.read("events")] == ["planner"]
+    assert [event["id"] for event in embedded.read("events")] == ["planner"]

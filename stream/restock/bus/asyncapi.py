@@ -6,8 +6,9 @@ from typing import Any, get_args
 import msgspec
 
 from restock.bus.connection import Names
-from restock.contract.decisions import Anomaly, ApprovedOrder, Rejection, ReorderPoint, Trigger
+from restock.contract.decisions import Rejection, ReorderPoint
 from restock.contract.events import Event
+from restock.runtime.streams import DECISIONS
 
 _EVENTS = (
     "Every input, keyed by SKU. A record with another key, or none, is passed on to its SKU's partition. "
@@ -20,13 +21,10 @@ def asyncapi() -> dict[str, Any]:
     names = Names("restock")
     topics: dict[str, tuple[str, str, tuple[type, ...]]] = {
         "events": (names.events, _EVENTS, get_args(Event)),
-        "reorders": (names.reorders, f"Order once for each. {_COMMITTED}", (Trigger,)),
-        "orders": (
-            names.orders,
-            f"What planners approved. Buy from this or the triggers. {_COMMITTED}",
-            (ApprovedOrder,),
-        ),
-        "anomalies": (names.anomalies, f"Spikes, drops and shifts. {_COMMITTED}", (Anomaly,)),
+        **{
+            kind.stream: (topic, f"{kind.description} {_COMMITTED}", (kind.type,))
+            for kind, topic in zip(DECISIONS, names.decisions, strict=True)
+        },
         "points": (names.points, f"Compacted, and keyed as in Redis. {_COMMITTED}", (ReorderPoint,)),
         "rejected": (names.rejected, f"Input that was not used, with the cause. {_COMMITTED}", (Rejection,)),
     }

@@ -1,38 +1,14 @@
-"""Reorder points in Redis."""
+"""Connecting to Redis."""
 
 import asyncio
-import re
-import secrets
-from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from restock.contract.errors import InputError
-
-_UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
-_WRITE_IF_UNCHANGED = """
-if redis.call('GET', KEYS[1]) ~= ARGV[#KEYS + 1] then return 0 end
-for i = 1, #KEYS do redis.call('SET', KEYS[i], ARGV[i]) end
-return 1
-"""
-
-
-def _encoded(part: str) -> str:
-    """Most names need no quoting, which at a close would be a tenth of the work."""
-    return part if _UNRESERVED.fullmatch(part) else quote(part, safe="")
-
-
-def point_key(prefix: str, location: str, sku: str) -> bytes:
-    """The series' key in Redis, and in the topic of reorder points."""
-    return f"{prefix}:point:{_encoded(location)}:{_encoded(sku)}".encode()
-
-
-def guard_key(prefix: str, partition: int) -> bytes:
-    return f"{prefix}:shard:{partition}".encode()
 
 
 class _Redis(Redis):
@@ -62,23 +38,3 @@ def connect(url: str) -> Redis:
             "with any special character in the password percent-encoded"
         ) from None
     return client
-
-
-class Guard:
-    """The right to write one shard's points: a key that changes with every write.
-
-    A write goes through only if the key is as this writer left it. So it fails once another worker has claimed the
-    shard, or Redis has been flushed, restarted empty or put back to an older copy.
-    """
-
-    def __init__(self, redis: Redis, key: bytes) -> None:
-        self._redis, self._key, self._token = redis, key, secrets.token_hex(8)
-
-    async def claim(self) -> None:
-        await self._redis.set(self._key, self._token)
-
-    async def write(self, points: Mapping[bytes, bytes]) -> bool:
-        last, self._token = self._token, secrets.token_hex(8)
-        keys = [self._key, *points]
-        values: list[bytes | str] = [self._token, *points.values(), last]
-        return bool(await self._redis.eval(_WRITE_IF_UNCHANGED, len(keys), *keys, *values))

@@ -1,77 +1,74 @@
-"""For programs that send events to restock, or act on its triggers.
+"""For programs that send events to restock, or act on its decisions.
 
-async with connect(Kafka("localhost:9092")) as client:
+async with connect(Kafka("localhost:9092")) as client:  # or connect(Path("shop")), the folder of `serve --data`
     await client.publish([Sale(id="t9-1", sku="A12", quantity=2)])
     async with client.triggers() as feed:
         triggers = await feed.poll()
 """
 
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Generic, TypeVar
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, closing
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
-
-from restock.bus import topics
 from restock.bus.connection import Kafka
-from restock.bus.producer import EventProducer, event_producer
-from restock.bus.reader import decoded, open_consumer
+from restock.bus.log import KafkaLog
 from restock.contract.decisions import ApprovedOrder, Trigger
 from restock.contract.events import Event, decode, encode
+from restock.local.log import LocalLog
+from restock.runtime.log import Follower, Log, source_of
+from restock.runtime.records import Place, decoded
+from restock.runtime.sending import Sender, open_sender
+from restock.runtime.streams import ORDERS, TRIGGERS, Decisions
 
 __all__ = ["Client", "Feed", "Kafka", "connect"]
 _Decision = TypeVar("_Decision")
 
 
 class Feed(Generic[_Decision]):
-    """The committed records of a topic. A worker that dies leaves others there, which were never decided."""
+    """The committed decisions of one kind. A worker that dies leaves others in Kafka, which were never decided."""
 
-    def __init__(self, consumer: AIOKafkaConsumer, kind: type[_Decision], positions: Mapping[int, int]) -> None:
-        self._consumer, self._kind = consumer, kind
+    def __init__(self, log: Log, kind: Decisions, follower: Follower, positions: Mapping[int, int]) -> None:
+        self._log, self._kind, self._follower = log, kind, follower
         self.positions = dict(positions)
         """By partition, the offset after the last record returned. Store it with what you did, in one transaction."""
 
     async def poll(self, seconds: float = 1) -> list[_Decision]:
         """What has come, waiting up to `seconds` for the first. Those of one series are in order."""
         decisions = []
-        for place, records in (await self._consumer.getmany(timeout_ms=int(seconds * 1000))).items():
-            decisions += [decision for _, decision in decoded(records, self._kind)]
-            self.positions[place.partition] = records[-1].offset + 1
+        for partition, records in (await self._follower.poll(seconds)).items():
+            source = source_of(self._log, Place(self._kind.stream, partition))
+            decisions += [decision for _, decision in decoded(records, self._kind.type, source)]
+            self.positions[partition] = records[-1].offset + 1
         return decisions
 
 
 class Client:
-    def __init__(self, kafka: Kafka, producer: EventProducer) -> None:
-        self._kafka, self._producer = kafka, producer
+    def __init__(self, log: Log, sender: Sender) -> None:
+        self._log, self._sender = log, sender
 
     async def publish(self, events: Iterable[Event]) -> None:
-        """Return once Kafka has them all. If one is not valid, raise `InputError` and send none."""
-        await self._producer.send([decode(encode(event)) for event in events])
+        """Return once they are all durably stored. If one is not valid, raise `InputError` and send none."""
+        await self._sender.send([decode(encode(event)) for event in events])
 
     def triggers(self, positions: Mapping[int, int] | None = None) -> AbstractAsyncContextManager[Feed[Trigger]]:
         """From an earlier feed's `positions`, or from the first trigger ever raised."""
-        return self._feed(self._kafka.names.reorders, Trigger, positions or {})
+        return self._feed(TRIGGERS, positions or {})
 
     def orders(self, positions: Mapping[int, int] | None = None) -> AbstractAsyncContextManager[Feed[ApprovedOrder]]:
         """The orders that planners approved. Buy from these or from the triggers, never both."""
-        return self._feed(self._kafka.names.orders, ApprovedOrder, positions or {})
+        return self._feed(ORDERS, positions or {})
 
     @asynccontextmanager
-    async def _feed(
-        self, topic: str, kind: type[_Decision], positions: Mapping[int, int]
-    ) -> AsyncIterator[Feed[_Decision]]:
-        async with self._kafka.admin() as admin:
-            count = (await topics.ensure_all(admin, self._kafka, None))[topic]
-        places = [TopicPartition(topic, partition) for partition in range(count)]
-        options = {"isolation_level": "read_committed", "auto_offset_reset": "earliest"}
-        async with open_consumer(self._kafka, places, **options) as consumer:
-            for place in places:
-                if place.partition in positions:
-                    consumer.seek(place, positions[place.partition])
-            yield Feed(consumer, kind, positions)
+    async def _feed(self, kind: Decisions, positions: Mapping[int, int]) -> AsyncIterator[Feed[Any]]:
+        async with self._log.follow(kind.stream, positions) as follower:
+            yield Feed(self._log, kind, follower, positions)
 
 
 @asynccontextmanager
-async def connect(kafka: Kafka) -> AsyncIterator[Client]:
-    async with event_producer(kafka) as producer:
-        yield Client(kafka, producer)
+async def connect(home: Kafka | Path) -> AsyncIterator[Client]:
+    """To Kafka, or to the folder of a `restock serve --data` on this machine, whether or not that is running."""
+    with ExitStack() as stack:
+        log: Log = KafkaLog(home) if isinstance(home, Kafka) else stack.enter_context(closing(LocalLog(Path(home))))
+        async with open_sender(log) as sender:
+            yield Client(log, sender)

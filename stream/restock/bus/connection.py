@@ -10,10 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
 from restock.contract.errors import InputError
+from restock.runtime.records import Place
+from restock.runtime.streams import DECISIONS
 
 Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
@@ -25,9 +28,7 @@ class Names:
 
     def __init__(self, prefix: str) -> None:
         self.events = f"{prefix}.events"
-        self.reorders = f"{prefix}.reorders"
-        self.orders = f"{prefix}.orders"
-        self.anomalies = f"{prefix}.anomalies"
+        self.decisions = [f"{prefix}.{kind.stream}" for kind in DECISIONS]
         self.rejected = f"{prefix}.rejected"
         self.points = f"{prefix}.reorder-points"
         self.state = f"{prefix}.state"
@@ -71,6 +72,12 @@ class Kafka:
     @cached_property
     def names(self) -> Names:
         return Names(self.prefix)
+
+    def topic(self, stream: str) -> str:
+        return f"{self.prefix}.{stream}"
+
+    def locate(self, place: Place) -> TopicPartition:
+        return TopicPartition(self.topic(place.stream), place.partition)
 
     @cached_property
     def tls(self) -> ssl.SSLContext | None:

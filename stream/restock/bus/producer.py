@@ -1,16 +1,17 @@
-"""Sending events."""
+"""Writing records to Kafka."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 from aiokafka import AIOKafkaProducer
 
-from restock.bus import topics
-from restock.bus.connection import Kafka, Names
-from restock.bus.records import ARRIVAL, BATCH_BYTES, SPREAD, Headers, Outbox, partition_of
-from restock.contract.decisions import Rejection
-from restock.contract.events import Event, encode, sku_of
+from restock.bus.connection import Kafka
+from restock.contract.events import encode
+from restock.runtime.log import Firsts, Note, Outbox
+from restock.runtime.records import BATCH_BYTES, Place, Record
+from restock.runtime.streams import EVENTS
 
 WRITE_SECONDS = 60
 """aiokafka retries an idempotent write for ever, so every caller needs a limit."""
@@ -40,42 +41,54 @@ async def open_producer(
         await producer.client.close()
 
 
-class EventProducer:
-    """Keys each event by its SKU. One with no SKU goes to every partition, in its place among the rest."""
+async def write(producer: AIOKafkaProducer, topic: str, partition: int, records: Iterable[Record]) -> range:
+    """Send one or more records in order, wait until the broker has them all, and return their offsets.
 
-    def __init__(self, producer: AIOKafkaProducer, names: Names, partitions: int) -> None:
-        self._producer, self._names, self._partitions = producer, names, partitions
+    Only the first is sure, if another producer wrote meanwhile. Waiting matters: aiokafka would commit a transaction
+    even though one of its sends had failed.
+    """
+    sent: list[asyncio.Future[Any]] = []
+    batch, count = producer.create_batch(), 0
+    for key, value, headers in records:
+        count += 1
+        while batch.append(key=key, value=value, timestamp=None, headers=list(headers)) is None:
+            sent.append(await producer.send_batch(batch, topic, partition=partition))
+            batch = producer.create_batch()
+    sent.append(await producer.send_batch(batch, topic, partition=partition))
+    first = (await asyncio.gather(*sent))[0].offset
+    return range(first, first + count)
 
-    async def send(self, events: Sequence[Event], arrivals: Sequence[int] | None = None) -> None:
-        """Return once Kafka has them all. With `arrivals` they are history."""
-        outbox = Outbox()
-        for index, event in enumerate(events):
-            headers: Headers = () if arrivals is None else ((ARRIVAL, b"%d" % arrivals[index]),)
-            if (sku := sku_of(event)) is None:
-                record = (None, encode(event), (*headers, (SPREAD, b"%d" % self._partitions)))
-                for partition in range(self._partitions):
-                    outbox.to(self._names.events, partition).append(record)
-            else:
-                partition = partition_of(sku, self._partitions)
-                outbox.to(self._names.events, partition).append((sku.encode(), encode(event), headers))
-        await self._deliver(outbox)
 
-    async def reject(self, rejections: Sequence[Rejection]) -> None:
-        """Record input that never became an event."""
-        outbox = Outbox()
-        outbox.to(self._names.rejected, 0).extend((None, encode(rejection), ()) for rejection in rejections)
-        await self._deliver(outbox)
+async def send(producer: AIOKafkaProducer, kafka: Kafka, outbox: Outbox) -> dict[Place, range]:
+    writes = (write(producer, kafka.topic(place.stream), place.partition, records) for place, records in outbox.items())
+    return dict(zip(outbox, await asyncio.gather(*writes), strict=True))
 
-    async def _deliver(self, outbox: Outbox) -> None:
+
+class Appender:
+    def __init__(self, kafka: Kafka, producer: AIOKafkaProducer) -> None:
+        self._kafka, self._producer = kafka, producer
+
+    async def append(self, outbox: Outbox) -> Firsts:
         async with asyncio.timeout(WRITE_SECONDS):
-            await outbox.send(self._producer)
+            return {place: span.start for place, span in (await send(self._producer, self._kafka, outbox)).items()}
 
 
-@asynccontextmanager
-async def event_producer(kafka: Kafka, partitions: int | None = None) -> AsyncIterator[EventProducer]:
-    """Creates the topics that it writes to, if they are missing."""
-    async with kafka.admin() as admin:
-        count = await topics.ensure_events(admin, kafka, partitions)
-        await topics.ensure(admin, kafka, [kafka.names.rejected], count)
-    async with open_producer(kafka) as producer:
-        yield EventProducer(producer, kafka.names, count)
+def transactional_id(kafka: Kafka, partition: int) -> str:
+    """Names the shard and not the worker, so that each new owner fences the last."""
+    return f"{kafka.prefix}.shard-{partition}"
+
+
+class Ownership:
+    def __init__(self, kafka: Kafka, producer: AIOKafkaProducer, partition: int) -> None:
+        self._kafka, self._producer, self._events = kafka, producer, kafka.locate(Place(EVENTS, partition))
+
+    async def commit(self, outbox: Outbox, offset: int, note: Note) -> Firsts:
+        offsets = {self._events: (offset, encode(note).decode())}
+        async with asyncio.timeout(WRITE_SECONDS):
+            await self._producer.begin_transaction()
+            spans, _ = await asyncio.gather(
+                send(self._producer, self._kafka, outbox),
+                self._producer.send_offsets_to_transaction(offsets, self._kafka.names.progress_group),
+            )
+            await self._producer.commit_transaction()
+        return {place: span.start for place, span in spans.items()}

@@ -1,29 +1,17 @@
-"""Reading the committed records of one partition.
-
-Offsets have gaps, where transactions left markers or were aborted. So the end is found by the reader's position,
-never by counting records or waiting for a given one.
-"""
+"""Reading committed records from Kafka."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
-from typing import TypeVar
 
-import msgspec
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from restock.bus import header_names
 from restock.bus.connection import CONNECT_SECONDS, Kafka
+from restock.runtime.log import FETCH_RECORDS
 
-log = logging.getLogger(__name__)
 FETCH_BYTES = 2 << 20
-FETCH_RECORDS = 2000
-"""Few enough to stay in the processor's cache while they are decoded and applied."""
-PATIENCE_SECONDS = 75
-"""Longer than a transaction may stay open, hiding what follows it."""
-_Value = TypeVar("_Value")
 
 
 @asynccontextmanager
@@ -76,18 +64,18 @@ class Reader:
         records: list[ConsumerRecord] = fetched.get(self._partition, [])
         return records
 
-    async def until(self, stop: int) -> AsyncIterator[list[ConsumerRecord]]:
-        """Everything before the offset `stop`, which is where the reader is left."""
-        while (before := self.position) < stop:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                while self.position == before:
-                    records = await self.fetch(0.05)
-            if self.position > stop:
-                records = [record for record in records if record.offset < stop]
-                self.position = stop
-                self._consumer.seek(self._partition, stop)
-            if records:
-                yield records
+    def seek(self, offset: int) -> None:
+        self.position = offset
+        self._consumer.seek(self._partition, offset)
+
+
+class Follower:
+    def __init__(self, consumer: AIOKafkaConsumer) -> None:
+        self._consumer = consumer
+
+    async def poll(self, seconds: float) -> dict[int, list[ConsumerRecord]]:
+        fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
+        return {place.partition: records for place, records in fetched.items()}
 
 
 @asynccontextmanager
@@ -102,14 +90,3 @@ async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> As
     ) as consumer:
         consumer.seek(partition, start)
         yield Reader(consumer, partition, start)
-
-
-def decoded(records: Iterable[ConsumerRecord], kind: type[_Value]) -> Iterator[tuple[ConsumerRecord, _Value]]:
-    """For topics that only restock should write to. A stray record is logged and passed over."""
-    for record in records:
-        try:
-            value = msgspec.json.decode(record.value or b"", type=kind)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            log.warning("passing over offset %d of %s:%d: %r", record.offset, record.topic, record.partition, error)
-        else:
-            yield record, value

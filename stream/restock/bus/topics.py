@@ -30,9 +30,7 @@ def _required(names: Names) -> dict[str, dict[str, str]]:
 
 def _initial(names: Names) -> dict[str, dict[str, str]]:
     return {
-        names.reorders: _FOR_EVER,
-        names.orders: _FOR_EVER,
-        names.anomalies: _FOR_EVER,
+        **dict.fromkeys(names.decisions, _FOR_EVER),
         names.rejected: {"retention.ms": str(90 * 86_400_000)},
         # Kafka frees the disk, and compacts, only a whole segment at a time.
         names.state: {"segment.bytes": str(128 << 20)},
@@ -81,7 +79,7 @@ async def ensure_events(admin: AIOKafkaAdminClient, kafka: Kafka, partitions: in
 async def ensure_all(admin: AIOKafkaAdminClient, kafka: Kafka, partitions: int | None) -> dict[str, int]:
     """Every topic's partition count. Those of decisions keep theirs for good, so that a series never moves in them."""
     names, count = kafka.names, await ensure_events(admin, kafka, partitions)
-    rest = (names.reorders, names.orders, names.anomalies, names.rejected, names.points, names.state, names.shards)
+    rest = (*names.decisions, names.rejected, names.points, names.state, names.shards)
     return {names.events: count} | await ensure(admin, kafka, rest, count)
 
 

@@ -1,39 +1,41 @@
-"""Cards, lists and each shard's pulse in Redis: how they are written, and how they are read."""
+"""The read model in Redis: points and cards are keys, and each list is a sorted set."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
-from typing import Any, Generic, TypeVar
+import secrets
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
 
-from msgspec import Struct, json, msgpack
+from msgspec import json, msgpack
 from redis.asyncio import Redis
+from redis.exceptions import RedisError
 
-from restock.bus.cache import point_key
-from restock.bus.indexes import Entry, SeriesEntry, StockedEntry, searchable
-from restock.contract.decisions import ReorderPoint
-from restock.engine.cards import Card
+from restock.runtime.lists import SeriesEntry
+from restock.runtime.read_model import Bounds, Points, Pulse, ReadModel, Scan, Shards, Slice, just_after
 
-Key = tuple[str, str]
-_Entry = TypeVar("_Entry", bound=Entry | StockedEntry)
 _AT_ONCE = 4000
 """Redis serves nobody else while it runs a script, so long reads go in pieces of a few milliseconds."""
 
 _WRITE = """
-local ticket, pulses, filed = unpack(KEYS)
-if redis.call('GET', ticket) ~= ARGV[1] then return 0 end
-for i = 5, #ARGV, 3 do
+local guard, pulses, filed = unpack(KEYS)
+local last, token, lists, partition, pulse, first_card = unpack(ARGV, 1, 6)
+if redis.call('GET', guard) ~= last then return 0 end
+redis.call('SET', guard, token)
+for i = 7, first_card - 1, 2 do redis.call('SET', ARGV[i], ARGV[i + 1]) end
+for i = tonumber(first_card), #ARGV, 3 do
   local card, new = ARGV[i], ARGV[i + 2]
   local old = redis.call('HGET', filed, card) or ''
   if old ~= new then
-    for index, member in old:gmatch('([^\\t]+)\\t([^\\n]+)\\n') do redis.call('ZREM', ARGV[2] .. index, member) end
-    for index, member in new:gmatch('([^\\t]+)\\t([^\\n]+)\\n') do redis.call('ZADD', ARGV[2] .. index, 0, member) end
+    for index, member in old:gmatch('([^\\t]+)\\t([^\\n]+)\\n') do redis.call('ZREM', lists .. index, member) end
+    for index, member in new:gmatch('([^\\t]+)\\t([^\\n]+)\\n') do redis.call('ZADD', lists .. index, 0, member) end
     redis.call('HSET', filed, card, new)
   end
   redis.call('SET', card, ARGV[i + 1])
 end
-redis.call('HSET', pulses, ARGV[3], ARGV[4])
+if pulse ~= '' then redis.call('HSET', pulses, partition, pulse) end
 return 1
 """
+_FIRST_POINT = 7
+"""Its place among that script's arguments, which Lua counts from 1."""
 
 _SHARDS = "return {redis.call('HVALS', KEYS[1]), redis.call('ZCARD', KEYS[2])}"
 
@@ -56,154 +58,96 @@ end
 return {cmsgpack.pack(found), #members == most and members[most]:match('[^\\t]*') or ''}
 """
 
-
-class Pulse(Struct, frozen=True):
-    """What a shard's worker says every second: Redis has all that Kafka had at the time `at`, but for `lag`."""
-
-    at: datetime
-    partitions: int
-    lag: int
-    clock: datetime | None
-    opens: date | None
-    series: int
-    cards_due: int
-    silent: list[str]
-
-
-class Freshness(Struct, frozen=True):
-    """How far Redis may be behind Kafka."""
-
-    checked_at: datetime | None
-    """When the slowest shard last compared itself with Kafka. Null if some shard has not yet."""
-    age_seconds: float | None
-    lag: int
-    """Offsets of the events topic that the workers had still to read then."""
-    clock: datetime | None
-    """The arrival of the newest event applied."""
-    updating: int
-    """Series whose entries in the lists are yet to be rewritten."""
-    complete: bool
-    """The lists hold every series. False while Redis is being filled."""
+_MARKS = """
+local marks = {}
+for i, key in ipairs(KEYS) do
+    local last = redis.call('GET', key)
+    if not last or string.sub(last, 1, #ARGV[1]) ~= ARGV[1] then
+        last = ARGV[1] .. ARGV[2]
+        redis.call('SET', key, last, 'EX', ARGV[3])
+    end
+    marks[i] = string.sub(last, #ARGV[1] + 1)
+end
+return marks
+"""
 
 
-@dataclass(frozen=True)
-class Shards:
-    pulses: list[Pulse]
-    listed: int
-
-    @property
-    def opens(self) -> date | None:
-        """The first day of the open period."""
-        return max((pulse.opens for pulse in self.pulses if pulse.opens), default=None)
-
-    @property
-    def freshness(self) -> Freshness:
-        pulses = self.pulses
-        heard = bool(pulses) and len(pulses) >= max(pulse.partitions for pulse in pulses)
-        checked_at = min(pulse.at for pulse in pulses) if heard else None
-        return Freshness(
-            checked_at,
-            max(round((datetime.now(UTC) - checked_at).total_seconds(), 3), 0.0) if checked_at else None,
-            sum(pulse.lag for pulse in pulses),
-            max((pulse.clock for pulse in pulses if pulse.clock), default=None),
-            sum(pulse.cards_due for pulse in pulses),
-            heard and self.listed >= sum(pulse.series for pulse in pulses),
-        )
+def guard_key(prefix: str, partition: int) -> bytes:
+    return f"{prefix}:shard:{partition}".encode()
 
 
-@dataclass(frozen=True)
-class Query:
-    starts: Sequence[object] = ()
-    """The first values of what the list is sorted by."""
-    until: object = None
-    """The last value, of the first thing that it is sorted by."""
-    fields: Mapping[str, str | None] = field(default_factory=dict)
-    """Text that the entry's fields must equal. None asks nothing."""
-    search: str = ""
+class RedisViews(ReadModel):
+    name = "Redis"
+    failures = (RedisError,)
 
-
-@dataclass(frozen=True)
-class Found(Generic[_Entry]):
-    entries: list[_Entry]
-    rest: bytes | None
-    """Where to go on from, if there may be more."""
-
-
-class Views:
     def __init__(self, redis: Redis, prefix: str) -> None:
-        self._redis, self._prefix, self._names = redis, prefix, f"{prefix}:view:"
+        self.redis, self.prefix, self.names = redis, prefix, f"{prefix}:view:"
 
-    def ticket_key(self, partition: int) -> bytes:
-        return f"{self._names}ticket:{partition}".encode()
-
-    def _card_key(self, key: Key) -> bytes:
-        return point_key(f"{self._names}card", *key)
-
-    async def write(
-        self, partition: int, ticket: bytes, pulse: Pulse, cards: Sequence[tuple[Key, bytes, bytes]]
-    ) -> bool:
-        """Replace some series' cards and members of lists, all at once, if the shard's ticket is this one."""
-        keys = (self.ticket_key(partition), f"{self._names}pulses", f"{self._names}filed")
-        values = [value for key, card, members in cards for value in (self._card_key(key), card, members)]
-        arguments: list[bytes | str] = [ticket, self._names, str(partition), json.encode(pulse), *values]
-        return bool(await self._redis.eval(_WRITE, len(keys), *keys, *arguments))
+    async def claim(self, partition: int) -> "_Guard":
+        await self.redis.set(guard_key(self.prefix, partition), token := secrets.token_hex(8))
+        return _Guard(self, partition, token)
 
     async def shards(self) -> Shards:
-        pulses, listed = await self._redis.eval(_SHARDS, 2, f"{self._names}pulses", self._names + SeriesEntry.index)
+        pulses, listed = await self.redis.eval(_SHARDS, 2, f"{self.names}pulses", self.names + SeriesEntry.index)
         return Shards([json.decode(pulse, type=Pulse) for pulse in pulses], listed)
 
-    async def points(self, keys: Sequence[Key]) -> dict[Key, ReorderPoint]:
-        found = await self._fetch(keys, [point_key(self._prefix, *key) for key in keys])
-        return {key: json.decode(value, type=ReorderPoint) for key, value in found.items()}
+    async def marks(self, subjects: Sequence[str], batch: str, mark: str, seconds: int) -> list[str]:
+        keys = [f"{self.prefix}:posted:{subject}" for subject in subjects]
+        return [each.decode() for each in await self.redis.eval(_MARKS, len(keys), *keys, batch, mark, seconds)]
 
-    async def cards(self, keys: Sequence[Key]) -> dict[Key, Card]:
-        """With the stock as it is now."""
-        found = await self._fetch(keys, [self._card_key(key) for key in keys])
-        points = await self.points(list(found))
-        return {key: msgpack.decode(found[key], type=Card).at(point) for key, point in points.items()}
+    async def close(self) -> None:
+        await self.redis.aclose()
 
-    async def _fetch(self, keys: Sequence[Key], names: list[bytes]) -> dict[Key, bytes]:
+    async def _values(self, keys: list[bytes]) -> list[bytes | None]:
         values: list[Any] = []
-        for start in range(0, len(names), _AT_ONCE):
-            values += await self._redis.mget(names[start : start + _AT_ONCE])
-        return {key: value for key, value in zip(keys, values, strict=True) if value}
+        for start in range(0, len(keys), _AT_ONCE):
+            values += await self.redis.mget(keys[start : start + _AT_ONCE])
+        return values
 
-    async def find(self, kind: type[_Entry], query: Query, limit: int = 1 << 30, after: bytes = b"") -> Found[_Entry]:
-        low, high = _range(query)
-        asked = {name: value for name, value in query.fields.items() if value is not None}
-        words = [word.encode() for word in searchable(query.search)]
-        tests = [*(json.encode({name: value})[1:-1] for name, value in asked.items()), *words]
+    async def _scan(self, scan: Scan, limit: int) -> tuple[str, bytes | None]:
+        (low, high), tests = scan.bounds, [*scan.fields, *scan.words]
         # Text that any match holds somewhere. Looking for it first is the quick way to rule out the rest.
-        hint = max([*(json.encode(value)[1:] for value in asked.values()), *words], key=len, default=b"")
-        entries: list[_Entry] = []
+        hint = max([*(field.partition(b':"')[2] for field in scan.fields), *scan.words], key=len, default=b"")
+        entries: list[str] = []
         while True:
             wanted = limit - len(entries)
             looked_at = _AT_ONCE if tests else min(wanted + 1, _AT_ONCE)
-            start = max(low, after + b"\xff") if after else low
-            bounds, name = (b"[" + start, b"[" + high), self._names + kind.index
-            packed, last = await self._redis.eval(_SCAN, 1, name, *bounds, looked_at, wanted, hint, len(asked), *tests)
-            text = ",".join(msgpack.decode(packed))  # Lua's table.concat would take as long as all the rest.
-            entries += json.decode(f"[{text}]", type=list[kind])  # type: ignore[valid-type]
+            arguments: list[bytes | int] = [b"[" + low, b"[" + high, looked_at, wanted, hint, len(scan.fields), *tests]
+            packed, last = await self.redis.eval(_SCAN, 1, self.names + scan.name, *arguments)
+            entries += msgpack.decode(packed)  # Lua's table.concat would take as long as all the rest.
             if not last or len(entries) == limit:
-                return Found(entries, last or None)
-            after = last
+                return ",".join(entries), last or None
+            low = just_after(last)
 
-    async def counts(self, kind: type[_Entry], queries: Sequence[Query]) -> list[int]:
-        """Of the members in each query's range."""
-        async with self._redis.pipeline(transaction=False) as each:
-            for low, high in map(_range, queries):
-                each.zlexcount(self._names + kind.index, b"[" + low, b"[" + high)
+    async def _counts(self, index: str, bounds: list[Bounds]) -> list[int]:
+        async with self.redis.pipeline(transaction=False) as each:
+            for low, high in bounds:
+                each.zlexcount(self.names + index, b"[" + low, b"[" + high)
             return await each.execute()
 
-    async def minimums(self, orders: Sequence[tuple[str, str]]) -> list[float]:
-        """The minimum order value for each supplier and location."""
-        async with self._redis.pipeline(transaction=False) as each:
-            for low, high in (_range(Query(order)) for order in orders):
-                each.zrangebylex(self._names + StockedEntry.index, b"[" + low, b"[" + high, 0, 1)
-            firsts = await each.execute()
-        return [json.decode(first[0].split(b"\t")[1], type=StockedEntry).minimum if first else 0 for first in firsts]
+    async def _firsts(self, index: str, bounds: list[Bounds]) -> list[bytes | None]:
+        async with self.redis.pipeline(transaction=False) as each:
+            for low, high in bounds:
+                each.zrangebylex(self.names + index, b"[" + low, b"[" + high, 0, 1)
+            return [first[0].split(b"\t")[1] if first else None for first in await each.execute()]
 
 
-def _range(query: Query) -> tuple[bytes, bytes]:
-    low = json.encode(query.starts)[:-1]
-    return low, (low if query.until is None else json.encode([query.until])[:-1]) + b"\xff"
+class _Guard:
+    """The right to write one shard's series: a key that changes with every write.
+
+    A write goes through only if the key is as this writer left it. So it fails once another worker has claimed the
+    shard, or Redis has been flushed, restarted empty or put back to an older copy.
+    """
+
+    def __init__(self, views: RedisViews, partition: int, token: str) -> None:
+        self._views, self._partition, self._token = views, partition, token
+
+    async def write(self, points: Points, cards: Slice | None) -> bool:
+        views, last, self._token = self._views, self._token, secrets.token_hex(8)
+        keys = (guard_key(views.prefix, self._partition), f"{views.names}pulses", f"{views.names}filed")
+        pulse, first_card = json.encode(cards.pulse) if cards else b"", _FIRST_POINT + 2 * len(points)
+        arguments: list[bytes | str | int] = [last, self._token, views.names, self._partition, pulse, first_card]
+        arguments += chain.from_iterable(points.items())
+        for key, card, members in cards.cards if cards else ():
+            arguments += (views.card_key(key), card, members)
+        return bool(await views.redis.eval(_WRITE, len(keys), *keys, *arguments))

@@ -19,10 +19,12 @@ from redis.exceptions import RedisError
 from restock.bus import cache, topics
 from restock.bus.client import Client
 from restock.bus.connection import Kafka
-from restock.bus.producer import EventProducer, event_producer
+from restock.bus.log import KafkaLog
 from restock.bus.purchasing import Purchasing
-from restock.bus.views import Views
+from restock.bus.views import RedisViews
 from restock.contract.errors import InputError
+from restock.runtime.read_model import ReadModel
+from restock.runtime.sending import Sender, open_sender
 from restock.studies.live_shop import AUTOMATIC, DELIVERY_SECONDS, LiveShop
 
 _HOW_TO_START = "The live demo needs Kafka and Redis: `scripts/services start` or `docker compose up -d kafka redis`"
@@ -50,12 +52,12 @@ async def _demo(kafka: Kafka, redis_url: str, port: int) -> None:
         except (RedisError, InputError) as error:
             raise InputError(f"{str(error).rstrip('.')}. {_HOW_TO_START}") from None
         stack.push_async_callback(_remove, kafka, redis)
-        producer = await stack.enter_async_context(event_producer(kafka))
+        producer = await stack.enter_async_context(open_sender(KafkaLog(kafka)))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="restock-")))
         environment = _environment(kafka, redis_url) | {"RESTOCK_PORT": str(port)}
         ends = [await stack.enter_async_context(_command(name, environment, folder)) for name in ("worker", "serve")]
         purchasing = stack.enter_context(closing(Purchasing(folder / "purchasing.db")))
-        trading = asyncio.create_task(_trade(kafka, producer, Views(redis, kafka.prefix), purchasing, port))
+        trading = asyncio.create_task(_trade(kafka, producer, RedisViews(redis, kafka.prefix), purchasing, port))
         stack.push_async_callback(asyncio.wait, [trading])
         stack.callback(trading.cancel)
         done, _ = await asyncio.wait([trading, *ends], return_when=asyncio.FIRST_COMPLETED)
@@ -63,7 +65,7 @@ async def _demo(kafka: Kafka, redis_url: str, port: int) -> None:
             done.pop().result()
 
 
-async def _trade(kafka: Kafka, producer: EventProducer, views: Views, purchasing: Purchasing, port: int) -> None:
+async def _trade(kafka: Kafka, producer: Sender, views: ReadModel, purchasing: Purchasing, port: int) -> None:
     print(f"Learning a grocer's history, under the topic prefix {kafka.prefix}. A first run also compiles.", flush=True)
     shop = LiveShop(now := datetime.now(UTC))
     await producer.send(*shop.history())
@@ -81,7 +83,7 @@ async def _trade(kafka: Kafka, producer: EventProducer, views: Views, purchasing
         flush=True,
     )
     try:
-        await shop.trade(Client(kafka, producer), views, purchasing)
+        await shop.trade(Client(KafkaLog(kafka), producer), views, purchasing)
     except* (KafkaError, RedisError, OSError) as errors:
         raise InputError(f"the shop lost Kafka or Redis: {errors.exceptions[0]!r}") from None
 

@@ -11,6 +11,7 @@ from restock.cli.options import DEFAULT_BROKER, Broker, option_group
 
 if TYPE_CHECKING:
     from restock.bus.connection import Kafka
+    from restock.runtime.log import Log
 
 _Result = TypeVar("_Result")
 Partitions = Annotated[
@@ -67,3 +68,13 @@ def run_quietly(work: Coroutine[Any, Any, _Result]) -> _Result:
 
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     return asyncio.run(work)
+
+
+def run_explained(log: "Log", work: Coroutine[Any, Any, _Result]) -> _Result:
+    """Run quietly, and turn a failure of the log into a message."""
+
+    async def explained() -> _Result:
+        async with log.explained():
+            return await work
+
+    return run_quietly(explained())

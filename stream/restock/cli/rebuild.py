@@ -3,6 +3,9 @@
 import sys
 from typing import TYPE_CHECKING
 
+from typer import Context
+
+from restock.cli.home import Data, open_log, remembered
 from restock.cli.kafka import Partitions, run_quietly, with_kafka
 from restock.cli.options import with_settings
 from restock.contract.settings import Settings
@@ -13,15 +16,19 @@ if TYPE_CHECKING:
 
 @with_settings
 @with_kafka
-def rebuild(kafka: "Kafka", settings: Settings, partitions: Partitions = None) -> None:
-    """With the workers stopped, learn beliefs afresh from the events topic. Stock, orders and triggers carry over."""
-    from restock.worker import rebuild as job
+def rebuild(
+    context: Context, kafka: "Kafka", settings: Settings, data: Data = None, partitions: Partitions = None
+) -> None:
+    """Learn beliefs afresh from the events. Stock, orders and triggers carry over. On Kafka, stop the workers first."""
+    from restock.runtime import rebuild as job
 
-    done = run_quietly(job.rebuild(kafka, settings, partitions, lambda step: print(step, file=sys.stderr)))
+    with open_log(data, kafka, partitions if data else None) as log:
+        settings = remembered(log, settings, context)
+        done = run_quietly(job.rebuild(log, settings, partitions, lambda step: print(step, file=sys.stderr)))
     print(
         f"Rebuilt {done.series:,} series in {done.partitions} shard(s) from {done.events:,} events, "
         f"by {settings.period}, with the {settings.model} model."
     )
     if done.strays:
         print(f"Left out {done.strays:,} sale(s) dated months before all the rest.")
-    print("Start the workers with the same settings.")
+    print("The server takes this up by itself." if data else "Start the workers with the same settings.")

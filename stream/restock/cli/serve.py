@@ -1,10 +1,12 @@
 """`restock serve`."""
 
 import os
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
+from restock.cli.home import REMEMBERED, Data, open_log, remembered
 from restock.cli.kafka import Partitions, with_kafka
 from restock.cli.options import DEFAULT_REDIS, Redis, with_settings
 from restock.contract.settings import Settings
@@ -16,8 +18,10 @@ if TYPE_CHECKING:
 @with_settings
 @with_kafka
 def serve(
+    context: Context,
     kafka: "Kafka",
     settings: Settings,
+    data: Data = None,
     redis: Redis = DEFAULT_REDIS,
     partitions: Partitions = None,
     port: Annotated[int, Option(envvar="RESTOCK_PORT", min=1, max=65535, help="The port to listen on.")] = 8000,
@@ -26,17 +30,29 @@ def serve(
         Option(envvar="RESTOCK_HOST", help="Any but loopback needs RESTOCK_READ_TOKEN or RESTOCK_WRITE_TOKEN."),
     ] = "127.0.0.1",
 ) -> None:
-    """Serve the HTTP API, the tills' webhooks and the planner's page."""
-    from restock.bus import cache
+    """Serve the planner's page, the HTTP API and the tills' webhooks. With --data, run the engine too."""
+    from restock.local.embedded import hold
+    from restock.local.log import LocalLog
+    from restock.web import server
     from restock.web.app import create_app
-    from restock.web.publisher import Publisher
     from restock.web.security import Tokens
-    from restock.web.server import run
     from restock.web.services import Services
     from restock.web.webhooks import configured_tills
 
     tokens = Tokens(os.environ.get("RESTOCK_READ_TOKEN"), os.environ.get("RESTOCK_WRITE_TOKEN"))
-    services = Services(
-        kafka, cache.connect(redis), Publisher(kafka, partitions), settings, configured_tills(os.environ)
-    )
-    run(create_app(services, tokens), host, port)
+    tills = configured_tills(os.environ)
+    with open_log(data, kafka, partitions, create=True) as log, ExitStack() as stack:
+        if isinstance(log, LocalLog):
+            home = stack.enter_context(hold(log, remembered(log, settings, context, REMEMBERED)))
+            services = Services(log, home.views, lambda: home.settings, tills, embedded=True)
+        else:
+            from restock.bus import cache
+            from restock.bus.views import RedisViews
+
+            services = Services(log, RedisViews(cache.connect(redis), kafka.prefix), lambda: settings, tills)
+        listener = stack.enter_context(server.listen(host, port, tokens))
+        running = server.new_server(create_app(services, tokens))
+        if services.embedded:
+            stack.enter_context(home.running(on_failure=lambda: setattr(running, "should_exit", True)))
+        print(f"Serving on {server.address_of(listener)}", flush=True)
+        running.run([listener])

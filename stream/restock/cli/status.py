@@ -5,30 +5,32 @@ from typing import TYPE_CHECKING
 
 from typer import Exit
 
-from restock.cli.kafka import run_quietly, with_kafka
+from restock.cli.home import Data, open_log
+from restock.cli.kafka import run_explained, run_quietly, with_kafka
 from restock.cli.options import DEFAULT_REDIS, Redis
 
 if TYPE_CHECKING:
     from restock.bus.connection import Kafka
-    from restock.bus.status import ShardStatus
+    from restock.runtime.status import ShardStatus
 
 
 @with_kafka
-def status(kafka: "Kafka", redis: Redis = DEFAULT_REDIS) -> None:
-    """Show how far the workers have got. Exits 1 if none is running, or Redis cannot be reached."""
-    raise Exit(0 if run_quietly(_report(kafka, redis)) else 1)
+def status(kafka: "Kafka", data: Data = None, redis: Redis = DEFAULT_REDIS) -> None:
+    """Show how far the engine has got. Exits 1 if no worker or server runs it, or Redis cannot be reached."""
+    from restock.runtime.status import shard_statuses
+
+    with open_log(data, kafka) as log:
+        shards, runners = run_explained(log, shard_statuses(log)), run_explained(log, log.runners())
+    if data:
+        print(f"{data}: {'the' if runners else 'no'} server is running.\n")
+    else:
+        print(f"{kafka.names.events} at {kafka.broker}: {runners or 'no'} worker(s) running.\n")
+    _show(shards)
+    can_be_read = data or run_quietly(_report_redis(redis, kafka.prefix, len(shards)))
+    raise Exit(0 if runners and can_be_read else 1)
 
 
-async def _report(kafka: "Kafka", redis_url: str) -> bool:
-    from redis.exceptions import RedisError
-
-    from restock.bus import cache
-    from restock.bus.status import shard_statuses, worker_count
-
-    redis = cache.connect(redis_url)
-    async with kafka.explained(), kafka.admin() as admin:
-        shards, workers = await shard_statuses(admin, kafka), await worker_count(admin, kafka)
-    print(f"{kafka.names.events} at {kafka.broker}: {workers or 'no'} worker(s) running.\n")
+def _show(shards: list["ShardStatus"]) -> None:
     rows = [("Partition", "Lag", "Series", "Latest arrival (UTC)", "Last commit", "By"), *map(_row, shards)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -40,14 +42,22 @@ async def _report(kafka: "Kafka", redis_url: str) -> bool:
             print(
                 f"Partition {shard.partition} heard nothing last period from {shard.note.silent} location(s): {names}."
             )
+
+
+async def _report_redis(url: str, prefix: str, partitions: int) -> bool:
+    from redis.exceptions import RedisError
+
+    from restock.bus import cache
+    from restock.bus.views import guard_key
+
     try:
-        async with redis:
-            held = await redis.exists(*(cache.guard_key(kafka.prefix, shard.partition) for shard in shards))
+        async with cache.connect(url) as redis:
+            held = await redis.exists(*(guard_key(prefix, partition) for partition in range(partitions)))
     except (RedisError, OSError) as error:
         print(f"Redis cannot be used: {error}")
         return False
-    print(f"Redis has the points of {held} of {len(shards)} partition(s).")
-    return workers > 0
+    print(f"Redis has the points of {held} of {partitions} partition(s).")
+    return True
 
 
 def _row(shard: "ShardStatus") -> tuple[str, ...]:

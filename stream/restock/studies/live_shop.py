@@ -10,10 +10,10 @@ import numpy as np
 
 from restock.bus.client import Client
 from restock.bus.purchasing import Purchasing
-from restock.bus.views import Views
 from restock.contract.arrays import Ints
 from restock.contract.events import Adjustment, Count, Event, Item, Order, Receipt, Sale
 from restock.engine.calendar import to_instant
+from restock.runtime.read_model import ReadModel
 from restock.studies import shop
 
 BRANCHES = {"High Street": 10, "Riverside": 6, "Station": 4}
@@ -74,7 +74,7 @@ class LiveShop:
         branch, product = _SERIES[at]
         return Sale(id=next(self._ids), location=branch, sku=product.sku, quantity=quantity, price=product.price)
 
-    async def trade(self, client: Client, views: Views, purchasing: Purchasing) -> None:
+    async def trade(self, client: Client, views: ReadModel, purchasing: Purchasing) -> None:
         """Until cancelled."""
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._sell(client))
@@ -96,7 +96,7 @@ class LiveShop:
             await client.publish(self._sale(at, int(sold[at])) for at in np.flatnonzero(sold).tolist())
             await asyncio.sleep(1)
 
-    async def _transfer(self, client: Client, views: Views) -> None:
+    async def _transfer(self, client: Client, views: ReadModel) -> None:
         """Sales take days to reach a reorder point. So stock is sent away too, which is no demand, to get there now."""
         while True:
             await asyncio.sleep(TRANSFER_SECONDS)

@@ -1,4 +1,4 @@
-"""Reorder points, open triggers and anomalies, read from Redis."""
+"""Reorder points, open triggers and anomalies, from the read model."""
 
 from datetime import date
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -9,12 +9,12 @@ from fastapi import Query as Parameter
 from msgspec import Struct, structs
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from restock.bus.indexes import AnomalyEntry, Entry, SeriesEntry, TriggerEntry, newest_first
-from restock.bus.views import Found, Freshness, Query, Views
 from restock.contract.decisions import ReorderPoint, Status
 from restock.contract.events import MAX_TEXT
 from restock.engine.calendar import to_instant
 from restock.engine.order_list import order_lines
+from restock.runtime.lists import AnomalyEntry, Entry, SeriesEntry, TriggerEntry, newest_first
+from restock.runtime.read_model import Found, Freshness, Query, ReadModel
 from restock.web.answers import Json, Problem
 from restock.web.describe import json_of
 from restock.web.paging import from_cursor, to_cursor
@@ -76,22 +76,22 @@ class Paging:
         self.after = from_cursor(after)
         self.series = [location, *([sku] if sku else [])] if location else []
 
-    async def find(self, views: Views, kind: type[_Entry], query: Query) -> Found[_Entry]:
+    async def find(self, views: ReadModel, kind: type[_Entry], query: Query) -> Found[_Entry]:
         query = Query(query.starts, query.until, {**self.fields, **query.fields}, self.search)
         return await views.find(kind, query, self.limit, self.after)
 
 
 def _answers(kind: Any, description: str) -> dict[int | str, dict[str, Any]]:
-    return {200: json_of(kind, description), 503: json_of(Problem, "Redis is down, or is being filled.")}
+    return {200: json_of(kind, description), 503: json_of(Problem, "The lists cannot be read, or are being filled.")}
 
 
-async def _filled(views: Views) -> Freshness:
+async def _filled(views: ReadModel) -> Freshness:
     """A part of a list would pass for the whole, and an empty one for there being nothing to order."""
     freshness = (await views.shards()).freshness
     if not freshness.complete:
         raise HTTPException(
             503,
-            "Redis is not filled yet. `restock worker` fills it from Kafka: try again shortly.",
+            "The lists are not filled yet. On Kafka, `restock worker` fills them. Try again shortly.",
             {"Retry-After": "2"},
         )
     return freshness

@@ -8,7 +8,6 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import JSONResponse
-from redis.exceptions import RedisError
 
 from restock.web import api, ingest, sign_in, webhooks
 from restock.web.describe import openapi
@@ -27,7 +26,7 @@ def create_app(services: Services, tokens: Tokens) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
         await services.publisher.close()
-        await services.redis.aclose()
+        await services.views.close()
         for till in services.tills.values():
             await till.api.close()
 
@@ -36,7 +35,8 @@ def create_app(services: Services, tokens: Tokens) -> FastAPI:
     app.state.services, app.state.tokens = services, tokens
     app.add_middleware(Limits)
     app.exception_handler(401)(_ask_for_token)
-    app.exception_handler(RedisError)(_redis_is_down)
+    for failure in services.views.failures:
+        app.exception_handler(failure)(_views_are_down)
     app.get("/health", summary="Whether the server runs", openapi_extra={"security": []})(_health)
     app.get("/openapi.json", include_in_schema=False, dependencies=[ACCESS])(lambda: JSONResponse(openapi(app)))
     app.include_router(sign_in.router)
@@ -56,8 +56,9 @@ async def _ask_for_token(request: Request, error: HTTPException) -> Response:
     return await http_exception_handler(request, error)
 
 
-async def _redis_is_down(request: Request, error: RedisError) -> Response:
-    log.error("cannot use Redis: %s", error)
+async def _views_are_down(request: Request, error: Exception) -> Response:
+    name = request.app.state.services.views.name
+    log.error("cannot use %s: %s", name, error)
     if "text/html" in request.headers.get("accept", ""):
-        return frame.without_redis()
-    return JSONResponse({"detail": "Redis is not answering. Try again shortly."}, 503, {"Retry-After": "5"})
+        return frame.without_views(name)
+    return JSONResponse({"detail": f"{name} is not answering. Try again shortly."}, 503, {"Retry-After": "5"})

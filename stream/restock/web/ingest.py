@@ -3,6 +3,7 @@
 import codecs
 import re
 import secrets
+from collections.abc import Iterator
 
 import msgspec
 import xxhash
@@ -10,7 +11,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from msgspec import Raw, Struct, structs
 
 from restock.contract.errors import InputError
-from restock.contract.events import Event, Tick, decode, encode
+from restock.contract.events import Event, Tick, decode, decode_all, encode
 from restock.web.answers import Json, Problem
 from restock.web.describe import json_of
 from restock.web.limits import MAX_BODY_BYTES
@@ -19,18 +20,6 @@ from restock.web.services import Services, Using
 MAX_EVENTS = 10_000
 RETRY_SECONDS = 900
 _FIELD = re.compile(r" - at `\$\.(\w+)[^`]*`$|missing required field `(\w+)`$|^`(\w+)` is ")
-_FIRST_MARK = """
-local marks = {}
-for i, key in ipairs(KEYS) do
-    local last = redis.call('GET', key)
-    if not last or string.sub(last, 1, #ARGV[1]) ~= ARGV[1] then
-        last = ARGV[1] .. ARGV[2]
-        redis.call('SET', key, last, 'EX', ARGV[3])
-    end
-    marks[i] = string.sub(last, #ARGV[1] + 1)
-end
-return marks
-"""
 
 router = APIRouter()
 
@@ -57,7 +46,7 @@ class BadEvents(Struct):
     summary="Send one event, or an array of them",
     openapi_extra={"requestBody": json_of(Event | list[Event], f"At most {MAX_EVENTS:,} events.") | {"required": True}},
     responses={
-        200: json_of(Accepted, "Kafka has every event."),
+        200: json_of(Accepted, "Every event is stored."),
         400: json_of(Problem, "The body is not JSON."),
         413: json_of(Problem, f"Over {MAX_EVENTS:,} events or {MAX_BODY_BYTES:,} bytes. None was sent."),
         422: json_of(BadEvents, "Some events are not valid. None was sent."),
@@ -65,21 +54,25 @@ class BadEvents(Struct):
     },
 )
 async def post_events(request: Request, services: Using) -> Response:
-    """Succeeds only once Kafka has the events. Retrying is safe."""
+    """Succeeds only once the events are durably stored. Retrying is safe."""
     body = (await request.body()).removeprefix(codecs.BOM_UTF8).strip()
-    events, errors = [], []
-    for index, record in enumerate(records := _records(body)):
-        try:
-            events.append(decode(bytes(record)))
-        except InputError as error:
-            cause = str(error).removeprefix("not a valid event: ")
-            named = _FIELD.search(cause)
-            errors.append(BadEvent(index, named[named.lastindex or 0] if named else None, cause[:300]))
-    if errors:
+    records = list(map(bytes, _records(body)))
+    if (events := decode_all(records)) is None:
+        errors = list(_errors(records))
         detail = f"{len(errors):,} of {len(records):,} event(s) are not valid, so none was sent."
         return Json(BadEvents(detail, errors), 422)
     await services.publisher.send(await _identified(events, services))
     return Json(Accepted(len(events)))
+
+
+def _errors(records: list[bytes]) -> Iterator[BadEvent]:
+    for index, record in enumerate(records):
+        try:
+            decode(record)
+        except InputError as error:
+            cause = str(error).removeprefix("not a valid event: ")
+            named = _FIELD.search(cause)
+            yield BadEvent(index, named[named.lastindex or 0] if named else None, cause[:300])
 
 
 def _records(body: bytes) -> list[Raw]:
@@ -107,11 +100,10 @@ async def _identified(events: list[Event], services: Services) -> list[Event]:
     }
     if not bare:
         return events
-    keys = [f"{services.kafka.prefix}:posted:{_subject(event)}" for event in bare.values()]
-    batch = xxhash.xxh3_128_hexdigest(encode(events))
-    marks = await services.redis.eval(_FIRST_MARK, len(keys), *keys, batch, secrets.token_hex(12), RETRY_SECONDS)
+    subjects, batch = list(map(_subject, bare.values())), xxhash.xxh3_128_hexdigest(encode(events))
+    marks = await services.views.marks(subjects, batch, secrets.token_hex(12), RETRY_SECONDS)
     named = {
-        index: structs.replace(event, id=f"http:{mark.decode()}:{index}")
+        index: structs.replace(event, id=f"http:{mark}:{index}")
         for (index, event), mark in zip(bare.items(), marks, strict=True)
     }
     return [named.get(index, event) for index, event in enumerate(events)]

@@ -1,4 +1,4 @@
-"""Pages of a list: by a cursor where Redis keeps the order, and by number where the server ranks it."""
+"""Pages of a list: by a cursor where the read model keeps the order, and by number where the server ranks it."""
 
 import base64
 from typing import Any, TypeVar

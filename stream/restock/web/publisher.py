@@ -1,4 +1,4 @@
-"""Writing to Kafka on behalf of a request, which cannot wait long."""
+"""Writing to the log on behalf of a request, which cannot wait long."""
 
 import asyncio
 import logging
@@ -7,27 +7,26 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Generic, TypeVar
 
-from aiokafka.errors import KafkaError
 from fastapi import HTTPException
 
-from restock.bus.connection import Kafka
-from restock.bus.handover import Sold, open_handover
-from restock.bus.producer import event_producer
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import Event
+from restock.runtime.handover import Sold, open_handover
+from restock.runtime.log import Log
+from restock.runtime.sending import open_sender
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 SEND_SECONDS = 10
 _Client = TypeVar("_Client")
 
 
 class Publisher:
-    """Each method answers 503 unless Kafka confirms the write. After a 503, Kafka may have any part of it."""
+    """Each method answers 503 unless the log confirms the write. After a 503, it may have any part of it."""
 
-    def __init__(self, kafka: Kafka, partitions: int | None) -> None:
-        self._producer = _Connection(lambda: event_producer(kafka, partitions))
-        self._handover = _Connection(lambda: open_handover(kafka))
+    def __init__(self, log: Log) -> None:
+        self._producer = _Connection(log, open_sender)
+        self._handover = _Connection(log, open_handover)
         self._turn = asyncio.Lock()
         self._unconfirmed: dict[object, tuple[Sequence[Event], Sequence[Rejection]]] = {}
 
@@ -59,13 +58,14 @@ class Publisher:
 
 
 class _Connection(Generic[_Client]):
-    """Opens on first use and again after a failure, so the server runs whether or not Kafka does.
+    """Opens on first use and again after a failure, so the server runs whether or not the log can be written.
 
     It is held by a task of its own, so that a request that gives up does not take it from the others.
     """
 
-    def __init__(self, connect: Callable[[], AbstractAsyncContextManager[_Client]]) -> None:
-        self._connect = connect
+    def __init__(self, log: Log, connect: Callable[[Log], AbstractAsyncContextManager[_Client]]) -> None:
+        self._log, self._connect = log, connect
+        self._failures: tuple[type[Exception], ...] = (*log.failures, InputError)
         self._current: tuple[asyncio.Task[None], asyncio.Future[_Client]] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -79,19 +79,21 @@ class _Connection(Generic[_Client]):
         try:
             async with asyncio.timeout(SEND_SECONDS):
                 yield await asyncio.shield(opened)
-        except (KafkaError, InputError, OSError) as error:
-            log.error("cannot write to Kafka: %s", str(error) or "no answer")
+        except self._failures as error:
+            logger.error("cannot write to %s: %s", self._log.name, str(error) or "no answer")
             if self._current is current:
                 # Left open, the producer would go on trying, and might write this request long after its 503.
                 self._current = None
                 task.cancel()
             raise HTTPException(
-                503, "Kafka did not confirm the write. Sending the same again is safe.", {"Retry-After": "5"}
+                503,
+                f"The write to {self._log.name} was not confirmed. Sending the same again is safe.",
+                {"Retry-After": "5"},
             ) from None
 
     async def _hold(self, opened: asyncio.Future[_Client]) -> None:
         try:
-            async with self._connect() as client:
+            async with self._connect(self._log) as client:
                 opened.set_result(client)
                 await asyncio.Future()
         except BaseException as error:

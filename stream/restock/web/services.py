@@ -1,26 +1,32 @@
-"""What a route may use: annotate a parameter with `Using`, or with `Cached` for the lists in Redis."""
+"""What a route may use: annotate a parameter with `Using`, or with `Cached` for the read model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated
 
 from fastapi import Depends, Request
-from redis.asyncio import Redis
 
-from restock.bus.connection import Kafka
-from restock.bus.views import Views
 from restock.contract.settings import Settings
+from restock.runtime.log import Log
+from restock.runtime.read_model import ReadModel
 from restock.tills.till import Till
 from restock.web.publisher import Publisher
 
 
 @dataclass(frozen=True)
 class Services:
-    kafka: Kafka
-    redis: Redis
-    publisher: Publisher
-    settings: Settings
+    log: Log
+    views: ReadModel
+    settings: Callable[[], Settings] = Settings
+    """A rebuild can change them under a running server."""
     tills: Mapping[str, Till] = field(default_factory=dict)
+    embedded: bool = False
+    """The runner is in this process, so the page need not speak of workers."""
+
+    @cached_property
+    def publisher(self) -> Publisher:
+        return Publisher(self.log)
 
 
 async def _services(request: Request) -> Services:
@@ -31,8 +37,8 @@ async def _services(request: Request) -> Services:
 Using = Annotated[Services, Depends(_services)]
 
 
-async def _views(services: Using) -> Views:
-    return Views(services.redis, services.kafka.prefix)
+async def _views(services: Using) -> ReadModel:
+    return services.views
 
 
-Cached = Annotated[Views, Depends(_views)]
+Cached = Annotated[ReadModel, Depends(_views)]

@@ -9,9 +9,9 @@ from typing import Literal
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from restock.bus.handover import Sold
 from restock.contract.events import Event, Return, Sale
 from restock.engine.calendar import to_instant
+from restock.runtime.handover import Sold
 from restock.tills.lookups import LookupFailed
 from restock.tills.shopify import Shopify
 from restock.tills.square import Square
@@ -46,10 +46,10 @@ def configured_tills(environment: Mapping[str, str]) -> dict[str, Till]:
     summary="Receive a till's webhook",
     openapi_extra={"requestBody": json_of(dict, "As the vendor sends it."), "security": []},
     responses={
-        200: json_of(Translated, "Kafka has the events, and the lines that could not be used."),
+        200: json_of(Translated, "The events are stored, and so are the lines that could not be used."),
         401: json_of(Problem, "The signature is wrong."),
         404: json_of(Problem, "No secret is set for this vendor."),
-        503: json_of(Problem, "Kafka or the vendor's API did not answer in time. The vendor will try again."),
+        503: json_of(Problem, "The log or the vendor's API did not answer in time. The vendor will try again."),
     },
 )
 async def post_webhook(vendor: Literal["shopify", "square"], request: Request, services: Using) -> Response:
@@ -70,7 +70,7 @@ async def post_webhook(vendor: Literal["shopify", "square"], request: Request, s
             await _leave_out_exported(out, services.publisher)
             await services.publisher.send(out.events, out.rejections)
     except (LookupFailed, TimeoutError) as error:
-        cause = str(error) or "Kafka or the vendor's API did not answer in time"
+        cause = str(error) or "the log or the vendor's API did not answer in time"
         log.error("cannot take a webhook from %s: %s", vendor, cause)
         raise HTTPException(503, f"Try again: {cause}.") from None
     return Json(Translated(len(out.events), len(out.rejections)))

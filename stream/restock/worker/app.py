@@ -2,29 +2,31 @@
 applies events to it.
 
 Faust's own delivery is not used, because even in its exactly-once mode it repeats outputs after a crash. The table's
-changelog stays empty, and each shard's `Owner` reads and commits for itself.
+changelog stays empty, and each shard's `Runner` reads and commits for itself.
 """
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
 import faust
 import numpy as np
-from aiokafka import ConsumerRecord
 from faust.stores import STORES
 from faust.stores.base import Store
 from faust.types import TP, StreamT
 from mode import CrashingSupervisor
-from redis.asyncio import Redis
 
 from restock.bus.connection import Kafka
 from restock.demand.forecast import Forecast
+from restock.runtime.log import Log
+from restock.runtime.read_model import ReadModel
+from restock.runtime.records import Logged
+from restock.runtime.runner import Runner, Setup
+from restock.runtime.shard import Shard
+from restock.runtime.streams import EVENTS
 from restock.worker.config import Config
-from restock.worker.owner import Owner
-from restock.worker.shard import Shard
 
 Key = tuple[str, str]
 _FOR_EVER_SECONDS = 10**9
@@ -33,7 +35,7 @@ _FOR_EVER_SECONDS = 10**9
 @dataclass
 class Fetched:
     shard: Shard
-    records: list[ConsumerRecord]
+    records: Sequence[Logged]
     applied: asyncio.Future[None] = field(default_factory=asyncio.Future)
 
 
@@ -41,10 +43,10 @@ class Posteriors(Store[Key, Forecast]):
     """By (location, SKU), the belief about the open period's demand: a view of the engines of this worker's shards."""
 
     logger = logging.getLogger("faust.stores")
-    new_owner: Callable[[int], Owner]
+    new_runner: Callable[[int], Runner]
 
     def __post_init__(self) -> None:
-        self.owners: dict[int, Owner] = {}
+        self.runners: dict[int, Runner] = {}
         self.tasks: dict[int, asyncio.Task[None]] = {}
         self.assigned = False
         self.closing = False
@@ -54,25 +56,25 @@ class Posteriors(Store[Key, Forecast]):
         if self.closing:
             return
         mine = {place.partition for place in active_tps}
-        for partition in self.owners.keys() - mine:
-            del self.owners[partition]
+        for partition in self.runners.keys() - mine:
+            del self.runners[partition]
             self.tasks.pop(partition).cancel()
-        for partition in sorted(mine - self.owners.keys()):
-            self.owners[partition] = self.new_owner(partition)
-            self.tasks[partition] = asyncio.create_task(self.owners[partition].run())
+        for partition in sorted(mine - self.runners.keys()):
+            self.runners[partition] = self.new_runner(partition)
+            self.tasks[partition] = asyncio.create_task(self.runners[partition].run())
         self.assigned = True
 
     async def close(self) -> None:
         """Let each serving shard commit a snapshot, so that its next owner has nothing to read again."""
         self.closing = True
-        for partition, owner in self.owners.items():
-            owner.stopping = True
-            if owner.shard is None:
+        for partition, runner in self.runners.items():
+            runner.stopping = True
+            if runner.shard is None:
                 self.tasks[partition].cancel()
         await asyncio.gather(*self.tasks.values(), return_exceptions=True)
 
     def _shards(self) -> list[Shard]:
-        return [owner.shard for owner in self.owners.values() if owner.shard]
+        return [runner.shard for runner in self.runners.values() if runner.shard]
 
     def __getitem__(self, key: Key) -> Forecast:
         for shard in self._shards():
@@ -95,7 +97,9 @@ class Posteriors(Store[Key, Forecast]):
         return None
 
 
-def build(config: Config, counts: Mapping[str, int], redis: Redis, folder: str) -> tuple[faust.App, Posteriors]:
+def build(
+    config: Config, log: Log, views: ReadModel, counts: Mapping[str, int], folder: str
+) -> tuple[faust.App, Posteriors]:
     kafka, names = config.kafka, config.kafka.names
     STORES.aliases["posteriors"] = f"{__name__}:{Posteriors.__name__}"
     app = faust.App(
@@ -118,8 +122,8 @@ def build(config: Config, counts: Mapping[str, int], redis: Redis, folder: str) 
         topic_disable_leader=True,
         web_enabled=False,
     )
-    changelog = app.topic(names.shards, partitions=counts[names.shards], acks=False, internal=True)
-    table = app.Table("posteriors", partitions=counts[names.shards], changelog_topic=changelog)
+    changelog = app.topic(names.shards, partitions=counts[EVENTS], acks=False, internal=True)
+    table = app.Table("posteriors", partitions=counts[EVENTS], changelog_topic=changelog)
     channel = app.channel()
 
     @app.agent(channel, supervisor_strategy=CrashingSupervisor)
@@ -129,10 +133,10 @@ def build(config: Config, counts: Mapping[str, int], redis: Redis, folder: str) 
                 try:
                     fetched.shard.apply(fetched.records)
                     fetched.applied.set_result(None)
-                except Exception as error:  # The shard is half changed: its owner must hear of it, and never commit.
+                except Exception as error:  # The shard is half changed: its runner must hear of it, and never commit.
                     fetched.applied.set_exception(error)
 
-    async def submit(shard: Shard, records: list[ConsumerRecord]) -> None:
+    async def submit(shard: Shard, records: Sequence[Logged]) -> None:
         fetched = Fetched(shard, records)
         try:
             # A rebalance empties the channel, so offer the records until the agent has taken them.
@@ -144,7 +148,10 @@ def build(config: Config, counts: Mapping[str, int], redis: Redis, folder: str) 
             fetched.applied.cancel()
 
     posteriors = cast(Posteriors, table.data)
-    posteriors.new_owner = lambda partition: Owner(config, counts, partition, redis, submit)
+    setup = Setup(
+        log, views, counts, lambda _: config.settings, config.snapshot_every, config.session_seconds / 4, submit
+    )
+    posteriors.new_runner = lambda partition: Runner(setup, partition)
     return app, posteriors
 
 

@@ -1,10 +1,7 @@
 """The life of a worker process: prepare the topics, run the Faust app, watch over it, and stop cleanly."""
 
 import asyncio
-import ctypes
-import gc
 import logging
-import platform
 import signal
 import tempfile
 import time
@@ -16,7 +13,11 @@ from aiokafka.errors import KafkaError
 
 from restock.bus import cache, topics
 from restock.bus.connection import Kafka
+from restock.bus.log import KafkaLog
+from restock.bus.views import RedisViews
 from restock.contract.errors import InputError
+from restock.runtime import memory
+from restock.runtime.runner import first_error
 from restock.worker import logs
 from restock.worker.app import Posteriors, build
 from restock.worker.config import Config
@@ -24,14 +25,11 @@ from restock.worker.health import STOP_SECONDS, Health
 
 log = logging.getLogger(__name__)
 BROKER_CHECK_SECONDS = 5
-TRIM_SECONDS = 2
 
 
 def run(config: Config) -> int:
     """Return the exit status."""
-    # A batch is thousands of short-lived objects, which at the default threshold set off a collection every 700.
-    gc.freeze()
-    gc.set_threshold(200_000)
+    memory.collect_rarely()
     try:
         asyncio.run(Worker(config).run())
     except InputError:
@@ -52,18 +50,9 @@ def _check_partitions(kafka: Kafka, counts: Mapping[str, int]) -> None:
 
 
 def _report_unless_kafkas(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """A failed transaction fails each of its sends. The shard's owner has reported the first."""
+    """A failed transaction fails each of its sends. The shard's runner has reported the first."""
     if not isinstance(context.get("exception"), KafkaError):
         loop.default_exception_handler(context)
-
-
-async def _return_freed_memory() -> None:
-    """glibc keeps what closes and snapshots have freed, a tenth of a large shard's memory, until asked for it."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        while True:
-            await asyncio.sleep(TRIM_SECONDS)
-            libc.malloc_trim(0)
 
 
 class Worker:
@@ -98,13 +87,14 @@ class Worker:
         self._health.stop_by = time.monotonic() + STOP_SECONDS
 
     async def _work(self) -> None:
-        async with self._kafka.explained(), self._kafka.admin() as admin:
-            counts = await topics.ensure_all(admin, self._kafka, self._config.partitions)
-        _check_partitions(self._kafka, counts)
+        events = KafkaLog(self._kafka, self._config.partitions)
+        async with events.explained():
+            counts = await events.prepare()
+        _check_partitions(self._kafka, {self._kafka.topic(stream): count for stream, count in counts.items()})
         log.info("joining the workers of %s at %s", self._kafka.names.events, self._kafka.broker)
         with tempfile.TemporaryDirectory(prefix="restock-") as folder:
-            app, posteriors = build(self._config, counts, self._redis, folder)
-            helpers = [asyncio.create_task(job) for job in (app.start(), self._check_broker(), _return_freed_memory())]
+            app, posteriors = build(self._config, events, RedisViews(self._redis, self._kafka.prefix), counts, folder)
+            helpers = [asyncio.create_task(job) for job in (app.start(), self._check_broker(), memory.return_freed())]
             try:
                 async with self._kafka.explained():
                     await self._supervise(app, posteriors, helpers)
@@ -124,17 +114,17 @@ class Worker:
                 if task.cancelled():
                     raise RuntimeError(f"{task} was cancelled")
                 if task.done() and (error := task.exception()):
-                    raise error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+                    raise first_error(error)
             if app.crash_reason:
                 raise app.crash_reason
-            owners = posteriors.owners.values()
+            runners = posteriors.runners.values()
             settled = posteriors.assigned and not app.rebalancing
             if settled or not self._broker_answers:
                 settled_at = time.monotonic()
-            self._health.progressed_at = min([settled_at, *(owner.last_sign_of_life for owner in owners)])
-            ready = settled and self._broker_answers and all(owner.shard for owner in owners)
+            self._health.progressed_at = min([settled_at, *(runner.last_sign_of_life for runner in runners)])
+            ready = settled and self._broker_answers and all(runner.shard for runner in runners)
             if ready and not self._health.ready:
-                log.info("ready, with partitions %s and %d series", sorted(posteriors.owners), len(posteriors))
+                log.info("ready, with partitions %s and %d series", sorted(posteriors.runners), len(posteriors))
             self._health.ready = ready
 
     async def _check_broker(self) -> None:

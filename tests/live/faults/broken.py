@@ -3,28 +3,28 @@
 import os
 import sys
 
-from restock.bus.producer import open_producer
-from restock.bus.records import Outbox
-from restock.cli.kafka import read_kafka
+from restock.bus import producer
 from restock.cli.main import main
-from restock.worker import owner
+from restock.runtime.streams import STATE
 
 
 def without_fencing():
-    owner.transactional_id = lambda kafka, partition: f"{kafka.prefix}-{partition}-{os.getpid()}"
+    producer.transactional_id = lambda kafka, partition: f"{kafka.prefix}-{partition}-{os.getpid()}"
 
 
 def without_transactions():
     """Decisions go out at once, whether or not the offset is then committed."""
-    send, opened = Outbox.send, []
+    send, opened = producer.send, []
 
-    async def send_at_once(outbox, _):
+    async def send_at_once(transactional, kafka, outbox):
         if not opened:
-            manager = open_producer(read_kafka(os.environ["RESTOCK_BROKER"]))
+            manager = producer.open_producer(kafka)
             opened.append((manager, await manager.__aenter__()))
-        await send(outbox, opened[0][1])
+        states = {place: records for place, records in outbox.items() if place.stream == STATE}
+        await send(opened[0][1], kafka, {place: outbox[place] for place in outbox.keys() - states.keys()})
+        return await send(transactional, kafka, states)
 
-    Outbox.send = send_at_once
+    producer.send = send_at_once
 
 
 if __name__ == "__main__":

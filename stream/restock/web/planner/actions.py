@@ -7,13 +7,13 @@ from datetime import date
 from fastapi import APIRouter, HTTPException
 from msgspec import json
 
-from restock.bus.indexes import AnomalyEntry, newest_first
-from restock.bus.views import Key, Query, Views
 from restock.contract.errors import InputError
 from restock.contract.events import Event, decode
 from restock.engine.calendar import SEAL_DAYS
 from restock.engine.cards import Card
 from restock.report.page import count, exact
+from restock.runtime.lists import AnomalyEntry, newest_first
+from restock.runtime.read_model import Key, Query, ReadModel
 from restock.web.forms import Form, Sent, hidden, typed_number
 from restock.web.planner.anomalies import is_up
 from restock.web.planner.orders import Offer
@@ -41,13 +41,15 @@ def _event(type: str, location: str | None, sku: str, **fields: object) -> Event
         raise HTTPException(422, f"Nothing was saved. That is {error}") from None
 
 
-async def _card(views: Views, key: Key) -> Card:
+async def _card(views: ReadModel, key: Key) -> Card:
     if (card := (await views.cards([key])).get(key)) is None:
-        raise HTTPException(404, "That item is not in Redis. If Redis is being filled, try again shortly.")
+        raise HTTPException(404, "That item is not known. If the lists are being filled, try again shortly.")
     return card
 
 
-async def _applied(views: Views, offers: list[Offer], shows: Callable[[Offer, Card], bool]) -> dict[Key, Card] | None:
+async def _applied(
+    views: ReadModel, offers: list[Offer], shows: Callable[[Offer, Card], bool]
+) -> dict[Key, Card] | None:
     """The cards, once they all show the action. None if the worker has not got that far in time."""
     try:
         async with asyncio.timeout(WAIT_SECONDS):

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 
-from restock.bus.indexes import AnomalyEntry, SeriesEntry
-from restock.bus.views import Query, Views
+from restock.runtime.lists import AnomalyEntry, SeriesEntry
+from restock.runtime.read_model import Query, ReadModel
 
 FEWEST_TO_FOLD = 5
 SHARE_TO_FOLD = 0.05
@@ -50,7 +50,7 @@ def one_a_day(entries: list[AnomalyEntry]) -> list[AnomalyEntry]:
     return list(latest.values())
 
 
-async def findings(views: Views, entries: list[AnomalyEntry], fold: bool) -> list[Finding]:
+async def findings(views: ReadModel, entries: list[AnomalyEntry], fold: bool) -> list[Finding]:
     groups: dict[tuple[date, str, bool], list[AnomalyEntry]] = defaultdict(list)
     for entry in sorted(one_a_day(entries), key=_size, reverse=True):
         groups[entry.date, entry.location, is_up(entry)].append(entry)

@@ -10,9 +10,9 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse
 from msgspec import json
 
-from restock.bus.views import Shards
 from restock.engine.calendar import SEAL_DAYS, Calendar, to_instant
 from restock.report.page import render
+from restock.runtime.read_model import Shards
 from restock.web.security import role_of
 from restock.web.services import Cached, Using
 
@@ -24,6 +24,7 @@ class Frame:
     request: Request
     shards: Shards
     calendar: Calendar
+    embedded: bool
 
     @property
     def clock(self) -> int:
@@ -59,11 +60,11 @@ class Frame:
 
 
 async def _frame(request: Request, services: Using, views: Cached) -> Frame:
-    return Frame(request, await views.shards(), Calendar(services.settings))
+    return Frame(request, await views.shards(), Calendar(services.settings()), services.embedded)
 
 
 Framed = Annotated[Frame, Depends(_frame)]
 
 
-def without_redis() -> Response:
-    return HTMLResponse(render("planner/down.html", tab="", signed_in=False), 503, {"Retry-After": "5"})
+def without_views(name: str) -> Response:
+    return HTMLResponse(render("planner/down.html", tab="", name=name, signed_in=False), 503, {"Retry-After": "5"})

@@ -9,10 +9,10 @@ from datetime import date
 import xxhash
 from msgspec import Struct, json
 
-from restock.bus.indexes import LineEntry, StockedEntry
-from restock.bus.views import Key, Query, Views
 from restock.engine.cards import Card
 from restock.engine.order_list import OrderLine, most_at_risk, order_lines
+from restock.runtime.lists import LineEntry, StockedEntry
+from restock.runtime.read_model import Key, Query, ReadModel
 from restock.web.paging import paged
 
 LINES_A_PAGE = 200
@@ -95,7 +95,7 @@ class Filter:
         """It leaves out no line of a location's order to a supplier."""
         return not (self.q.strip() or self.urgent)
 
-    async def search(self, views: Views) -> list[LineEntry]:
+    async def search(self, views: ReadModel) -> list[LineEntry]:
         """Every supplier's and location's lines that hold the words."""
         return (await views.find(LineEntry, Query(search=self.q))).entries
 
@@ -108,7 +108,7 @@ class Filter:
 
 
 async def supplier_lists(
-    views: Views, entries: list[LineEntry], wanted: Filter, page: int, clock: int
+    views: ReadModel, entries: list[LineEntry], wanted: Filter, page: int, clock: int
 ) -> tuple[list[SupplierList], bool]:
     """One page, and whether there is another."""
     grouped: dict[str | None, list[LineEntry]] = defaultdict(list)
@@ -138,7 +138,7 @@ def _page_of(ranked: list[list[LineEntry]], page: int) -> tuple[list[LineEntry],
 
 
 async def offers(
-    views: Views, entries: Sequence[LineEntry], clock: int, with_top_ups: bool, known: Sequence[LineEntry] = ()
+    views: ReadModel, entries: Sequence[LineEntry], clock: int, with_top_ups: bool, known: Sequence[LineEntry] = ()
 ) -> list[Offered]:
     """These lines as they stand now, and with `with_top_ups` those that their suppliers' minimums add.
 
@@ -168,7 +168,7 @@ def _offers(cards: dict[Key, Card], asked: set[Key], pooled: set[Key], clock: in
     return found
 
 
-async def _short_of_minimum(views: Views, known_values: dict[tuple[str, str], float]) -> set[Key]:
+async def _short_of_minimum(views: ReadModel, known_values: dict[tuple[str, str], float]) -> set[Key]:
     """Every counted series of each supplier and location whose lines come to less than its minimum."""
     keys = set()
     for order, minimum in zip(known_values, await views.minimums(list(known_values)), strict=True):

@@ -10,11 +10,11 @@ from fastapi import APIRouter, Depends, Response
 from fastapi import Query as Parameter
 from msgspec import structs
 
-from restock.bus.indexes import AnomalyEntry, LineEntry, OrderEntry, SeriesEntry, ToCountEntry, newest_first
-from restock.bus.views import Query
 from restock.contract.settings import DEFAULT_TERMS
 from restock.engine.calendar import to_instant
 from restock.report.series_charts import sales_chart, stock_chart
+from restock.runtime.lists import AnomalyEntry, LineEntry, OrderEntry, SeriesEntry, ToCountEntry, newest_first
+from restock.runtime.read_model import Query
 from restock.supply.reasons import why_this_point
 from restock.web.paging import from_cursor, paged, to_cursor
 from restock.web.planner import orders
@@ -130,6 +130,6 @@ async def anomalies(
 
 @router.get("/feeds")
 async def feeds(frame: Framed, services: Using) -> Response:
-    found = await read_feeds(services.kafka)
+    found = await read_feeds(services.log)
     causes = Counter(rejection.cause.partition(":")[0] for _, rejection in found.rejected) if found else Counter()
     return frame.show("feeds", feeds=found, causes=causes.most_common(8), now=datetime.now(UTC))

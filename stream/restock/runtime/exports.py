@@ -4,12 +4,12 @@ from datetime import timedelta
 
 import polars as pl
 
-from restock.bus.connection import Kafka
-from restock.bus.handover import Claim, Claims, open_handover
 from restock.contract.events import Adjustment, Batch, Event, Return, Sale
 from restock.engine.calendar import Calendar
 from restock.files.history import History
 from restock.files.sales.days_covered import midnight
+from restock.runtime.handover import Claim, Claims, open_handover
+from restock.runtime.log import Log
 
 
 class Export:
@@ -32,9 +32,9 @@ class Export:
             for name in rows["location"].unique().cast(pl.String).sort()
         ]
 
-    async def claim(self, kafka: Kafka) -> None:
+    async def claim(self, log: Log) -> None:
         if claims := self._covered():
-            async with open_handover(kafka) as handover:
+            async with open_handover(log) as handover:
                 await handover.claim(claims)
                 self._claims = handover.claims
 

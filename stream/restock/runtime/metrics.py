@@ -4,14 +4,14 @@ from contextlib import suppress
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from restock.worker.shard import Shard, Uncommitted
+from restock.runtime.shard import Shard, Uncommitted
+from restock.runtime.streams import DECISIONS
 
 _BY = ["partition"]
 EVENTS = Counter("restock_events", "Records read from the events topic.", _BY)
 REJECTED = Counter("restock_rejected", "Records that were not used.", _BY)
 FORWARDED = Counter("restock_forwarded", "Records sent on to another partition.", _BY)
-TRIGGERS = Counter("restock_triggers", "Reorder triggers raised.", _BY)
-ANOMALIES = Counter("restock_anomalies", "Anomalies flagged.", _BY)
+DECIDED = {kind.stream: Counter(f"restock_{kind.attribute}", "Decisions committed.", _BY) for kind in DECISIONS}
 SNAPSHOTS = Counter("restock_snapshots", "Snapshots written.", _BY)
 RESTARTS = Counter("restock_shard_restarts", "Times that a shard was dropped and restored after an error.", _BY)
 COMMIT = Histogram("restock_commit_seconds", "Time that a commit took.", _BY)
@@ -26,13 +26,13 @@ def count(partition: int, done: Uncommitted, seconds: float, with_snapshot: bool
     EVENTS.labels(partition).inc(done.records)
     REJECTED.labels(partition).inc(len(done.rejections))
     FORWARDED.labels(partition).inc(len(done.forwards))
-    TRIGGERS.labels(partition).inc(len(done.raised))
-    ANOMALIES.labels(partition).inc(len(done.anomalies))
+    for stream, counter in DECIDED.items():
+        counter.labels(partition).inc(len(done.decisions[stream]))
     SNAPSHOTS.labels(partition).inc(with_snapshot)
     COMMIT.labels(partition).observe(seconds)
 
 
-def observe(shard: Shard, lag: int | None, *, redis_up: bool) -> None:
+def observe(shard: Shard, lag: int | None, *, views_up: bool) -> None:
     partition, engine = shard.place.partition, shard.engine
     if lag is not None:
         LAG.labels(partition).set(lag)
@@ -40,7 +40,7 @@ def observe(shard: Shard, lag: int | None, *, redis_up: bool) -> None:
         CLOCK.labels(partition).set(engine.clock / 1e6)
     SERIES.labels(partition).set(len(engine.series))
     SILENT.labels(partition).set(len(engine.silent_locations()))
-    REDIS_UP.labels(partition).set(redis_up)
+    REDIS_UP.labels(partition).set(views_up)
 
 
 def forget(partition: int) -> None:

@@ -6,7 +6,7 @@ import pytest
 from aiokafka import ConsumerRecord
 
 from restock.contract.events import MAX_EVENT_BYTES
-from restock.worker.intake import Intake
+from restock.runtime.routing import Router
 from tests.live.rig import sale
 
 ODD = [
@@ -29,7 +29,7 @@ def records(*values):
 def test_an_arrival_in_milliseconds_is_rejected_and_moves_no_clock():
     (record,) = records(sale("tea", "1"))
     record.headers = (("restock-arrival", b"1700000000000"),)
-    taken = Intake(0, 1, born=0).sort([record])
+    taken = Router(0, 1, born=0).sort([record])
     assert taken.batch.events == [] and "microseconds" in taken.rejected[0][1]
 
 
@@ -37,7 +37,7 @@ def test_an_arrival_in_milliseconds_is_rejected_and_moves_no_clock():
 @pytest.mark.parametrize("odd", range(len(ODD)))
 def test_a_records_fate_does_not_depend_on_those_fetched_with_it(odd, partitions):
     record, junk = records(ODD[odd], "junk")
-    intake = Intake(0, partitions, born=0)
+    intake = Router(0, partitions, born=0)
     alone, together = intake.sort([record]), intake.sort([record, junk])
     assert (alone.batch, alone.forwards, alone.live) == (together.batch, together.forwards, together.live)
     assert alone.rejected == together.rejected[:-1]

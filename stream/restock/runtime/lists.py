@@ -1,6 +1,6 @@
-"""What the lists in Redis hold of each series.
+"""What the read model's lists hold of each series.
 
-A list is a sorted set in the order of its members' text. A member has three parts, with tabs between: a JSON array to
+A list is in the order of its members' text. A member has three parts, with tabs between: a JSON array to
 sort by, an entry as JSON, and the words that a search looks through.
 """
 
@@ -18,8 +18,13 @@ _LAST_DAY = 9_999_999
 _MOST_MONEY = 2e12
 
 
-class Entry(Struct, frozen=True, gc=False):
+class Listed(Struct, frozen=True, gc=False):
+    """A member of a list. A new list is a subclass with an `index` of its own, and a line in `members`."""
+
     index: ClassVar[str]
+
+
+class Entry(Listed, frozen=True):
     location: str
     sku: str
     name: str | None
@@ -89,10 +94,10 @@ class LineEntry(Entry, frozen=True):
     """More likely than not, before a delivery."""
 
 
-class StockedEntry(Struct, frozen=True, gc=False):
+class StockedEntry(Listed, frozen=True):
     """A counted series that has a supplier. By supplier and location, then the highest minimum first."""
 
-    index: ClassVar[str] = "stocked"
+    index = "stocked"
     sku: str
     minimum: float
 
@@ -109,9 +114,7 @@ def members(card: Card, line: OrderLine | None) -> bytes:
     """A line of text for each: the name of its list, a tab, and the member."""
     item, (location, sku) = card.standing.item, card.standing.key
     named = (location, sku, item.name, item.supplier)
-    filed: list[tuple[list[Any], Entry | StockedEntry]] = [
-        ([location, sku], SeriesEntry(*named, item.category, card.status))
-    ]
+    filed: list[tuple[list[Any], Listed]] = [([location, sku], SeriesEntry(*named, item.category, card.status))]
     if card.status in ("uncounted", "recount"):
         filed.append(([card.status, location, sku], ToCountEntry(*named)))
     for each in card.triggers:

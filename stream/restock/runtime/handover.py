@@ -1,7 +1,7 @@
 """Which sales come from exports and which from webhooks, so that none is counted from both.
 
 The two give a sale different ids, so the engine cannot tell. Instead each side claims a stretch of time at a location
-before it sends anything from it. Claims are appended to a topic with one partition, and the earlier one wins.
+before it sends anything from it. Claims are appended to a stream with one partition, and the earlier one wins.
 """
 
 import asyncio
@@ -11,16 +11,14 @@ from contextlib import asynccontextmanager
 from typing import Literal, NamedTuple
 
 import msgspec
-from aiokafka import AIOKafkaProducer, TopicPartition
 
-from restock.bus import topics
-from restock.bus.connection import Kafka
-from restock.bus.producer import WRITE_SECONDS, open_producer
-from restock.bus.reader import Reader, decoded, extents, open_reader
-from restock.bus.records import write
 from restock.contract.events import encode
 from restock.engine.calendar import DAY
+from restock.runtime.log import Appender, Log, Reader, source_of, until
+from restock.runtime.records import Place, decoded
+from restock.runtime.streams import HANDOVER
 
+_PLACE = Place(HANDOVER, 0)
 MARGIN = 60_000_000
 """How far the time of a sale in an export may be from its time in a webhook."""
 LEASE = 60 * MARGIN
@@ -90,24 +88,23 @@ class Claims:
 
 
 class Handover:
-    def __init__(self, producer: AIOKafkaProducer, reader: Reader, topic: str) -> None:
-        self._producer, self._reader, self._topic = producer, reader, topic
+    def __init__(self, appender: Appender, reader: Reader, source: str) -> None:
+        self._appender, self._reader, self._source = appender, reader, source
         self._turn = asyncio.Lock()
         self._waiting: list[Sold] = []
         self.claims = Claims()
 
-    async def read(self, until: int) -> None:
-        async for records in self._reader.until(until):
-            for _, claim in decoded(records, Claim):
+    async def read(self, stop: int) -> None:
+        async for records in until(self._reader, stop):
+            for _, claim in decoded(records, Claim, self._source):
                 self.claims.add(claim)
 
     async def claim(self, claims: Sequence[Claim]) -> None:
         """Afterwards `self.claims` has these, and every claim made before them."""
         for start in range(0, len(claims), 500):  # Each part fits one batch, so its offsets follow one another.
             part = claims[start : start + 500]
-            async with asyncio.timeout(WRITE_SECONDS):
-                first = await write(self._producer, self._topic, 0, [(None, encode(claim), ()) for claim in part])
-            await self.read(first + len(part))
+            firsts = await self._appender.append({_PLACE: [(None, encode(claim), ()) for claim in part]})
+            await self.read(firsts[_PLACE] + len(part))
 
     async def exported(self, sales: Sequence[Sold], now: int) -> set[Sold]:
         """Claim these sales for webhooks, and return those that an export had claimed first."""
@@ -122,12 +119,10 @@ class Handover:
 
 
 @asynccontextmanager
-async def open_handover(kafka: Kafka) -> AsyncIterator[Handover]:
-    place = TopicPartition(kafka.names.handover, 0)
-    async with kafka.admin() as admin:
-        await topics.ensure(admin, kafka, [place.topic], 1)
-    (held,) = await extents(kafka, [place])
-    async with open_producer(kafka) as producer, open_reader(kafka, place, held.start) as reader:
-        handover = Handover(producer, reader, place.topic)
+async def open_handover(log: Log) -> AsyncIterator[Handover]:
+    await log.prepare(HANDOVER)
+    (held,) = await log.extents([_PLACE])
+    async with log.appender() as appender, log.reader(_PLACE, held.start) as reader:
+        handover = Handover(appender, reader, source_of(log, _PLACE))
         await handover.read(held.stop)
         yield handover

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from restock.bus.records import partition_of
 from restock.contract.events import Batch, Sale, Tick, decode, encode, sku_of
 from restock.engine.calendar import DAY, Calendar, to_datetime
 from restock.files.sales.days_covered import stray_days
+from restock.runtime.records import partition_of
 
 _EVERY_SHARD = -1
 _BATCH = 50_000
@@ -60,7 +60,11 @@ class Timeline:
             "SELECT at, json FROM events WHERE shard IN (?, ?) ORDER BY at, rowid", [shard, _EVERY_SHARD]
         )
         while some := rows.fetchmany(_BATCH):
-            yield Batch([decode(json) for _, json in some], [max(at, self._start) for at, _ in some], range(len(some)))
+            yield Batch(
+                [decode(json, check_names=False) for _, json in some],
+                [max(at, self._start) for at, _ in some],
+                range(len(some)),
+            )
 
     def close(self) -> None:
         self._db.close()

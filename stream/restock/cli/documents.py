@@ -5,16 +5,15 @@ from typing import Any
 from restock.bus import cache
 from restock.bus.asyncapi import asyncapi
 from restock.bus.connection import Kafka
-from restock.contract.settings import Settings
+from restock.bus.log import KafkaLog
+from restock.bus.views import RedisViews
 from restock.web.app import create_app
 from restock.web.describe import openapi
-from restock.web.publisher import Publisher
 from restock.web.security import Tokens
 from restock.web.services import Services
 
 
 def documents() -> dict[str, dict[str, Any]]:
     """By path under schemas/. Nothing connects until it is used, so this needs no Kafka or Redis."""
-    kafka = Kafka("localhost:9092")
-    services = Services(kafka, cache.connect("redis://localhost"), Publisher(kafka, None), Settings())
+    services = Services(KafkaLog(Kafka("localhost:9092")), RedisViews(cache.connect("redis://localhost"), "restock"))
     return {"asyncapi.json": asyncapi(), "openapi.json": openapi(create_app(services, Tokens()))}

@@ -1,30 +1,20 @@
-"""Keeping one shard's cards and lists in Redis, a slice at a time and behind its points.
+"""Keeping one shard's cards and lists in the read model, a slice at a time and behind its points."""
 
-Each slice first sends a new ticket through the mirror, and is written only while Redis holds that ticket. So a slice
-has the mirror's proof that this worker owned the shard, and can never be laid over a later one.
-"""
-
-import asyncio
-import secrets
 import time
-from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec import msgpack
-from redis.asyncio import Redis
-from redis.exceptions import RedisError
 
-from restock.bus.indexes import members
-from restock.bus.reader import Reader
-from restock.bus.views import Key, Pulse, Views
 from restock.contract.arrays import Bools, Ints, with_room
 from restock.engine.calendar import to_datetime
 from restock.engine.cards import cards
 from restock.engine.order_list import order_lines
 from restock.engine.state import State
-from restock.worker.mirror import Lease
-from restock.worker.shard import Shard
+from restock.runtime.lists import members
+from restock.runtime.log import Reader
+from restock.runtime.mirror import Lease
+from restock.runtime.read_model import Key, Pulse, Slice
+from restock.runtime.shard import Shard
 
 SLICE = 100
 PULSE_SECONDS = 1.0
@@ -33,27 +23,16 @@ SHORTEST_GAP_SECONDS = 0.1
 RERANK_SECONDS = 600
 """Sales change the money at risk on a line, and so its rank, without a new card."""
 _BUSY_SHARE, _LAGGING_SHARE = 0.5, 0.02
-"""Of the worker's time."""
+"""Of the runner's time."""
 
 
-@dataclass(frozen=True)
-class _Slice:
-    lease: Lease
-    rows: Ints
-    pulse: Pulse
-    cards: list[tuple[Key, bytes, bytes]]
-
-
-class Publisher:
-    def __init__(self, redis: Redis, prefix: str, partition: int) -> None:
-        self._views, self._partition = Views(redis, prefix), partition
+class CardWriter:
+    def __init__(self) -> None:
         self._lease: Lease | None = None
         self._due: Ints = np.zeros(0, np.int64)
         """By row: zero if its card is up to date. The highest go first."""
         self._listed: Bools = np.zeros(0, np.bool_)
         self._overdrawn: Bools = np.zeros(0, np.bool_)
-        self._slice: _Slice | None = None
-        self._ready = asyncio.Event()
         self._turn, self._offset, self._ranked_clock = 1, -1, 0
         self._free_at = self._pulsed_at = self._ranked_at = self._looked_at = 0.0
         self.busy = False
@@ -66,7 +45,7 @@ class Publisher:
             self.busy = False
             return
         state, is_news = shard.engine.state, shard.offset != self._offset
-        if self._slice or began < self._free_at:
+        if lease.slice or began < self._free_at:
             self.busy |= is_news
             return
         self._offset = shard.offset
@@ -76,10 +55,9 @@ class Publisher:
         self._due[rows], self.busy = 0, len(due) > SLICE
         if len(rows) or began > self._pulsed_at + PULSE_SECONDS:
             pulse = _pulse(shard, reader, len(due) - len(rows))
-            self._slice = _Slice(lease, rows, pulse, packed(state, rows))
+            lease.offer_slice(Slice(pulse, packed(state, rows)))
             self._listed[rows] = [_is_listed(state, row) for row in rows.tolist()]
             self._pulsed_at = began
-            self._ready.set()
         took = time.monotonic() - began
         gap = took / (_LAGGING_SHARE if lag else _BUSY_SHARE)
         self._free_at = began + min(gap if self.busy else max(gap, SHORTEST_GAP_SECONDS), 5 * PULSE_SECONDS)
@@ -103,24 +81,6 @@ class Publisher:
             changed |= overdrawn != self._overdrawn[:size]
             self._looked_at, self._overdrawn[:size] = now, overdrawn
         self._due[:size][changed], changed[:] = self._turn, False
-
-    async def run(self) -> None:
-        while await self._ready.wait():
-            assert self._slice is not None
-            if not await self._write(self._slice):
-                self._due[self._slice.rows] = self._turn
-            self._slice = None
-            self._ready.clear()
-
-    async def _write(self, piece: _Slice) -> bool:
-        key, ticket = self._views.ticket_key(self._partition), secrets.token_hex(8).encode()
-        piece.lease.offer({key: ticket})
-        with suppress(RedisError, OSError):
-            async with asyncio.timeout(2 * PULSE_SECONDS):
-                while key in piece.lease.waiting:
-                    await asyncio.sleep(0.002)
-            return await self._views.write(self._partition, ticket, piece.pulse, piece.cards)
-        return False
 
 
 def _is_listed(state: State, row: int) -> bool:

@@ -6,13 +6,19 @@ The result depends on the records alone, so that a restore sees exactly the even
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from aiokafka import ConsumerRecord
-
-from restock.bus.records import ARRIVAL, FIRST_ARRIVAL, SPREAD, Headers, Record, partition_of
 from restock.contract.errors import InputError
 from restock.contract.events import Batch, Event, decode, decode_all, encode, sku_of
+from restock.runtime.records import (
+    ARRIVAL,
+    FIRST_ARRIVAL,
+    LOG_APPEND_TIME,
+    SPREAD,
+    Headers,
+    Logged,
+    Record,
+    partition_of,
+)
 
-_LOG_APPEND_TIME = 1
 _EARLIEST = 10**13
 """April 1970. An earlier arrival is a time in seconds or milliseconds, and would start the clock decades back."""
 
@@ -29,28 +35,30 @@ class Sorted:
 
 
 @dataclass(frozen=True)
-class Intake:
+class Router:
     partition: int
     partitions: int
     born: int
     """When the shard first ran. Records from before then may bear the producer's time, which can be anything."""
+    names_checked_from: int = 0
+    """The offset from which an event with a near-miss field name is rejected."""
 
-    def sort(self, records: Sequence[ConsumerRecord]) -> Sorted:
+    def sort(self, records: Sequence[Logged]) -> Sorted:
         decoded = decode_all([record.value or b"" for record in records])
         if decoded and self._all_ordinary(records, decoded):
             times = [record.timestamp * 1000 for record in records]
             return Sorted(Batch(decoded, times, [record.offset for record in records]), live=True)
         return self._sort_each(records, decoded)
 
-    def _all_ordinary(self, records: Sequence[ConsumerRecord], events: list[Event]) -> bool:
-        """They are live, bear the broker's time and belong here, as nearly all do."""
-        if [record for record in records if record.headers or record.timestamp_type != _LOG_APPEND_TIME]:
+    def _all_ordinary(self, records: Sequence[Logged], events: list[Event]) -> bool:
+        """They are live, bear the log's time and belong here, as nearly all do."""
+        if [record for record in records if record.headers or record.timestamp_type != LOG_APPEND_TIME]:
             return False
         return self.partitions == 1 or all(
             sku is not None and partition_of(sku, self.partitions) == self.partition for sku in set(map(sku_of, events))
         )
 
-    def _sort_each(self, records: Sequence[ConsumerRecord], decoded: list[Event] | None) -> Sorted:
+    def _sort_each(self, records: Sequence[Logged], decoded: list[Event] | None) -> Sorted:
         events: list[Event] = []
         arrivals: list[int] = []
         offsets: list[int] = []
@@ -60,10 +68,11 @@ class Intake:
         stated, live, spread = _read_headers(headers)
         for index, record in enumerate(records):
             arrival = record.timestamp * 1000
-            if record.timestamp_type != _LOG_APPEND_TIME and not _EARLIEST <= arrival < self.born:
+            if record.timestamp_type != LOG_APPEND_TIME and not _EARLIEST <= arrival < self.born:
                 arrival = self.born
             try:
-                event = decoded[index] if decoded else decode(record.value or b"")
+                check_names = record.offset >= self.names_checked_from
+                event = decoded[index] if decoded else decode(record.value or b"", check_names)
                 if record.headers != headers:  # In a history, most records have those of the one before.
                     (stated, live, spread), headers = _read_headers(record.headers), record.headers
             except InputError as cause:

@@ -1,0 +1,70 @@
+"""Kafka's part in a rebuild: keeping workers out, adding partitions, and replacing all state in one transaction."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from restock.bus import topics
+from restock.bus.connection import Kafka
+from restock.bus.producer import open_producer, send
+from restock.contract.errors import InputError
+from restock.runtime.commit import trim
+from restock.runtime.log import Log, Outbox, places_of
+from restock.runtime.streams import EVENTS, STATE
+
+TRANSACTION_SECONDS = 900
+"""The most that a broker allows by default."""
+
+
+class Rebuilding:
+    def __init__(self, log: Log, kafka: Kafka, partitions: int) -> None:
+        self._log, self._kafka, self.partitions = log, kafka, partitions
+        self._id, self._places = f"{kafka.prefix}.rebuild", places_of(STATE, partitions)
+        self._ends: list[int] = []
+
+    async def begin(self) -> None:
+        # A rebuild that was killed has left its transaction open, and this settles it.
+        async with open_producer(self._kafka, self._id):
+            self._ends = await self._fence()
+
+    async def _fence(self) -> list[int]:
+        """Return where each shard's state then ends."""
+        for partition in range(self.partitions):
+            async with self._log.own(partition):
+                pass
+        return [held.stop for held in await self._log.extents(self._places)]
+
+    async def replace(self, states: Outbox) -> None:
+        async with open_producer(self._kafka, self._id, TRANSACTION_SECONDS) as producer, producer.transaction():
+            written = [(await send(producer, self._kafka, {place: states[place]}))[place] for place in self._places]
+            # A worker that starts after this waits for the transaction to end. One that started before is fenced.
+            if list(map(range, self._ends, await self._fence())) != written:
+                raise InputError("a worker ran during the rebuild, so nothing was changed: stop it, and rebuild again")
+        for place, end in zip(self._places, self._ends, strict=True):
+            await trim(self._log, place, end)
+        # Last, because no worker starts while this topic and the events topic differ.
+        async with self._kafka.admin() as admin:
+            await topics.grow(admin, self._kafka.names.shards, self.partitions)
+
+
+@asynccontextmanager
+async def rebuilding(log: Log, kafka: Kafka, partitions: int | None) -> AsyncIterator[Rebuilding]:
+    names = kafka.names
+    if (count := (await log.partitions()).get(EVENTS)) is None:
+        raise InputError(f"there is no topic {names.events} at {kafka.broker}, so nothing to rebuild from")
+    if (partitions := partitions or count) < count:
+        raise InputError(f"{names.events} has {count} partitions, and Kafka cannot take any away")
+    if workers := await log.runners():
+        raise InputError(f"{workers} worker(s) are running: stop them first. A killed one counts for some seconds")
+    for partition, held in enumerate(await log.extents(places_of(EVENTS, count))):
+        if held.start:
+            raise InputError(
+                f"the first {held.start:,} records of partition {partition} of {names.events} have been deleted, "
+                "so beliefs cannot be rebuilt from it. The workers can go on as they were"
+            )
+    async with kafka.admin() as admin:
+        await topics.ensure_all(admin, kafka, None)
+        for topic in (names.events, names.state):
+            await topics.grow(admin, topic, partitions)
+    begun = Rebuilding(log, kafka, partitions)
+    await begun.begin()
+    yield begun

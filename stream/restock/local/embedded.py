@@ -1,0 +1,103 @@
+"""Holding a data folder, and running its shard on a thread beside the web server."""
+
+import asyncio
+import sqlite3
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from restock.contract.errors import InputError
+from restock.contract.settings import Settings
+from restock.local.database import Held, lock
+from restock.local.log import SERVER_LOCK, LocalLog
+from restock.local.views import VIEWS_FILE, LocalViews
+from restock.runtime import memory
+from restock.runtime.runner import Runner, Setup, first_error
+
+SNAPSHOT_EVERY = 300_000
+"""Events. A restart reads them again in about a second."""
+START_SECONDS = 15
+"""To wait for the shard before serving the page without it, as during a rebuild or the first compilation."""
+STOP_SECONDS = 25
+_SWITCH_SECONDS = 0.0005
+"""A thread that comes back from SQLite or a socket waits this long for the other. Python's own 5 ms add up."""
+
+
+class Embedded:
+    def __init__(self, log: LocalLog, views: LocalViews, settings: Settings) -> None:
+        self.log, self.views, self.settings = log, views, settings
+        self._started, self._stopping, self._has_run = threading.Event(), threading.Event(), False
+        self._error: BaseException | None = None
+
+    @contextmanager
+    def running(self, on_failure: Callable[[], None]) -> Iterator[None]:
+        """Whatever ends the runner is raised on the way out, after `on_failure` has been called from its thread."""
+        memory.collect_rarely()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        thread = threading.Thread(target=self._work, args=[on_failure], name="runner", daemon=True)
+        thread.start()
+        try:
+            self._started.wait(START_SECONDS)
+            if self._error is None:
+                yield
+        finally:
+            self._stopping.set()
+            thread.join(STOP_SECONDS)
+        if self._error:
+            raise self._error
+
+    def _work(self, on_failure: Callable[[], None]) -> None:
+        try:
+            asyncio.run(self._run())
+        except BaseException as error:
+            self._error = first_error(error)
+            on_failure()
+        self._started.set()
+
+    def _settings(self, stored: Settings | None) -> Settings:
+        """After the start, stored settings differ only because a rebuild has changed them."""
+        if self._has_run and stored:
+            self.settings = stored
+        self._has_run = True
+        return self.settings
+
+    async def _run(self) -> None:
+        setup = Setup(self.log, self.views, await self.log.prepare(), self._settings, SNAPSHOT_EVERY, retry_seconds=0.5)
+        runner = Runner(setup, 0)
+        async with asyncio.TaskGroup() as tasks:
+            running, trimming = tasks.create_task(runner.run()), tasks.create_task(memory.return_freed())
+            while not self._stopping.is_set():
+                if not self._started.is_set() and runner.shard and (await self.views.shards()).pulses:
+                    self._started.set()
+                await asyncio.sleep(0.05)
+            runner.stopping = True
+            trimming.cancel()
+            if runner.shard is None:
+                running.cancel()
+
+
+@contextmanager
+def sole_use(log: LocalLog, otherwise: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lock(log.folder / SERVER_LOCK))
+        except Held:
+            raise InputError(f"a server is already running on {log.folder}: {otherwise}") from None
+        yield
+
+
+@contextmanager
+def hold(log: LocalLog, settings: Settings) -> Iterator[Embedded]:
+    with sole_use(log, "use that one, or stop it first"), closing(log):
+        log.refuse_if_moved()
+        try:
+            views = LocalViews(log.folder, log.id)
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"cannot use {log.folder / VIEWS_FILE}: {error}. It is a cache, and may be deleted"
+            ) from None
+        try:
+            yield Embedded(log, views, settings)
+        finally:
+            views.close_file()

@@ -1,0 +1,208 @@
+"""The read model: each series' point and card, sorted lists, and each shard's pulse. `local` and `bus` each keep one.
+
+It is only a cache. A runner that claims its shard there writes everything again.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import Generic, NamedTuple, Protocol, TypeVar
+from urllib.parse import quote
+
+from msgspec import Struct, json, msgpack
+
+from restock.contract.decisions import ReorderPoint
+from restock.engine.cards import Card
+from restock.runtime.lists import Listed, StockedEntry, searchable
+
+Key = tuple[str, str]
+Points = dict[bytes, bytes]
+"""As JSON, by `point_key`."""
+Bounds = tuple[bytes, bytes]
+"""The first and last position in a list, inclusive."""
+ALL = 1 << 30
+_UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
+_Entry = TypeVar("_Entry", bound=Listed)
+
+
+def _encoded(part: str) -> str:
+    """Most names need no quoting, which at a close would be a tenth of the work."""
+    return part if _UNRESERVED.fullmatch(part) else quote(part, safe="")
+
+
+def point_key(prefix: str, location: str, sku: str) -> bytes:
+    """The series' key in the read model, and in the topic of reorder points."""
+    return f"{prefix}:point:{_encoded(location)}:{_encoded(sku)}".encode()
+
+
+class Pulse(Struct, frozen=True):
+    """What a runner says every second: the read model has all that the log had at the time `at`, but for `lag`."""
+
+    at: datetime
+    partitions: int
+    lag: int
+    clock: datetime | None
+    opens: date | None
+    series: int
+    cards_due: int
+    silent: list[str]
+
+
+class Freshness(Struct, frozen=True):
+    """How far the answer may be behind the event log."""
+
+    checked_at: datetime | None
+    """When the slowest shard last compared itself with the log. Null if some shard has not yet."""
+    age_seconds: float | None
+    lag: int
+    """Offsets of the log that were still to be read then."""
+    clock: datetime | None
+    """The arrival of the newest event applied."""
+    updating: int
+    """Series whose entries in the lists are yet to be rewritten."""
+    complete: bool
+    """The lists hold every series. False while they are being filled."""
+
+
+@dataclass(frozen=True)
+class Shards:
+    pulses: list[Pulse]
+    listed: int
+
+    @property
+    def opens(self) -> date | None:
+        """The first day of the open period."""
+        return max((pulse.opens for pulse in self.pulses if pulse.opens), default=None)
+
+    @property
+    def freshness(self) -> Freshness:
+        pulses = self.pulses
+        heard = bool(pulses) and len(pulses) >= max(pulse.partitions for pulse in pulses)
+        checked_at = min(pulse.at for pulse in pulses) if heard else None
+        return Freshness(
+            checked_at,
+            max(round((datetime.now(UTC) - checked_at).total_seconds(), 3), 0.0) if checked_at else None,
+            sum(pulse.lag for pulse in pulses),
+            max((pulse.clock for pulse in pulses if pulse.clock), default=None),
+            sum(pulse.cards_due for pulse in pulses),
+            heard and self.listed >= sum(pulse.series for pulse in pulses),
+        )
+
+
+@dataclass(frozen=True)
+class Query:
+    starts: Sequence[object] = ()
+    """The first values of what the list is sorted by."""
+    until: object = None
+    """The last value, of the first thing that it is sorted by."""
+    fields: Mapping[str, str | None] = field(default_factory=dict)
+    """Text that the entry's fields must equal. None asks nothing."""
+    search: str = ""
+
+
+@dataclass(frozen=True)
+class Found(Generic[_Entry]):
+    entries: list[_Entry]
+    rest: bytes | None
+    """Where to go on from, if there may be more."""
+
+
+class Slice(NamedTuple):
+    pulse: Pulse
+    cards: Sequence[tuple[Key, bytes, bytes]]
+    """Each series' key, its card as MessagePack, and its `lists.members`."""
+
+
+class Scan(NamedTuple):
+    """A query as a home runs it."""
+
+    name: str
+    bounds: Bounds
+    fields: list[bytes]
+    """Text that an entry's JSON must hold."""
+    words: list[bytes]
+    """Text that a member's words must hold."""
+
+
+class Claim(Protocol):
+    async def write(self, points: Points, cards: Slice | None) -> bool:
+        """All at once. False, with nothing written, once the shard has another claimant or its data has been lost."""
+
+
+class ReadModel(ABC):
+    name: str
+    """What to call it in a message."""
+    prefix: str
+    failures: tuple[type[Exception], ...]
+    """What it raises while it cannot be used."""
+
+    @abstractmethod
+    async def claim(self, partition: int) -> Claim:
+        """The right to write one shard's series."""
+
+    @abstractmethod
+    async def shards(self) -> Shards: ...
+
+    @abstractmethod
+    async def marks(self, subjects: Sequence[str], batch: str, mark: str, seconds: int) -> list[str]:
+        """For each subject, the mark that it has if `batch` was the last to name it. If not, `mark` for `seconds`."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def _values(self, keys: list[bytes]) -> list[bytes | None]: ...
+
+    @abstractmethod
+    async def _scan(self, scan: Scan, limit: int) -> tuple[str, bytes | None]:
+        """The entries that match, with commas between, and the position to go on from if there may be more."""
+
+    @abstractmethod
+    async def _counts(self, index: str, bounds: list[Bounds]) -> list[int]: ...
+
+    @abstractmethod
+    async def _firsts(self, index: str, bounds: list[Bounds]) -> list[bytes | None]:
+        """The first entry within each."""
+
+    def card_key(self, key: Key) -> bytes:
+        return point_key(f"{self.prefix}:view:card", *key)
+
+    async def points(self, keys: Sequence[Key]) -> dict[Key, ReorderPoint]:
+        values = await self._values([point_key(self.prefix, *key) for key in keys])
+        return {key: json.decode(value, type=ReorderPoint) for key, value in zip(keys, values, strict=True) if value}
+
+    async def cards(self, keys: Sequence[Key]) -> dict[Key, Card]:
+        """With the stock as it is now."""
+        values = await self._values([self.card_key(key) for key in keys])
+        found = {key: value for key, value in zip(keys, values, strict=True) if value}
+        points = await self.points(list(found))
+        return {key: msgpack.decode(found[key], type=Card).at(point) for key, point in points.items()}
+
+    async def find(self, kind: type[_Entry], query: Query, limit: int = ALL, after: bytes = b"") -> Found[_Entry]:
+        low, high = _bounds(query)
+        fields = [json.encode({name: value})[1:-1] for name, value in query.fields.items() if value is not None]
+        words = [word.encode() for word in searchable(query.search)]
+        bounds = (max(low, just_after(after)) if after else low, high)
+        text, rest = await self._scan(Scan(kind.index, bounds, fields, words), limit)
+        return Found(json.decode(f"[{text}]", type=list[kind]), rest)  # type: ignore[valid-type]
+
+    async def counts(self, kind: type[_Entry], queries: Sequence[Query]) -> list[int]:
+        """Of the members in each query's range."""
+        return await self._counts(kind.index, list(map(_bounds, queries)))
+
+    async def minimums(self, orders: Sequence[tuple[str, str]]) -> list[float]:
+        """The minimum order value for each supplier and location."""
+        firsts = await self._firsts(StockedEntry.index, [_bounds(Query(order)) for order in orders])
+        return [json.decode(first, type=StockedEntry).minimum if first else 0 for first in firsts]
+
+
+def just_after(position: bytes) -> bytes:
+    """Past every member that starts with it, since no UTF-8 has this byte."""
+    return position + b"\xff"
+
+
+def _bounds(query: Query) -> Bounds:
+    low = json.encode(query.starts)[:-1]
+    return low, just_after(low if query.until is None else json.encode([query.until])[:-1])

@@ -1,0 +1,72 @@
+"""The log's records: which partition each goes to, and what its headers mean."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple, Protocol, TypeVar
+
+import msgspec
+
+logger = logging.getLogger(__name__)
+
+ARRIVAL = "restock-arrival"
+"""History: the microseconds since 1970, in decimal, to take as the arrival in place of the log's time."""
+FIRST_ARRIVAL = "restock-first-arrival"
+"""The same for a live event that was forwarded from another partition, or moved from another log."""
+SPREAD = "restock-spread"
+"""An event with no SKU that has already been sent to this many partitions."""
+
+BATCH_BYTES = 900_000
+"""Under the megabyte that a broker accepts by default."""
+LOG_APPEND_TIME = 1
+
+Headers = Sequence[tuple[str, bytes]]
+Record = tuple[bytes | None, bytes, Headers]
+"""Key, value and headers."""
+_Value = TypeVar("_Value")
+
+
+class Place(NamedTuple):
+    stream: str
+    partition: int
+
+
+class Logged(Protocol):
+    """A record as it is read back. These are aiokafka's names, so that its records need no copying."""
+
+    offset: int
+    timestamp: int
+    """Milliseconds since 1970."""
+    timestamp_type: int
+    """`LOG_APPEND_TIME` if the log set the time, and not the producer."""
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
+def new_outbox() -> defaultdict[Place, list[Record]]:
+    return defaultdict(list)
+
+
+@lru_cache(maxsize=1 << 18)
+def _hash(sku: str) -> int:
+    from aiokafka.partitioner import murmur2  # Only a log with several partitions needs the Kafka client.
+
+    return int(murmur2(sku.encode())) & 0x7FFFFFFF
+
+
+def partition_of(sku: str, partitions: int) -> int:
+    """The partition that Java's producer picks for this key."""
+    return _hash(sku) % partitions if partitions > 1 else 0
+
+
+def decoded(records: Iterable[Logged], kind: type[_Value], source: str) -> Iterator[tuple[Logged, _Value]]:
+    """For streams that only restock should write to. A stray record is logged and passed over."""
+    for record in records:
+        try:
+            value = msgspec.json.decode(record.value or b"", type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            logger.warning("passing over offset %d of %s: %r", record.offset, source, error)
+        else:
+            yield record, value

@@ -1,0 +1,147 @@
+"""Running one shard: fence its last owner, restore it, then read, decide and commit until told to stop."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from restock.contract.errors import InputError
+from restock.contract.settings import Settings
+from restock.runtime import metrics, shard, stored
+from restock.runtime.cards import CardWriter
+from restock.runtime.commit import Committer, every_point
+from restock.runtime.log import Log, Reader
+from restock.runtime.mirror import Mirror
+from restock.runtime.read_model import ReadModel
+from restock.runtime.records import Logged
+from restock.runtime.shard import Shard
+from restock.runtime.streams import EVENTS
+
+logger = logging.getLogger(__name__)
+LONGEST_COMMIT_SECONDS = 2.0
+"""While catching up. A commit writes each changed series once, so a long one is cheaper by the event."""
+TICK_SECONDS = 30
+"""Between ticks, should the log's clock be behind this machine's."""
+
+
+async def _apply_here(shard: Shard, records: Sequence[Logged]) -> None:
+    shard.apply(records)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the runners of one process share."""
+
+    log: Log
+    views: ReadModel
+    counts: Mapping[str, int]
+    """Each stream's number of partitions."""
+    settings: Callable[[Settings | None], Settings]
+    """Those to run under, given those of the stored state if there is any."""
+    snapshot_every: int
+    """Events."""
+    retry_seconds: float
+    """After a failure. Long enough to be told to stop, if it was a rightful new owner that fenced this one."""
+    apply: Callable[[Shard, Sequence[Logged]], Awaitable[None]] = _apply_here
+
+
+class Runner:
+    def __init__(self, setup: Setup, partition: int) -> None:
+        self._setup, self._log, self._partition = setup, setup.log, partition
+        self._logger = logging.LoggerAdapter(logger, {"partition": partition})
+        self.shard: Shard | None = None
+        """None until it is restored and serving."""
+        self.stopping = False
+        self.last_sign_of_life = time.monotonic()
+
+    async def run(self) -> None:
+        try:
+            while not self.stopping:
+                self._beat()
+                try:
+                    await self._own()
+                except* self._log.failures as errors:
+                    self._logger.warning("dropping the shard, to restore it, after %r", first_error(errors))
+                    metrics.RESTARTS.labels(self._partition).inc()
+                self.shard = None
+                if not self.stopping:
+                    await asyncio.sleep(self._setup.retry_seconds)
+        finally:
+            metrics.forget(self._partition)
+
+    def _beat(self) -> None:
+        self.last_sign_of_life = time.monotonic()
+
+    async def _own(self) -> None:
+        began = time.monotonic()
+        self._logger.info("restoring the shard")
+        async with self._log.own(self._partition) as ownership, asyncio.TaskGroup() as tasks:
+            committer = Committer(self._log, ownership, self._setup.counts)
+            mirror = Mirror(self._setup.views, self._partition)
+            mirroring = tasks.create_task(mirror.run())
+            await asyncio.sleep(0)  # so that its claim can come before the first commit
+            restored, changed = await self._restore()
+            await self._commit(restored, committer, mirror, with_snapshot=changed)
+            self.shard = restored
+            self._logger.info(
+                "serving %d series from offset %d, after %.1f s",
+                *(len(restored.engine.series), restored.offset, time.monotonic() - began),
+            )
+            async with self._log.reader(restored.place, restored.offset) as reader:
+                await self._serve(restored, reader, committer, mirror)
+            await self._commit(restored, committer, mirror, with_snapshot=restored.offset > restored.header.offset)
+            await mirror.drain()
+            mirroring.cancel()
+
+    async def _restore(self) -> tuple[Shard, bool]:
+        """The shard, and whether its stored snapshot would no longer lead to the same one."""
+        partitions = self._setup.counts[EVENTS]
+        if (restored := await shard.restore(self._log, self._partition, self._beat)) is None:
+            return await shard.create(self._log, self._partition, partitions, self._setup.settings(None)), True
+        settings = self._setup.settings(restored.engine.settings)
+        changed = restored.engine.settings != settings or restored.header.version != stored.VERSION
+        try:
+            if restored.partitions != partitions:
+                raise InputError(f"the stored state is for {restored.partitions} partition(s), not {partitions}")
+            restored.configure(settings)
+        except InputError as error:
+            raise InputError(f"{error}. Go back to that, or run `restock rebuild` with the new settings") from None
+        return restored, changed
+
+    async def _serve(self, shard: Shard, reader: Reader, committer: Committer, mirror: Mirror) -> None:
+        committed, committed_at, ticked_at = shard.offset, time.monotonic(), -float("inf")
+        cards = CardWriter()
+        while not self.stopping:
+            if records := await reader.fetch(0.01 if cards.busy else 0.2):
+                await self._setup.apply(shard, records)
+            shard.offset = reader.position
+            self._beat()
+            metrics.observe(shard, reader.lag, views_up=mirror.lease is not None)
+            now = time.monotonic()
+            if reader.lag and now < committed_at + LONGEST_COMMIT_SECONDS:
+                continue
+            tick = reader.lag == 0 and now > ticked_at + TICK_SECONDS and shard.tick_is_due(time.time_ns() // 1000)
+            if tick or shard.offset > committed or (mirror.lease and not mirror.lease.filled):
+                await self._commit(shard, committer, mirror, with_snapshot=False, with_tick=tick)
+                if shard.debt >= self._setup.snapshot_every:  # By itself, so that no decision made waits for it.
+                    await self._commit(shard, committer, mirror, with_snapshot=True)
+                committed, committed_at, ticked_at = shard.offset, time.monotonic(), now if tick else ticked_at
+            cards.step(shard, mirror.lease, reader)
+            if not reader.lag and committed_at > now:
+                await asyncio.sleep(now + self._log.commit_seconds - time.monotonic())
+
+    async def _commit(
+        self, shard: Shard, committer: Committer, mirror: Mirror, *, with_snapshot: bool, with_tick: bool = False
+    ) -> None:
+        lease, done, began = mirror.lease, shard.uncommitted, time.monotonic()
+        changed = await committer.commit(shard, with_snapshot=with_snapshot, with_tick=with_tick)
+        if lease:
+            complete = lease.filled or len(changed) == len(shard.engine.series)
+            lease.offer_points(changed if complete else every_point(self._log.prefix, shard.engine))
+        metrics.count(self._partition, done, time.monotonic() - began, with_snapshot)
+
+
+def first_error(error: BaseException) -> BaseException:
+    """Task groups wrap what ends them."""
+    return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

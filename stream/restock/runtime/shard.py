@@ -1,0 +1,123 @@
+"""One partition's engine: brought back from the log, then fed records."""
+
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from restock.contract.decisions import Rejection
+from restock.contract.errors import InputError
+from restock.contract.events import encode
+from restock.contract.settings import Settings
+from restock.engine import snapshot
+from restock.engine.calendar import DAY, Calendar
+from restock.engine.shard import Engine
+from restock.runtime import stored
+from restock.runtime.log import Log, source_of, until
+from restock.runtime.records import Logged, Place, Record
+from restock.runtime.routing import Router, Sorted
+from restock.runtime.stored import Header, Journal, Progress
+from restock.runtime.streams import DECISIONS, EVENTS, JOURNALLED, STATE
+
+QUOTED_CHARACTERS = 2000
+"""Of a rejected record. The whole of it stays among the events."""
+_START_AFRESH = "Restore it from a backup, or start afresh with history, stock and open orders"
+
+
+@dataclass
+class Uncommitted:
+    records: int = 0
+    decisions: defaultdict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    """By stream."""
+    journal: Journal = field(default_factory=stored.new_journal)
+    rejections: list[Rejection] = field(default_factory=list)
+    forwards: list[tuple[int, Record]] = field(default_factory=list)
+
+
+class Shard:
+    def __init__(self, log: Log, partition: int, engine: Engine, header: Header, progress: Progress) -> None:
+        self.place, self.engine, self.header = Place(EVENTS, partition), engine, header
+        self.offset, self.live = progress.offset, progress.live
+        self.uncommitted = Uncommitted()
+        self.debt = 0
+        """Roughly what a restore would have to do again since the last snapshot, in events."""
+        self._source = source_of(log, self.place)
+        self._router = Router(partition, self.partitions, header.born, header.names_checked_from)
+        self._calendar = Calendar(engine.settings)
+
+    @property
+    def partitions(self) -> int:
+        return self.header.routing[-1][1]
+
+    def configure(self, settings: Settings) -> None:
+        """Raises `InputError` for a change that needs a rebuild. A shard that has had no event takes any."""
+        if self.engine.clock is None:
+            self.engine = Engine(settings)
+        self.engine.reconfigure(settings)
+        self._calendar = Calendar(settings)
+
+    def apply(self, records: Sequence[Logged]) -> None:
+        taken, done = self._take(records), self.uncommitted
+        outcome = self.engine.apply(taken.batch)
+        self.live |= taken.live
+        done.records += len(records)
+        done.forwards += taken.forwards
+        for kind in DECISIONS:
+            done.decisions[kind.stream] += getattr(outcome, kind.attribute)
+        for name in JOURNALLED:
+            done.journal[name] += getattr(outcome, name)
+        rejected = taken.rejected + [(line, cause, encode(event)) for line, cause, event in outcome.rejected]
+        done.rejections += [
+            Rejection(self._source, line, cause[:QUOTED_CHARACTERS], value[:QUOTED_CHARACTERS].decode(errors="replace"))
+            for line, cause, value in sorted(rejected)
+        ]
+
+    def recover(self, records: Sequence[Logged], journal: Journal) -> None:
+        self.engine.recover(self._take(records).batch, **journal)
+
+    def _take(self, records: Sequence[Logged]) -> Sorted:
+        taken = self._router.sort(records)
+        self.debt += len(records)
+        if arrivals := taken.batch.arrivals:
+            days = arrivals[-1] // DAY - (self.engine.clock or arrivals[0]) // DAY
+            self.debt += max(0, days) * len(self.engine.series)
+        return taken
+
+    def tick_is_due(self, now: int) -> bool:
+        """A period has ended with no event to close it. History alone must not be closed up to the present."""
+        clock, calendar = self.engine.clock, self._calendar
+        return self.live and clock is not None and now >= calendar.closes_at(calendar.open_period(clock))
+
+
+async def restore(log: Log, partition: int, on_progress: Callable[[], None] = lambda: None) -> Shard | None:
+    """The shard as of its last commit, under the settings it had then. None if it has never committed."""
+    with tempfile.TemporaryFile() as file:
+        if (state := await stored.read(log, partition, file)) is None:
+            return None
+        shard = Shard(log, partition, snapshot.read(file), state.header, state.progress)
+    (held,) = await log.extents([shard.place])
+    if not held.start <= state.header.offset <= state.progress.offset <= held.stop:
+        raise InputError(
+            f"{source_of(log, shard.place)} holds offsets {held.start} to {held.stop}, but its shard needs "
+            f"{state.header.offset} to {state.progress.offset}: events have been deleted. {_START_AFRESH}"
+        )
+    async with log.reader(shard.place, state.header.offset) as reader:
+        async for records in until(reader, state.progress.offset):
+            shard.recover(records, state.journal)
+            on_progress()
+    return shard
+
+
+async def create(log: Log, partition: int, partitions: int, settings: Settings) -> Shard:
+    """A shard that will start from the first record of its partition."""
+    offset, _ = (await log.committed()).get(partition, (0, None))
+    if offset:
+        raise InputError(
+            f"{source_of(log, Place(STATE, partition))} is empty, though decisions have been made from that "
+            f"partition's events. Starting again would repeat every trigger. {_START_AFRESH}"
+        )
+    (held,) = await log.extents([Place(EVENTS, partition)])
+    header = Header(stored.VERSION, time.time_ns() // 1000, [(held.start, partitions)], held.start)
+    return Shard(log, partition, Engine(settings), header, Progress(held.start, live=False))

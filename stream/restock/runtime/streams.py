@@ -1,0 +1,35 @@
+"""What a log holds. On Kafka each stream is the topic `PREFIX.STREAM`."""
+
+from typing import Any, NamedTuple
+
+from restock.contract.decisions import Anomaly, ApprovedOrder, Trigger
+from restock.engine.shard import Raised
+
+EVENTS = "events"
+REJECTED = "rejected"
+STATE = "state"
+HANDOVER = "handover"
+POINTS = "reorder-points"
+"""Only on Kafka, which compacts it."""
+
+
+class Decisions(NamedTuple):
+    """A kind of decision. Its stream is keyed by SKU, and kept for ever."""
+
+    stream: str
+    attribute: str
+    """Of the engine's `Outcome`."""
+    type: type[Any]
+    description: str
+
+
+TRIGGERS = Decisions("reorders", "triggers", Trigger, "Order once for each.")
+ORDERS = Decisions("orders", "orders", ApprovedOrder, "What planners approved. Buy from this or the triggers.")
+ANOMALIES = Decisions("anomalies", "anomalies", Anomaly, "Spikes, drops and shifts.")
+DECISIONS = (TRIGGERS, ORDERS, ANOMALIES)
+
+JOURNALLED: dict[str, type[Any]] = {"raised": Raised}
+"""What a restore takes as it was decided, whatever the policy says by then.
+
+Each name is an attribute of `Outcome`, a parameter of `Engine.recover`, and the key of records in the state stream.
+"""
