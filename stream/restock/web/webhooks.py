@@ -77,12 +77,12 @@ async def post_webhook(vendor: Literal["shopify", "square"], request: Request, s
 
 
 async def _leave_out_exported(out: Translation, publisher: Publisher) -> None:
-    sales = {event: sold for event in out.events if (sold := _sold(event))}
-    exported = await publisher.exported(list(dict.fromkeys(sales.values())))
-    for event, sold in sales.items():
+    sales = [(event, _sold(event)) for event in out.events]
+    exported = await publisher.exported(list(dict.fromkeys(sold for _, sold in sales if sold)))
+    for event, sold in sales:
         if sold in exported:
             out.reject(0, "an export that was published covers this time at this location", event)
-    out.events = [event for event in out.events if sales.get(event) not in exported]
+    out.events = [event for event, sold in sales if sold not in exported]
 
 
 def _sold(event: Event) -> Sold | None:
