@@ -5,6 +5,7 @@ before it sends anything from it. Claims are appended to a stream with one parti
 """
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
@@ -106,8 +107,9 @@ class Handover:
             firsts = await self._appender.append({_PLACE: [(None, encode(claim), ()) for claim in part]})
             await self.read(firsts[_PLACE] + len(part))
 
-    async def exported(self, sales: Sequence[Sold], now: int) -> set[Sold]:
+    async def exported(self, sales: Sequence[Sold], now: int | None = None) -> set[Sold]:
         """Claim these sales for webhooks, and return those that an export had claimed first."""
+        now = now or time.time_ns() // 1000
         if any(self.claims.needed_for(sold, now) for sold in sales):
             self._waiting += sales
             async with self._turn:

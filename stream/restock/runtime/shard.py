@@ -10,6 +10,7 @@ from typing import Any
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import encode
+from restock.contract.redaction import used_fields
 from restock.contract.settings import Settings
 from restock.engine import snapshot
 from restock.engine.calendar import DAY, Calendar
@@ -21,8 +22,8 @@ from restock.runtime.routing import Router, Sorted
 from restock.runtime.stored import Header, Journal, Progress
 from restock.runtime.streams import DECISIONS, EVENTS, JOURNALLED, STATE
 
-QUOTED_CHARACTERS = 2000
-"""Of a rejected record. The whole of it stays among the events."""
+CAUSE_CHARACTERS = 2000
+"""A cause may quote a value of any length."""
 _START_AFRESH = "Restore it from a backup, or start afresh with history, stock and open orders"
 
 
@@ -70,7 +71,7 @@ class Shard:
             done.journal[name] += getattr(outcome, name)
         rejected = taken.rejected + [(line, cause, encode(event)) for line, cause, event in outcome.rejected]
         done.rejections += [
-            Rejection(self._source, line, cause[:QUOTED_CHARACTERS], value[:QUOTED_CHARACTERS].decode(errors="replace"))
+            Rejection(self._source, line, cause[:CAUSE_CHARACTERS], used_fields(value))
             for line, cause, value in sorted(rejected)
         ]
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Generic, TypeVar
@@ -51,7 +50,7 @@ class Publisher:
         if not sales:
             return set()
         async with self._handover.use() as handover:
-            return await handover.exported(sales, time.time_ns() // 1000)
+            return await handover.exported(sales)
 
     async def close(self) -> None:
         await asyncio.gather(self._producer.close(), self._handover.close())

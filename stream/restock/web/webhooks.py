@@ -3,15 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Literal
 
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from restock.contract.events import Event, Return, Sale
-from restock.engine.calendar import to_instant
-from restock.runtime.handover import Sold
+from restock.tills.exported import leave_out_exported
 from restock.tills.lookups import LookupFailed
 from restock.tills.shopify import Shopify
 from restock.tills.square import Square
@@ -19,7 +16,6 @@ from restock.tills.till import Till, Translation
 from restock.tills.variables import Variables
 from restock.web.answers import Json, Problem
 from restock.web.describe import json_of
-from restock.web.publisher import Publisher
 from restock.web.services import Using
 
 log = logging.getLogger(__name__)
@@ -67,25 +63,10 @@ async def post_webhook(vendor: Literal["shopify", "square"], request: Request, s
                 # It would fail again each time, and Shopify ends a subscription that keeps failing.
                 out = Translation(vendor)
                 out.reject(0, f"the webhook cannot be read: {error}", {"topic": request.headers.get("x-shopify-topic")})
-            await _leave_out_exported(out, services.publisher)
+            await leave_out_exported(out, services.publisher.exported)
             await services.publisher.send(out.events, out.rejections)
     except (LookupFailed, TimeoutError) as error:
         cause = str(error) or "the log or the vendor's API did not answer in time"
         log.error("cannot take a webhook from %s: %s", vendor, cause)
         raise HTTPException(503, f"Try again: {cause}.") from None
     return Json(Translated(len(out.events), len(out.rejections)))
-
-
-async def _leave_out_exported(out: Translation, publisher: Publisher) -> None:
-    sales = [(event, _sold(event)) for event in out.events]
-    exported = await publisher.exported(list(dict.fromkeys(sold for _, sold in sales if sold)))
-    for event, sold in sales:
-        if sold in exported:
-            out.reject(0, "an export that was published covers this time at this location", event)
-    out.events = [event for event, sold in sales if sold not in exported]
-
-
-def _sold(event: Event) -> Sold | None:
-    if isinstance(event, Sale | Return) and event.time:
-        return Sold(event.location, event.sku, to_instant(datetime.fromisoformat(event.time)))
-    return None
