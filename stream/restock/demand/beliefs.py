@@ -106,7 +106,7 @@ class Beliefs:
         zero = chance_of_zero(mean, variance, catalog.fractional)
         able = (periods > 0) & (mean > 0) & ~observation.sold_out
         occasions, active = self.factors.occasions([day], catalog), able & (predicted.absent < 0.5)
-        silent, closed = self.shops.learn(occasions, catalog.location, sold, zero, active)
+        silent, closed = self.shops.learn(occasions, catalog.location, sold, zero, active, observation.trade)
         observed = np.where(sold > 0, reading.drivers.factor[:, 0] > 0, able & ~(silent | closed)[catalog.location])
         shows = self.shelf.learn(sold, observed, (silent | closed)[catalog.location], zero)
 

@@ -38,6 +38,16 @@ class Conditions:
 
 
 @dataclass(frozen=True)
+class Trade:
+    """What is known of a period's locations beyond these series' own sales, by location code."""
+
+    elsewhere: Bools
+    """It sold series that another shard holds, so it was open."""
+    unknown: Bools
+    """Its sales have not come, so having none says nothing of demand."""
+
+
+@dataclass(frozen=True)
 class Observation:
     """One closed period."""
 
@@ -49,6 +59,7 @@ class Observation:
     """One column."""
     new_normal: Bools | None = None
     """A planner says that the period's sales are the level from now on."""
+    trade: Trade | None = None
 
 
 @dataclass(frozen=True)

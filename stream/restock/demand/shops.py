@@ -6,6 +6,7 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled, with_room
 from restock.demand.effects import OCCASIONS
+from restock.demand.inputs import Trade
 
 _SILENT_SERIES = 5
 _SILENT_EVIDENCE = math.log(1000)
@@ -30,11 +31,14 @@ class Shops:
     def usually_closed(self, occasions: Ints) -> Bools:
         return _usually_closed(self.habits, occasions)
 
-    def learn(self, occasions: Ints, location: Ints, sold: Floats, zero: Floats, active: Bools) -> tuple[Bools, Bools]:
+    def learn(
+        self, occasions: Ints, location: Ints, sold: Floats, zero: Floats, active: Bools, trade: Trade | None
+    ) -> tuple[Bools, Bools]:
         """Return the silent locations, and those closed as usual. `zero` is each row's chance of no demand."""
         closed = self.usually_closed(occasions)[:, 0]
-        empty, silent = _learn(self.habits, self.quiet, occasions, location, sold, zero, active)
-        return silent & ~closed, empty & closed
+        trade = trade or Trade(*np.zeros((2, len(closed)), np.bool_))
+        empty, silent = _learn(self.habits, self.quiet, occasions, location, sold, zero, active, ~trade.elsewhere)
+        return (silent | trade.unknown) & ~closed, empty & closed
 
 
 @compiled
@@ -52,10 +56,17 @@ def _usually_closed(habits: Table, occasions: Ints) -> Bools:
 
 @compiled
 def _learn(
-    habits: Table, quiet: Floats, occasions: Ints, location: Ints, sold: Floats, zero: Floats, active: Bools
+    habits: Table,
+    quiet: Floats,
+    occasions: Ints,
+    location: Ints,
+    sold: Floats,
+    zero: Floats,
+    active: Bools,
+    empty: Bools,
 ) -> tuple[Bools, Bools]:
     shops = occasions.shape[1]
-    empty, series, evidence = np.ones(shops, np.bool_), np.zeros(shops), np.zeros(shops)
+    series, evidence = np.zeros(shops), np.zeros(shops)
     for row in range(len(sold)):
         empty[location[row]] &= sold[row] == 0
     for row in range(len(sold)):
