@@ -94,7 +94,7 @@ def test_an_event_that_format_1_accepted_with_a_near_miss_field_stays_accepted(h
     """The state says what a released worker would have: a snapshot from before two events, and both committed."""
     home.create("events")
     home.create("state")
-    home.send(count("tea", 50), sale("tea", "before the upgrade", 3, store="north"))
+    home.send(count("tea", 50, time=days_ago(0.01).isoformat()), sale("tea", "before the upgrade", 3, store="north"))
     header = {"version": 1, "born": 0, "routing": [[0, 1]], "offset": 0}
     state = {"snapshot": header, "chunk": snapshot.dump(Engine(Settings())), "progress": {"offset": 2, "live": True}}
     for key, value in state.items():

@@ -83,11 +83,11 @@ async def test_the_clients_feed_passes_over_what_is_not_a_decision_and_logs_wher
     now = datetime.now(UTC)
     order = ApprovedOrder("PO-1", now, "main", "tea", 6, None, None, now.date(), ())
     async with AIOKafkaProducer(bootstrap_servers=kafka.broker) as producer:
-        await send_batch(producer, kafka.names.orders, [*JUNK, (encode(order), NOT_UTF8)])
+        await send_batch(producer, kafka.topic("orders"), [*JUNK, (encode(order), NOT_UTF8)])
     async with connect(kafka) as client, client.orders() as feed:
         assert await feed.poll(60) == [order]
         assert feed.positions == {0: len(JUNK) + 1}
-    assert caplog.text.count(f"{kafka.names.orders}:0") == len(JUNK)
+    assert caplog.text.count(f"{kafka.topic('orders')}:0") == len(JUNK)
 
 
 async def test_the_handover_passes_over_what_is_not_a_claim(live, kafka):

@@ -6,9 +6,10 @@ Here such a name becomes question marks, so it is ignored like any other header 
 
 import struct
 from collections.abc import Callable, Iterator
+from typing import Any
 
-from aiokafka import ConsumerRecord, codec
-from aiokafka.consumer import fetcher
+from aiokafka import AIOKafkaConsumer, codec
+from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.record.util import calc_crc32c, decode_varint
 
@@ -24,39 +25,35 @@ _DECOMPRESS: list[Callable[[bytes], bytes]] = [
 ]
 
 
-def tolerate() -> None:
-    """For every consumer in this process, since aiokafka has no hook for one. Ordinary records are read as before."""
-    fetcher.MemoryRecords, fetcher.PartitionRecords = _Batches, _Records
+def tolerate(consumer: AIOKafkaConsumer) -> None:
+    """Mend what this consumer fetches from now on, and no other. Each record is then read twice."""
+    send = consumer._client.send
+
+    async def send_and_mend(node: int, request: object, **options: object) -> Any:
+        response = await send(node, request, **options)
+        if isinstance(request, FetchRequest):
+            response.topics = [
+                (topic, [(*about, b"".join(_batches(fetched or b""))) for *about, fetched in partitions])
+                for topic, partitions in response.topics
+            ]
+        return response
+
+    consumer._client.send = send_and_mend
 
 
-class _Batches:
-    """Keeps the bytes that were fetched, which aiokafka's own class does not give back."""
-
-    def __init__(self, fetched: bytes) -> None:
-        self.fetched, batches = fetched, MemoryRecords(fetched)
-        self.has_next, self.next_batch, self.size_in_bytes = batches.has_next, batches.next_batch, batches.size_in_bytes
-
-
-class _Records(fetcher.PartitionRecords):  # type: ignore[misc]
-    _records: _Batches
-    _records_iterator: Iterator[ConsumerRecord]
-
-    def __next__(self) -> ConsumerRecord:
-        try:
-            return next(self._records_iterator)
-        except UnicodeDecodeError:
-            self._records = _Batches(b"".join(_batches_from(self._records.fetched, self.next_fetch_offset)))
-            self._records_iterator = self._unpack_records()
-            return next(self._records_iterator)
-
-
-def _batches_from(fetched: bytes, offset: int) -> Iterator[bytes]:
-    """Mended, but for any with a wrong checksum, which is left for aiokafka to refuse."""
+def _batches(fetched: bytes) -> Iterator[bytes]:
+    """One with a wrong checksum is left for aiokafka to refuse."""
     batches, end = MemoryRecords(fetched), 0
     while batch := batches.next_batch():
         start, end = end, end + _AFTER_LENGTH + struct.unpack_from(">i", fetched, end + _LENGTH)[0]
-        if batch.next_offset > offset:
-            yield _mended(fetched[start:end]) if batch.validate_crc() else fetched[start:end]
+        try:
+            if batch.validate_crc():
+                list(batch)
+        except UnicodeDecodeError:
+            yield _mended(fetched[start:end])
+        else:
+            yield fetched[start:end]
+    yield fetched[end:]
 
 
 def _mended(original: bytes) -> bytes:

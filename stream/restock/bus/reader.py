@@ -18,7 +18,6 @@ FETCH_BYTES = 2 << 20
 async def open_consumer(
     kafka: Kafka, partitions: list[TopicPartition], **options: object
 ) -> AsyncIterator[AIOKafkaConsumer]:
-    header_names.tolerate()
     consumer = AIOKafkaConsumer(**kafka.client_options(), enable_auto_commit=False, **options)
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
@@ -59,7 +58,12 @@ class Reader:
         return None if milliseconds is None else datetime.fromtimestamp(milliseconds / 1000, UTC)
 
     async def fetch(self, seconds: float) -> list[ConsumerRecord]:
-        fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000), max_records=FETCH_RECORDS)
+        try:
+            fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000), max_records=FETCH_RECORDS)
+        except UnicodeDecodeError:
+            header_names.tolerate(self._consumer)
+            self.seek(self.position)
+            return []
         self.position = await self._consumer.position(self._partition)
         records: list[ConsumerRecord] = fetched.get(self._partition, [])
         return records
@@ -72,6 +76,7 @@ class Reader:
 class Follower:
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self._consumer = consumer
+        header_names.tolerate(consumer)
 
     async def poll(self, seconds: float) -> dict[int, list[ConsumerRecord]]:
         fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
