@@ -46,15 +46,15 @@ def program(name: str) -> str:
     raise Unavailable(f"`{name}` is not on PATH: install it and try again")
 
 
-def classpath(artifact: str) -> str:
+def classpath(artifact: str, version: str = KAFKA_VERSION) -> str:
     """One of Apache Kafka's artifacts with its dependencies, fetched once for all checkouts."""
-    folder = CACHE / f"{artifact}-{KAFKA_VERSION}"
+    folder = CACHE / f"{artifact}-{version}"
     if not folder.is_dir():
         print(f"Fetching {folder.name} with Maven", file=sys.stderr)
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             pom, jars = Path(scratch, "pom.xml"), Path(scratch, "jars")
-            pom.write_text(POM.format(artifact=artifact, version=KAFKA_VERSION))
+            pom.write_text(POM.format(artifact=artifact, version=version))
             _run(
                 program("mvn"), "-B", "-q", "-f", str(pom), "dependency:copy-dependencies", f"-DoutputDirectory={jars}"
             )

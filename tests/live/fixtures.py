@@ -11,7 +11,8 @@ from scripts.install import Unavailable
 from tests.live.embedded import Embedded
 from tests.live.rig import Installation
 
-KAFKA_IMAGE = "confluentinc/cp-kafka:7.9.0"
+KAFKA_IMAGE, KAFKA_IN_THE_IMAGE = "confluentinc/cp-kafka:8.1.0", "4.1.0"
+"""Kafka 3.9.0 refuses the listeners that testcontainers sets (KAFKA-18281)."""
 REDIS_IMAGE = "redis:7.4"
 HOMES = ["sqlite", "kafka"]
 
@@ -36,13 +37,19 @@ def docker_runs():
         return False
 
 
-def start_containers(stack):
+def kafka_container():
     from testcontainers.community.kafka import KafkaContainer
-    from testcontainers.community.redis import RedisContainer
 
     kafka = KafkaContainer(KAFKA_IMAGE).with_kraft()
     for name, value in servers.SINGLE_NODE.items():
         kafka.with_env(f"KAFKA_{name.upper().replace('.', '_')}", value)
+    return kafka
+
+
+def start_containers(stack):
+    from testcontainers.community.redis import RedisContainer
+
+    kafka = kafka_container()
     stack.callback(kafka.start(timeout=120).stop)
     redis = stack.enter_context(RedisContainer(REDIS_IMAGE))
     return kafka.get_bootstrap_server(), f"redis://{redis.get_container_host_ip()}:{redis.get_exposed_port(6379)}"

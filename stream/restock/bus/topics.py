@@ -24,7 +24,8 @@ def _required(names: Names) -> dict[str, dict[str, str]]:
         names.handover: _FOR_EVER,
         names.points: {"cleanup.policy": "compact"},
         # Refuses every write. Faust would take a stray record for its table's changelog, and never finish recovering.
-        names.shards: {"max.message.bytes": "0"},
+        # Kafka would accept a limit of 0, and Redpanda does not.
+        names.shards: {"max.message.bytes": "1"},
     }
 
 
