@@ -11,6 +11,8 @@ RUN useradd --create-home --uid 10001 restock
 USER 10001
 WORKDIR /home/restock
 ENV PATH=/opt/restock/bin:$PATH NUMBA_CACHE_DIR=/home/restock/.numba
+# A volume mounted here takes this owner.
+RUN mkdir -m 700 tokens
 # Compiles the engine into the cache, so that a new container does not have to.
 RUN restock demo --out /tmp/demo && rm -r /tmp/demo
 ENTRYPOINT ["restock"]

@@ -71,7 +71,8 @@ services:
       timeout: 5s
       start_period: 120s
 
-  # Inside a container it must listen on every address, so it runs only once .env gives it tokens.
+  # Inside a container it must listen on every address, so it needs a token. Unless .env gives one, it makes its own:
+  # docker compose exec serve cat tokens/write
   serve:
     <<: *restock
     command: [serve]
@@ -79,6 +80,9 @@ services:
       <<: *servers
       RESTOCK_HOST: 0.0.0.0
       RESTOCK_PORT: 8000
+      RESTOCK_TOKEN_FILE: tokens/write
+    volumes:
+      - tokens:/home/restock/tokens
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:
@@ -89,3 +93,4 @@ services:
 
 volumes:
   kafka:
+  tokens:

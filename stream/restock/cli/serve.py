@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
@@ -29,17 +30,26 @@ def serve(
         str,
         Option(envvar="RESTOCK_HOST", help="Any but loopback needs RESTOCK_READ_TOKEN or RESTOCK_WRITE_TOKEN."),
     ] = "127.0.0.1",
+    token_file: Annotated[
+        Path | None,
+        Option(
+            envvar="RESTOCK_TOKEN_FILE", help="With no token set, keep a write token here, made at the first start."
+        ),
+    ] = None,
 ) -> None:
     """Serve the planner's page, the HTTP API and the tills' webhooks. With --data, run the engine too."""
     from restock.local.embedded import hold
     from restock.local.log import LocalLog
     from restock.web import server
     from restock.web.app import create_app
-    from restock.web.security import Tokens
+    from restock.web.security import Tokens, token_in
     from restock.web.services import Services
     from restock.web.webhooks import configured_tills
 
     tokens = Tokens(os.environ.get("RESTOCK_READ_TOKEN"), os.environ.get("RESTOCK_WRITE_TOKEN"))
+    if token_file and not tokens:
+        tokens = Tokens(write=token_in(token_file))
+        print(f"Sign in with the token in {token_file}", flush=True)
     tills = configured_tills(os.environ)
     with open_log(data, kafka, partitions, create=True) as log, ExitStack() as stack:
         if isinstance(log, LocalLog):

@@ -19,6 +19,7 @@ from restock.web.services import Services
 log = logging.getLogger(__name__)
 GUARDED: list[APIRouter] = [ingest.router, api.router, screens.router, exports.router, actions.router]
 """GET needs the right to read, and any other method the right to write."""
+_FEEDS = ("/events", "/webhooks/shopify", "/webhooks/square")
 
 
 def create_app(services: Services, tokens: Tokens) -> FastAPI:
@@ -34,7 +35,7 @@ def create_app(services: Services, tokens: Tokens) -> FastAPI:
     app = FastAPI(title="restock", version=version("restock"), lifespan=lifespan, openapi_url=None)
     app.state.services, app.state.tokens = services, tokens
     app.add_middleware(Limits)
-    app.exception_handler(401)(_ask_for_token)
+    app.exception_handler(HTTPException)(_refused)
     for failure in services.views.failures:
         app.exception_handler(failure)(_views_are_down)
     app.get("/health", summary="Whether the server runs", openapi_extra={"security": []})(_health)
@@ -50,8 +51,10 @@ async def _health() -> dict[str, str]:
     return {"status": "ok"}
 
 
-async def _ask_for_token(request: Request, error: HTTPException) -> Response:
-    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+async def _refused(request: Request, error: HTTPException) -> Response:
+    if request.method == "POST" and (path := request.scope["path"]) in _FEEDS:
+        request.app.state.services.refusals.count(path, error.status_code, error.detail)
+    if error.status_code == 401 and request.method == "GET" and "text/html" in request.headers.get("accept", ""):
         return sign_in.form()
     return await http_exception_handler(request, error)
 

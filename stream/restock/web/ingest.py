@@ -60,6 +60,7 @@ async def post_events(request: Request, services: Using) -> Response:
     if (events := decode_all(records)) is None:
         errors = list(_errors(records))
         detail = f"{len(errors):,} of {len(records):,} event(s) are not valid, so none was sent."
+        services.refusals.count("/events", 422, errors[0].cause)
         return Json(BadEvents(detail, errors), 422)
     await services.publisher.send(await _identified(events, services))
     return Json(Accepted(len(events)))

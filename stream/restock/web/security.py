@@ -6,9 +6,12 @@ shows one, or a browser that has signed in with one.
 
 import hmac
 import ipaddress
+import os
 import re
+import secrets
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from fastapi import Depends, HTTPException, Request
@@ -71,6 +74,18 @@ class Tokens:
         if expires is None or int(expires[0]) < time.time():
             return None
         return next((role for role in self._by_role if same(self.session(role, int(expires[0])), cookie)), None)
+
+
+def token_in(file: Path) -> str:
+    """The token that a file holds. If there is no such file, it is made with a new one, for this user alone."""
+    try:
+        if not (file.exists() and file.stat().st_size):
+            file.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT, 0o600), "w") as opened:
+                print(secrets.token_hex(24), file=opened)
+        return file.read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"cannot use the token file {file}: {error}") from None
 
 
 def role_of(request: Request) -> Role | None:

@@ -12,6 +12,7 @@ from restock.runtime.log import Log
 from restock.runtime.read_model import ReadModel
 from restock.tills.till import Till
 from restock.web.publisher import Publisher
+from restock.web.refusals import Refusals
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Services:
     tills: Mapping[str, Till] = field(default_factory=dict)
     embedded: bool = False
     """The runner is in this process, so the page need not speak of workers."""
+    refusals: Refusals = field(default_factory=Refusals)
 
     @cached_property
     def publisher(self) -> Publisher:

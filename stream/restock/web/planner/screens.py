@@ -132,4 +132,5 @@ async def anomalies(
 async def feeds(frame: Framed, services: Using) -> Response:
     found = await read_feeds(services.log)
     causes = Counter(rejection.cause.partition(":")[0] for _, rejection in found.rejected) if found else Counter()
-    return frame.show("feeds", feeds=found, causes=causes.most_common(8), now=datetime.now(UTC))
+    refusals = services.refusals.newest_first()
+    return frame.show("feeds", feeds=found, causes=causes.most_common(8), refusals=refusals, now=datetime.now(UTC))
