@@ -14,10 +14,12 @@ from restock.bus.producer import Appender, Ownership, open_producer
 from restock.bus.reader import Follower, Reader, extents, open_consumer, open_reader
 from restock.bus.rebuilding import Rebuilding, rebuilding
 from restock.runtime.log import Note, places_of
-from restock.runtime.records import Place
+from restock.runtime.records import RUN_OF_OFFSETS, Place
 from restock.runtime.streams import EVENTS, HANDOVER
 
 TRIM_SECONDS = 10
+_FROM_A_RESTORED_FOLDER = 1 << 60
+"""No topic has such offsets. A buyer got this position before the folder was moved to Kafka."""
 
 
 class KafkaLog:
@@ -59,7 +61,8 @@ class KafkaLog:
         async with open_consumer(self.kafka, places, **options) as consumer:
             for place in places:
                 if place.partition in positions:
-                    consumer.seek(place, positions[place.partition])
+                    position = positions[place.partition]
+                    consumer.seek(place, position % RUN_OF_OFFSETS if position > _FROM_A_RESTORED_FOLDER else position)
             yield Follower(consumer)
 
     @asynccontextmanager

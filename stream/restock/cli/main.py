@@ -7,6 +7,7 @@ import typer
 from restock.cli.allocate import allocate
 from restock.cli.backtest import backtest
 from restock.cli.demo import demo
+from restock.cli.folder import backup, move, restore
 from restock.cli.outlook import outlook
 from restock.cli.publish import publish
 from restock.cli.rebuild import rebuild
@@ -20,6 +21,8 @@ from restock.contract.errors import InputError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (demo, replay, backtest, simulate, outlook, allocate, publish, worker, serve, status, rebuild):
     app.command()(command)
+for command in (backup, restore, move):
+    app.command(rich_help_panel="Data folders")(command)
 
 
 @app.callback()

@@ -37,6 +37,10 @@ def _packed(batch: list[Record]) -> tuple[int, bytes]:
     return len(batch), bytes(cramjam.zstd.compress(msgpack.encode(batch), level=1))
 
 
+EMPTY = _packed([])[1]
+"""Stands for offsets that are skipped."""
+
+
 def unpack(first: int, time: int, packed: bytes) -> list[Unpacked]:
     records = _decode(memoryview(cramjam.zstd.decompress(packed)))
     return [Unpacked(offset, time, *record) for offset, record in enumerate(records, first)]

@@ -1,4 +1,4 @@
-"""The event log in one SQLite file. Every stream has one partition, and offsets with no gaps."""
+"""The event log in one SQLite file. Every stream has one partition."""
 
 import asyncio
 import secrets
@@ -87,8 +87,19 @@ class LocalLog:
         return read_header(batches.unpack(*rows[0])[0].value or b"").settings if rows else None
 
     def refuse_if_moved(self) -> None:
-        if moved_to := self.database.value("SELECT moved_to FROM shard"):
-            raise InputError(f"{self.folder} has been moved to {moved_to}: use that, and leave out --data")
+        if self.moved_to:
+            raise InputError(f"{self.folder} has been moved to {self.moved_to}: use that, and leave out --data")
+
+    @property
+    def moved_to(self) -> str | None:
+        """While it is set, nothing can be written."""
+        place: str | None = self.database.value("SELECT moved_to FROM shard")
+        return place
+
+    @moved_to.setter
+    def moved_to(self, place: str | None) -> None:
+        with self.database.writing() as db:
+            db.execute("UPDATE shard SET moved_to = ?", [place])
 
     async def prepare(self, *streams: str) -> dict[str, int]:
         self.refuse_if_moved()
@@ -145,7 +156,7 @@ class LocalLog:
 
     @asynccontextmanager
     async def follow(self, stream: str, positions: Mapping[int, int]) -> AsyncIterator["_Reader"]:
-        """A position past the end was reached before a backup was restored. Then all is read again, as on Kafka."""
+        """A position past the end is another log's. Then all is read, as on Kafka."""
         start = positions.get(0, 0)
         yield _Reader(self, stream, start if start <= self.end(stream) else 0)
 
@@ -217,13 +228,13 @@ class _Reader:
         self.heard_at, end = datetime.now(UTC), self._log.end(self._stream)
         records, size = list[Unpacked](), 0
         if end > self.position:
-            query = "SELECT first, milliseconds, records FROM batches WHERE stream = ? AND stop > ? ORDER BY stop"
+            query = "SELECT first, stop, milliseconds, records FROM batches WHERE stream = ? AND stop > ? ORDER BY stop"
             with closing(self._log.database.connection.execute(query, (self._stream, self.position))) as rows:
-                for first, milliseconds, packed in rows:
+                for first, stop, milliseconds, packed in rows:
                     if first > self.position:
                         raise OSError(f"offsets {self.position} to {first} of the {self._stream} have been deleted")
-                    records += (some := batches.unpack(first, milliseconds, packed)[self.position - first :])
-                    self.position, size = self.position + len(some), size + len(packed)
+                    records += batches.unpack(first, milliseconds, packed)[self.position - first :]
+                    self.position, size = stop, size + len(packed)
                     if len(records) >= FETCH_RECORDS or size >= BATCH_BYTES:
                         break
         self.lag = max(end - self.position, 0)

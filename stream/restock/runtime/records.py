@@ -20,6 +20,8 @@ SPREAD = "restock-spread"
 BATCH_BYTES = 900_000
 """Under the megabyte that a broker accepts by default."""
 LOG_APPEND_TIME = 1
+RUN_OF_OFFSETS = 1 << 32
+"""A restored data folder adds a multiple of this to the offsets of its decisions."""
 
 Headers = Sequence[tuple[str, bytes]]
 Record = tuple[bytes | None, bytes, Headers]
