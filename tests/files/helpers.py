@@ -23,3 +23,20 @@ def rejected(history):
 def daily(days, start=date(2026, 1, 5), skus="A", step=1, quantity=5, header="date,sku,quantity\n"):
     """Rows from a Monday."""
     return header + "".join(f"{start + timedelta(n * step)},{sku},{quantity}\n" for n in range(days) for sku in skus)
+
+
+def sold(history):
+    """Units by SKU, less returns."""
+    return dict(history.actuals().select("sku", "quantity").group_by("sku").sum().rows())
+
+
+def said(history):
+    return " ".join(history.reading.notes + history.reading.warnings)
+
+
+def table(header, *rows, days=3):
+    """The rows again on each of several days, from a Monday. `{}` is the date."""
+    start = date(2026, 1, 5)
+    return (
+        "\n".join([header, *(row.replace("{}", str(start + timedelta(n))) for n in range(days) for row in rows)]) + "\n"
+    )

@@ -119,10 +119,10 @@ def test_till_lines_with_no_quantity_are_one_unit_each(read):
 
 
 def test_a_quantity_under_an_unknown_header_is_never_taken_for_one_unit(read):
-    text = "date,time,item,Stück\n2026-01-02,09:05,Bun,6\n"
-    with pytest.raises(InputError, match="--column quantity=Stück"):
+    text = "date,time,item,Stk\n2026-01-02,09:05,Bun,6\n"
+    with pytest.raises(InputError, match="--column quantity=Stk"):
         read(text)
-    assert events(read(text, columns={"quantity": "stück"}), Sale)[0].quantity == 6
+    assert events(read(text, columns={"quantity": "stk"}), Sale)[0].quantity == 6
 
 
 def test_sales_is_the_quantity_unless_there_is_one_beside_it(read):

@@ -45,7 +45,7 @@ def test_a_bad_row_is_rejected_with_its_true_line_and_the_rest_go_on(read, monke
         ("", "csv", "is empty"),
         ("date,sku,qty,qty\n2026-01-05,A,1,2\n", "csv", "two different columns"),
         ("date,sku,quantity\n", "csv", "no sales"),
-        ("when,what,quantity\n2026-01-05,A,1\n", "csv", "no date column.*--column date="),
+        ("what,quantity\nA,1\n", "csv", "no date column.*--column date="),
         ("date,sku,quantity\n" + "soon,A,1\n" * 9 + "2026-01-05,A,1\n", "csv", "9 of its 10 rows.*not a date"),
         ("date,sku,quantity\n2026-01-01,A,1\n2026-02-01,A,1\n2026-03-01,A,1\n", "csv", "monthly"),
         (gzip.compress(daily(50).encode())[:-20], "csv.gz", "cannot read"),
@@ -140,3 +140,13 @@ def test_a_row_too_long_does_not_make_up_for_one_too_short(read, monkeypatch, bl
         assert sorted(causes) == [
             f"the header has 3 cells, and this row {n}" for n in ((2, 4) if "9" in extra else (2,))
         ]
+
+
+def test_a_rejected_row_holds_nothing_of_the_customer(read):
+    good = "2026-01-05,Ann Lee,ann@example.com,555-0100,A,1\n"
+    bad = [good.replace("Ann Lee", "Lee, Ann"), good.replace("Ann Lee,", ""), good.replace(",1", ",x"), '"' + good]
+    history = read("date,customer,email,phone,sku,qty\n" + good * 5 + "".join(bad))
+    event = '{"type":"sale","id":"1","sku":"A","quantity":%s,"time":"2026-01-05","email":"ann@example.com"}\n'
+    rejections = history.reading.rejected + read(event % 1 + event % '"x"', suffix="jsonl").reading.rejected
+    assert len(rejections) == 5
+    assert not any(detail in str(rejections) for detail in ("Ann", "ann@", "555-0100"))

@@ -175,13 +175,6 @@ def test_bins_add_up_but_a_row_pasted_twice_counts_once(read):
     assert [count.on_hand for count in events(history, Count)] == [8]
 
 
-def test_an_item_outside_the_contract_is_rejected_with_its_field(read):
-    history = read(daily(2, skus="AB"), items="sku,lead_time_days\nA,-3\nB,3\n")
-    ((line, cause),) = rejected(history)
-    assert (line, "lead_time_days" in cause) == (2, True)
-    assert [item.sku for item in events(history, Item)] == ["B"]
-
-
 def log_of(*events):
     line = '{"type": "%s", "id": "%d", "sku": "A", "quantity": 1, "on_hand": 1, "time": %s}\n'
     return "".join(line % (kind, n, f'"{time}"' if time else "null") for n, (kind, time) in enumerate(events))

@@ -13,7 +13,7 @@ from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError, InputWarning
 from restock.contract.settings import Settings
 from restock.files.config import read_config
-from restock.files.sources import DateOrder, DecimalMark, Sources
+from restock.files.sources import DateOrder, DecimalMark, Overlap, Sources
 from restock.report.terminal import checks
 
 _TABLES = ("stock", "open_orders", "items", "plans", "deliveries")
@@ -35,6 +35,10 @@ class Options(Spelling, total=False):
     deliveries: DataFrame | AnyPath | None
     date_order: DateOrder
     online_location: str
+    overlap: Overlap
+    till: str
+    keep: list[str]
+    leave_out: list[str]
 
     config: AnyPath | None
     period: Literal["day", "week"]
@@ -55,7 +59,7 @@ def read_options(sales: object, options: Mapping[str, Any], allowed: type = Opti
     if unknown := options.keys() - allowed.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     given = {key: plain(value) for key, value in options.items() if value is not None}
-    for key, choices in (("date_order", DateOrder), ("decimal", DecimalMark)):
+    for key, choices in (("date_order", DateOrder), ("decimal", DecimalMark), ("overlap", Overlap)):
         check_choice(key, given.get(key), choices)
     if isinstance(sales, list | tuple):
         sources = [to_source(f"sales[{n}]", each) for n, each in enumerate(sales)]

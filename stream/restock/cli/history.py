@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from restock.cli.options import option_group
 from restock.contract.errors import InputError
-from restock.files.sources import DateOrder, DecimalMark, Sources
+from restock.files.sources import DateOrder, DecimalMark, Overlap, Sources
 
 
 def _file(help: str, metavar: str | None = "FILE", envvar: str | None = None) -> Any:
@@ -33,6 +33,12 @@ def read_sources(
     online_location: Annotated[
         str | None, _file("Where a Shopify export's online orders count.", "NAME", "RESTOCK_SHOPIFY_ONLINE_LOCATION")
     ] = None,
+    overlap: Annotated[
+        Overlap | None, _file("For files of the same days: add two tills, or replace a repeat.", None)
+    ] = None,
+    till: Annotated[str | None, _file("Marks the rows as one till's, to publish another's later.", "NAME")] = None,
+    keep: Annotated[list[str] | None, _file("A status, type or item that is demand. Repeatable.", "TEXT")] = None,
+    leave_out: Annotated[list[str] | None, _file("One that is not. Repeatable.", "TEXT")] = None,
 ) -> Sources:
     columns = {}
     for pair in column or []:
@@ -41,7 +47,21 @@ def read_sources(
             raise InputError(f"--column takes FIELD=HEADER, as in sku=Artikel, not {pair!r}")
         columns[field.strip().lower()] = header.strip()
     return Sources(
-        sales, stock, open_orders, items, plans, deliveries, columns, date_order, decimal, sheet, online_location
+        sales,
+        stock,
+        open_orders,
+        items,
+        plans,
+        deliveries,
+        columns,
+        date_order,
+        decimal,
+        sheet,
+        online_location,
+        overlap,
+        till,
+        keep or (),
+        leave_out or (),
     )
 
 

@@ -1,5 +1,6 @@
 """The `restock` command."""
 
+import io
 import sys
 
 import typer
@@ -31,6 +32,8 @@ def _restock() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal may lack a character of an item's name.
     try:
         app()
     except InputError as error:

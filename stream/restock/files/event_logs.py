@@ -8,6 +8,7 @@ import polars as pl
 
 from restock.contract.errors import InputError
 from restock.contract.events import Adjustment, Closure, Delivery, Event, Item, Plan, Return, Sale, decode, encode
+from restock.contract.redaction import used_fields
 from restock.engine.calendar import Calendar
 from restock.files.formats.text import lines_of, read_blocks
 from restock.files.limits import check_bad_rows
@@ -87,7 +88,7 @@ def _decode_file(path: Path, reading: Reading) -> list[tuple[int, Event]]:
                     raise InputError(f"dated {event.time}, outside the years 1970 to 2199")
                 events.append((line, event))
             except InputError as error:
-                reading.reject(line, str(error), record.decode(errors="replace"))
+                reading.reject(line, str(error), used_fields(record))
                 check_bad_rows(path, len(reading.rejected) - before, reading.rejected[before])
     require_understood(path, len(events), reading.rejected[before:])
     reading.notes.append(f"{path.name}: {len(events):,} events.")

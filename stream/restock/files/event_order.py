@@ -61,7 +61,7 @@ def arrange(
             "demand is a first estimate, from those sales alone."
         )
     closing = [
-        *read(sources.open_orders, lists.read_open_orders, orders_arrive(sales, logged, stop)),
+        *read(reading.sources.open_orders, lists.read_open_orders, orders_arrive(sales, logged, stop)),
         *(Entry(clock, 0, item) for item in estimates),
         Entry(clock, 0, Tick()),
         *(entry for entry in counts if entry.arrival == clock),

@@ -11,11 +11,11 @@ import polars as pl
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import MAX_DAYS, MAX_SERIES, Adjustment, Batch, Count, Event, Return, Sale, Tick, encode
+from restock.contract.redaction import MAX_RECORD
 from restock.contract.settings import Settings
 from restock.engine.calendar import DAY, Calendar, to_instant
 from restock.files.event_logs import Entry, is_log, read_logs, sales_among
 from restock.files.event_order import arrange, items_in, orders_arrive
-from restock.files.formats.reader import MAX_RECORD
 from restock.files.lists.known_names import Catalogue
 from restock.files.reading import Reading, require_known_fields
 from restock.files.sales.days_covered import MONTH, Span, Stop, find_stop, midnight, midweek_starts, row_days
@@ -24,6 +24,8 @@ from restock.files.sources import Sources
 from restock.files.tables.columns import FIELDS
 
 BATCH_SIZE = 50_000
+_MAX_TILL = 200
+"""Characters, which leave room in an id for the time and the rank."""
 _decode_rows = msgspec.json.Decoder(list[Sale | Return | Adjustment]).decode
 
 
@@ -65,7 +67,7 @@ class History:
             first, last = map(int, np.searchsorted(places, [start, start + size]))
             rows = self.rows.slice(start - first, size - (last - first))
             events, arrivals, lines = (
-                _events(rows),
+                _events(rows, self.reading.sources.till),
                 rows["instant"].clip(None, self.now).to_list(),
                 rows["line"].to_list(),
             )
@@ -128,7 +130,9 @@ def read_history(
     _check_size(series.height, logged, reading)
     days_a_row = 1 if logged and settings.period == "day" else row_days(sales)
     if days_a_row == MONTH and not allow_monthly:
-        raise InputError("the sales are monthly totals: reorder points need them by day or by week")
+        raise InputError(
+            "the sales are monthly totals, which only `restock outlook` takes: reorder points need days or weeks"
+        )
     if days_a_row == 7 and settings.period == "day":
         if not follow_period:
             raise InputError("the sales are weekly totals: add --period week")
@@ -200,15 +204,16 @@ def _planning_day(
 def _check_size(series: int, logged: list[Entry], reading: Reading) -> None:
     if not series and not any(isinstance(entry.event, Count) for entry in logged):
         cause = f": line {reading.rejected[0].line}: {reading.rejected[0].cause}" if reading.rejected else ""
-        raise InputError(f"there are no sales to use in {', '.join(reading.files)}{cause}")
+        left_out = "".join(f". {note.rstrip('.')}" for note in reading.notes if ": left out " in note)
+        raise InputError(f"there are no sales to use in {', '.join(reading.files)}{cause}{left_out}")
     if series > MAX_SERIES:
         raise InputError(f"the sales hold {series:,} series (SKUs at locations): the limit is {MAX_SERIES:,}")
 
 
-def _events(rows: pl.DataFrame) -> list[Event]:
+def _events(rows: pl.DataFrame, till: str | None) -> list[Event]:
     """Going through JSON makes the objects in compiled code, and checks them against the contract."""
     if rows.is_empty():
         return []
     fields = [field for field in ("price", "promo", "in_stock") if field in rows.columns]
-    identity = pl.concat_str("time", "rank", separator="#").alias("id")
+    identity = pl.concat_str(*([pl.lit(till[:_MAX_TILL])] if till else []), "time", "rank", separator="#").alias("id")
     return [*_decode_rows(rows.select("type", "time", "location", "sku", identity, "quantity", *fields).write_json())]

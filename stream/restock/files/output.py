@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from shutil import rmtree
+from uuid import uuid4
 
 import msgspec
 import xlsxwriter
@@ -75,10 +76,14 @@ def write_files(folder: Path, files: Mapping[str, bytes], inputs: Iterable[Path]
             raise InputError(f"{path} is an input, and would be written over: move it, or choose another --out")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder, prefix=".restock-") as staging:
+        # Not tempfile's: on Windows, a file made in its private folder stays private when it is moved out.
+        (staging := folder / f".restock-{uuid4().hex}").mkdir()
+        try:
             for name, content in files.items():
-                Path(staging, name).write_bytes(content)
-            _swap(folder, Path(staging), list(files))
+                (staging / name).write_bytes(content)
+            _swap(folder, staging, list(files))
+        finally:
+            rmtree(staging, ignore_errors=True)
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error}") from None
 

@@ -3,11 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Collection
 
+import polars as pl
+
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.files.formats.reader import MAX_RECORD
+from restock.contract.redaction import MAX_RECORD
 from restock.files.sources import DateOrder, Source, Sources
-from restock.files.tables.columns import FIELDS, squash
+from restock.files.tables.cells import listed
+from restock.files.tables.columns import FIELDS, LAYOUTS, squash
 
 _LEAST_UNDERSTOOD = 0.2
 
@@ -24,6 +27,8 @@ class Reading:
         self.warnings: list[str] = []
         self.date_order: DateOrder | None = None
         """Of the last file that showed one: it stands for the next, if that shows none."""
+        self.online_location: str | None = None
+        """The name that online orders were given for want of one. Stock that no shop sells is theirs."""
         self._offsets = [0]
 
     def add_file(self, source: Source, lines: int) -> int:
@@ -40,6 +45,15 @@ class Reading:
     def reject(self, line: int, cause: str, record: str) -> None:
         self.rejected.append(Rejection(*self.locate(line), cause, record[:MAX_RECORD]))
 
+    def skip_cells(self, source: Source, lines: list[int], first_cause: str) -> None:
+        """Report bad cells of one column, whose rows were used without them. `lines` are the file's own."""
+        others = f" So were those of line(s) {listed(map(str, lines[1:]))}." if lines[1:] else ""
+        self.warnings.append(f"{source.name}, line {lines[0]}: {first_cause}. That cell was taken as empty.{others}")
+
+    def reject_sales(self, rows: pl.DataFrame, cause: str) -> None:
+        for line, *fields, quantity in rows.select("line", "time", "location", "sku", "quantity").iter_rows():
+            self.reject(line, cause, f"{','.join(fields)},{quantity:g}")
+
     def require_named_columns(self) -> None:
         """Once every file has been read: each header that the user named was in one of them."""
         for field, header in self.sources.columns.items():
@@ -48,7 +62,8 @@ class Reading:
 
 
 def require_known_fields(sources: Sources, fields: Collection[str]) -> None:
-    if unknown := [field for field in sources.columns if field not in fields]:
+    own = {f"{kind}.{field}" for kind, layout in LAYOUTS.items() for field in layout.fields}
+    if unknown := [field for field in sources.columns if field not in fields and field not in own]:
         raise InputError(f"--column: there is no field {min(unknown)!r}. The fields are {', '.join(sorted(fields))}")
 
 

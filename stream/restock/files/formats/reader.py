@@ -1,7 +1,7 @@
 """CSV, xlsx and Parquet files, and frames, as a header and a grid of cells, each row with its line in the file."""
 
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain, pairwise, product
 from pathlib import Path
 from typing import NamedTuple
@@ -15,9 +15,10 @@ from restock.files.formats.text import encoding_of, lines_of, opened, read_block
 from restock.files.formats.workbook_size import check_workbook
 from restock.files.limits import MAX_COLUMNS, MAX_ROWS, MAX_SHEET_CELLS, check_bad_rows, check_limit
 from restock.files.sources import DecimalMark, Frame, Source
+from restock.files.tables.dates import is_heading
+from restock.files.tables.periods import under_years
 
-MAX_RECORD = 1000
-"""Characters of a rejected row that are kept, to show."""
+_NOT_COPIED = "(not copied: its cells are out of place, and may be a customer's details)"
 _TITLE_ROWS = 30
 _DELIMITERS = ",;\t|"
 
@@ -32,6 +33,8 @@ class Grid(NamedTuple):
     rejected: list[Rejection]
     decimal: DecimalMark | None
     """The decimal mark that this form of file has, unless its cells show otherwise."""
+    above: Sequence[str] = ()
+    """The row just above the header."""
 
 
 def read_grid(source: Source, score: Score, sheet: str | None, short_rows: bool) -> Grid:
@@ -84,11 +87,26 @@ def _read_workbook(path: Path, score: Score, sheet: str | None) -> Grid:
     ]
     if not headers:
         raise InputError(f"{path} is empty")
-    name, n, header = max(headers, key=lambda found: score(found[2]))
-    alike = list(dict.fromkeys(other for other, _, row in headers if score(row) == score(header) > 0))
+    name, n, header = max(headers, key=lambda found: _likeness(found[2], score))
+    alike = list(dict.fromkeys(other for other, _, row in headers if score(row) >= max(score(header) - 1, 2)))
     if len(alike) > 1:
         raise InputError(f"{path} has several sheets alike ({', '.join(alike)}): choose one with --sheet")
-    return Grid(header, _numbered(sheets[name].slice(n + 1).cast(pl.Categorical), n + 2), [], "point")
+    header, n, above = _whole_header([row for other, _, row in headers if other == name], n)
+    return Grid(header, _numbered(sheets[name].slice(n + 1).cast(pl.Categorical), n + 2), [], "point", above)
+
+
+def _likeness(row: list[str], score: Score) -> tuple[int, bool]:
+    """Of two rows that score alike, one with a single cell is a title."""
+    points = score(row)
+    return points, points > 0 and sum(map(bool, row)) > 1
+
+
+def _whole_header(rows: list[list[str]], n: int) -> tuple[list[str], int, list[str]]:
+    """The header at row `n`, which may be one of two rows; the number of its last row; and the row above it."""
+    for last in (n + 1, n):
+        if 0 < last < len(rows) and (header := under_years(rows[last - 1], rows[last])):
+            return header, last, []
+    return rows[n], n, rows[n - 1] if n else []
 
 
 def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
@@ -107,7 +125,8 @@ def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
     ]
     if not headers:
         raise InputError(f"{path} is empty")
-    delimiter, n, header = max(headers, key=lambda found: score(found[2]))
+    delimiter, n, _ = max(headers, key=lambda found: _likeness(found[2], score))
+    header, n, above = _whole_header([_header_cells(line, delimiter) for line in top], n)
     while len(header) > 1 and not header[-1].strip():
         header.pop()
     dialect = _Dialect(delimiter, len(header), short_rows)
@@ -123,16 +142,16 @@ def _read_csv(path: Path, score: Score, short_rows: bool) -> Grid:
             frame, faults, done = _parse(lines, dialect, more=bool(following))
             unfinished = "".join(lines[done:])
             for at, cause in faults:
-                rejected.append(Rejection(str(path), first_line + at, cause, lines[at].strip()[:MAX_RECORD]))
+                rejected.append(Rejection(str(path), first_line + at, cause, _NOT_COPIED))
                 check_bad_rows(path, len(rejected), rejected[0])
         frames.append(frame.with_columns(pl.col("line") + first_line))
         first_line += done
-    return Grid(header, pl.concat(frames, rechunk=False), rejected, "point" if delimiter == "," else None)
+    return Grid(header, pl.concat(frames, rechunk=False), rejected, "point" if delimiter == "," else None, above)
 
 
 def _header_cells(line: str, delimiter: str) -> list[str]:
     try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:  # a cell too long to be a header
         return [""]
 
@@ -165,7 +184,7 @@ def _split_plain(block: str, dialect: _Dialect) -> pl.DataFrame | None:
 
 def _parse(block: list[str], dialect: _Dialect, more: bool) -> tuple[pl.DataFrame, list[tuple[int, str]], int]:
     """A block's rows; the place and cause of each broken one; and how many of its lines were taken."""
-    delimiter, width, short_rows = dialect
+    delimiter, width, _ = dialect
     places, cells, faults, at = [], [], [], 0
     while at < len(block):
         start = at
@@ -174,7 +193,7 @@ def _parse(block: list[str], dialect: _Dialect, more: bool) -> tuple[pl.DataFram
         )
         try:
             for row in reader:
-                if len(row) != width and (short_rows or len(row) > width) and not "".join(row[width:]).strip():
+                if len(row) != width and _can_be_fitted(row, dialect):
                     row = (row + [""] * width)[:width]
                 if len(row) == width:
                     places.append(at)
@@ -188,6 +207,12 @@ def _parse(block: list[str], dialect: _Dialect, more: bool) -> tuple[pl.DataFram
             faults.append((at, f"broken quoting: {error}"))
             at += 1
     return _frame(places, cells, width), faults, at
+
+
+def _can_be_fitted(row: list[str], dialect: _Dialect) -> bool:
+    if len(row) > dialect.width:
+        return not "".join(row[dialect.width :]).strip()
+    return dialect.short_rows or (len(row) == 1 and is_heading(row[0]))
 
 
 def _frame(places: list[int], cells: list[str], width: int) -> pl.DataFrame:

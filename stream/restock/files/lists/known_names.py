@@ -10,10 +10,11 @@ from restock.contract.errors import InputError
 from restock.contract.events import MAIN_LOCATION
 from restock.files.reading import Reading
 from restock.files.sources import Source
-from restock.files.tables.cells import spelling
+from restock.files.tables.cells import listed, spelling
 from restock.files.tables.columns import squash
 
 _SHOWN = 5
+_OR_ADD_UP = ", or add --column stock.location= if the sales are those of all of them together"
 
 
 class Catalogue:
@@ -32,6 +33,8 @@ class Catalogue:
 
         With `strict`, a file in which no location has sales is refused.
         """
+        if "location" in rows.columns:
+            rows = self._place(source, rows, reading)
         for field, what, known in (("location", "location", self._locations), ("sku", "SKU", list(self._sold_at))):
             if field not in rows.columns:
                 continue
@@ -41,7 +44,7 @@ class Catalogue:
             if strict and field == "location" and strangers and len(strangers) == len(given):
                 raise InputError(
                     f"none of the locations in {source} ({', '.join(given[:_SHOWN])}) is in the sales "
-                    f"({', '.join(known[:_SHOWN])}). Spell them alike"
+                    f"({', '.join(known[:_SHOWN])}). Spell them alike{_OR_ADD_UP * (known == [MAIN_LOCATION])}"
                 )
             if respelled:
                 rows = rows.with_columns(pl.col(field).cast(pl.String).replace(respelled))
@@ -51,6 +54,20 @@ class Catalogue:
                 )
             _report(source, what, strangers, known, reading)
         return rows
+
+    def _place(self, source: Source, rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+        """Where sales name no location, they draw on the file's only one. Online orders draw on all that is no shop."""
+        given = rows["location"].drop_nulls().unique(maintain_order=True).to_list()
+        shops = set(map(spelling, self._locations))
+        others = [name for name in given if spelling(name) not in shops]
+        place = reading.online_location
+        if place is None and self._locations == [MAIN_LOCATION] and len(given) == 1:
+            place = MAIN_LOCATION
+        if not others or place is None or spelling(place) in map(spelling, given):
+            return rows
+        said = f"{source.name}: {listed(map(repr, others))} counts at {place!r}, with the sales that name no location."
+        (reading.warnings if len(others) > 1 else reading.notes).append(said)
+        return rows.with_columns(pl.col("location").cast(pl.String).replace(others, place))
 
 
 def _respell(given: list[str], known: list[str]) -> dict[str, str]:

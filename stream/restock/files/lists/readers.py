@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,15 +12,25 @@ from restock.contract.errors import InputError
 from restock.contract.events import ITEM_SETTINGS, MAX_QUANTITY, Count, Delivery, Event, Item, Order, Plan
 from restock.files.limits import MAX_MONEY
 from restock.files.lists.known_names import Catalogue
+from restock.files.lists.layouts import prepare
 from restock.files.reading import Reading, require_understood
+from restock.files.sales.not_demand import is_service
 from restock.files.sources import Source
 from restock.files.tables import columns
 from restock.files.tables.columns import Layout
+from restock.files.tables.long_frames import map_distinct
 from restock.files.tables.table import Table
 
 UNNUMBERED = "open"
 _DATES = ("date", "due", "expires", "start", "end", "ordered", "received")
+_READ_ELSEWHERE = ("incoming",)
 _SHOWN = 5
+_RETIRED = {"archived", "discontinued", "inactive", "draft", "delisted", "obsolete", "deleted", "retired", "disabled"}
+_RETIRING: dict[str, Callable[[Any], bool]] = {
+    "status": lambda status: status.lower() in _RETIRED,
+    "item_type": is_service,
+    "discontinued": bool,
+}
 _NOT_COMING = re.compile(
     r"\b(cancel|closed|complete|received|delivered|done|fulfilled|void|rejected|deleted|draft|rfq|quot)", re.IGNORECASE
 )
@@ -88,7 +98,7 @@ def read_open_orders(source: Source, reading: Reading, catalogue: Catalogue) -> 
 
 
 def read_items(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Item]]:
-    """Of an SKU's rows that disagree, one stands whole: that with the smallest minimum order, and of those the last."""
+    """Of an SKU's rows that disagree, one stands whole: an active one, with the smallest minimum order, the last."""
     by_item: defaultdict[tuple[str | None, str], list[tuple[int, Item]]] = defaultdict(list)
     for line, item in _events(source, list(_rows(source, columns.ITEMS, reading, catalogue, False)), Item, reading):
         by_item[item.location, item.sku].append((line, item))
@@ -97,7 +107,7 @@ def read_items(source: Source, reading: Reading, catalogue: Catalogue) -> list[t
         if len({item for _, item in rows}) > 1:
             lines, outcome = ", ".join(str(reading.locate(line)[1]) for line, _ in rows[:_SHOWN]), "were combined"
             if any(len({getattr(item, name) for _, item in rows} - {None}) > 1 for name in ITEM_SETTINGS):
-                rows = [min(reversed(rows), key=lambda row: row[1].min_order or 0)]
+                rows = [min(reversed(rows), key=lambda row: (row[1].active is False, row[1].min_order or 0))]
                 outcome = f"disagree, so only line {reading.locate(rows[0][0])[1]} was used"
             repeated.append(f"{sku!r} (lines {lines} {outcome})")
         kept += rows
@@ -124,10 +134,10 @@ def read_deliveries(source: Source, reading: Reading, catalogue: Catalogue) -> l
 def _rows(source: Source, layout: Layout, reading: Reading, catalogue: Catalogue, located: bool) -> Iterator[Row]:
     """Each good row's fields. With `located`, each has a location: where the file gives none, the SKU's only one."""
     table = Table(source, layout, reading)
-    table.begin()
-    _drop_if_net(table, "received", of="quantity", headers=columns.OUTSTANDING)
-    _drop_if_net(table, "reserved", of="on_hand", headers=columns.AVAILABLE)
-    values = {field: _read_field(table, field) for field in table.columns}
+    prepare(table)
+    values = {field: _read_field(table, field) for field in table.columns if field not in _READ_ELSEWHERE}
+    if layout is columns.ITEMS:
+        values = _with_active(values)
     for first, last in (("start", "end"), ("ordered", "received")):
         if first in layout.required:
             days = [values[field].cast(pl.String).str.head(10) for field in (first, last)]
@@ -135,6 +145,8 @@ def _rows(source: Source, layout: Layout, reading: Reading, catalogue: Catalogue
     if layout is columns.STOCK:
         repeated = ~table.cells.select(pl.struct(pl.exclude("line")).is_first_distinct()).to_series()
         table.set_aside(repeated, "it repeats an earlier row")
+    if layout is columns.STOCK and "incoming" in table and reading.sources.open_orders is None:
+        reading.sources = msgspec.structs.replace(reading.sources, open_orders=source)
     frame = catalogue.match(source, table.finish(list(values.values())), reading, strict=layout is columns.STOCK)
     for row in frame.iter_rows(named=True):
         if located and row.get("location") is None:
@@ -149,12 +161,13 @@ def _rows(source: Source, layout: Layout, reading: Reading, catalogue: Catalogue
             yield row
 
 
-def _drop_if_net(table: Table, field: str, of: str, headers: str) -> None:
-    """Under one of these headers, the column `of` is already less `field`."""
-    if of in table and field in table:
-        header = columns.squash(table.header[int(table.columns[of])])
-        if header in map(columns.squash, headers.split(",")):
-            del table.columns[field]
+def _with_active(values: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """An item is not ordered if its status or a flag retires it, or if it is a service. `active` itself comes first."""
+    signs = [map_distinct(values.pop(field), test, pl.Boolean) for field, test in _RETIRING.items() if field in values]
+    if signs:
+        active = ~pl.DataFrame(signs).max_horizontal().alias("active")
+        values["active"] = values["active"].fill_null(active) if "active" in values else active
+    return values
 
 
 def _read_field(table: Table, field: str) -> pl.Series:
@@ -166,11 +179,13 @@ def _read_field(table: Table, field: str) -> pl.Series:
         return table.text(field)
     if field in ("location", "supplier"):
         return table.name(field)
-    if field in ("name", "category"):
+    if field.endswith("_days"):
+        return table.days(field)
+    if field in ("name", "category", "item_type"):
         return table.label(field)
     if field in ("service_level", "fill_rate", "promo"):
         return table.share(field)
-    if field in ("active", "backorders"):
+    if field in ("active", "backorders", "discontinued"):
         return table.flag(field)
     return table.number(field, MAX_QUANTITY if field in ("on_hand", "quantity") else MAX_MONEY)
 
@@ -178,12 +193,33 @@ def _read_field(table: Table, field: str) -> pl.Series:
 def _events(source: Source, rows: list[Row], kind: type[_E], reading: Reading) -> list[tuple[int, _E]]:
     """Check rows against the contract's limits, as an event from any other source is."""
     events, before = [], len(reading.rejected)
+    needed = {"location", *(field.name for field in msgspec.structs.fields(kind) if field.required)}
+    skipped: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
     for row in rows:
         line = row.pop("line")
         given = {field: value for field, value in row.items() if value is not None}
-        try:
-            events.append((line, msgspec.convert(given, kind)))
-        except msgspec.ValidationError as error:
-            reading.reject(line, str(error).replace("`$.", "`"), ",".join(map(str, given.values())))
+        event = _convert(given, kind)
+        if isinstance(event, str):
+            bare = {field: value for field, value in given.items() if field in needed}
+            if isinstance(cause := _convert(bare, kind), str):
+                reading.reject(line, cause, ",".join(map(str, given.values())))
+                continue
+            for field, value in given.items():
+                if isinstance(cause := _convert(bare | {field: value}, kind), str):
+                    skipped[field].append((reading.locate(line)[1], f"{field} {value!r} is not allowed ({cause})"))
+                else:
+                    bare[field] = value
+            event = msgspec.convert(bare, kind)
+        events.append((line, event))
+    for faults in skipped.values():
+        reading.skip_cells(source, [line for line, _ in faults], faults[0][1])
     require_understood(source, len(events), reading.rejected[before:])
     return events
+
+
+def _convert(fields: Row, kind: type[_E]) -> _E | str:
+    """The event, or what is wrong with it."""
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        return str(error).replace("`$.", "`")

@@ -5,22 +5,24 @@ from datetime import date, datetime
 
 import polars as pl
 
-from restock.contract.errors import InputError
 from restock.contract.events import MAIN_LOCATION, MAX_QUANTITY
 from restock.engine.calendar import Calendar, to_instant
 from restock.files.limits import MAX_MONEY
 from restock.files.reading import Reading
 from restock.files.sales.days_covered import stray_days
-from restock.files.sales.layouts import place_online_orders, reshape
+from restock.files.sales.layouts import reshape
+from restock.files.sales.not_demand import leave_out
+from restock.files.sales.overlaps import merge
+from restock.files.sales.quantities import require_units
 from restock.files.sales.row_ranks import ranked
 from restock.files.sources import Source
 from restock.files.tables import cells, dates
 from restock.files.tables.columns import SALES
 from restock.files.tables.long_frames import keep_rows, map_distinct, sort_rows
 from restock.files.tables.table import Table
+from restock.files.vendors.shopify import place_online_orders
 
 KIND = pl.Enum(["sale", "return", "adjustment"])
-_SLOT = ["location", "sku", "instant"]
 _ORDER = pl.col("instant") * 2 + (pl.col("quantity") < 0)
 """A return follows the sales of its moment, so it finds the one it cancels whichever way the file is sorted."""
 
@@ -31,11 +33,11 @@ def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
     place_online_orders(frames, reading)
     # Each is let go as it is taken, so that sorting can free its columns.
     frames = [ranked(sort_rows(_dated(frames.pop(0), calendar), _ORDER)) for _ in reading.sources.sales]
-    sales = frames.pop() if len(frames) == 1 else sort_rows(_merge(frames, reading), _ORDER)
+    sales = frames.pop() if len(frames) == 1 else ranked(sort_rows(merge(frames, reading), _ORDER))
     if strays := stray_days(sales["date"], now):
         stray = sales["date"].is_in(list(strays))
         for (day,), rows in sales.filter(stray).group_by("date"):
-            _reject(rows, strays[day], reading)
+            reading.reject_sales(rows, strays[day])
         sales = keep_rows(sales, ~stray)
     _note_offsets(sales["time"], calendar, reading)
     _note_near_twins(sales["sku"], reading)
@@ -59,10 +61,17 @@ def net_sales(sales: pl.DataFrame, period_days: int) -> pl.DataFrame:
     )
 
 
+def prepare(table: Table) -> None:
+    """Leave a table of sales with a row for each, or say all that it lacks."""
+    reshape(table)
+    require_units(table)
+    table.begin()
+
+
 def _read_file(source: Source, reading: Reading) -> pl.DataFrame:
     table = Table(source, SALES, reading)
-    reshape(table)
-    table.begin()
+    prepare(table)
+    is_return = leave_out(table)
     time = table.time("date").alias("time")
     if "time" in table:
         clock = table.read("time", dates.read_clock, pl.String)
@@ -74,8 +83,10 @@ def _read_file(source: Source, reading: Reading) -> pl.DataFrame:
     if "quantity" in table:
         quantity = table.number("quantity", MAX_QUANTITY, required=True)
     else:
-        _require_till_lines(table, time)
+        table.note("it has no quantity column, so each row is one unit.")
         quantity = pl.repeat(1.0, len(time), eager=True).alias("quantity")
+    if is_return.any():
+        quantity = (-quantity.abs()).zip_with(is_return, quantity)
     values += [quantity, *_price(table, quantity)]
     readers = {"promo": table.share, "in_stock": table.flag, "category": table.label, "name": table.label}
     values += [read(field) for field, read in readers.items() if field in table]
@@ -83,7 +94,12 @@ def _read_file(source: Source, reading: Reading) -> pl.DataFrame:
         values.append((~table.flag("out_of_stock")).alias("in_stock"))
     if reading.sources.tickets and "ticket" in table:
         values.append(table.label("ticket"))
-    del time, quantity
+    if len(reading.sources.sales) > 1:
+        witnesses = {"till": "till", "ticket": "receipt"}
+        values += [table.label(field).alias(name) for field, name in witnesses.items() if field in table]
+    else:
+        table.columns.pop("till", None)
+    del time, quantity, is_return
     frame = table.finish(values)
     return frame if "location" in table else frame.with_columns(location=pl.lit(MAIN_LOCATION, pl.Categorical))
 
@@ -99,26 +115,6 @@ def _price(table: Table, quantity: pl.Series) -> list[pl.Series]:
         return []
     table.reject((price < 0) & (quantity > 0), "a negative price for a positive quantity: neither a sale nor a return")
     return [(price.abs() if (price < 0).any() else price).alias("price")]
-
-
-def _require_till_lines(table: Table, time: pl.Series) -> None:
-    """A row may stand for one unit only where the rows are till lines, and no other column could be the quantity."""
-    if table.reading.sources.columns.get("quantity") != "":
-        numeric = [
-            header
-            for name, header in table.unused().items()
-            if any(cells.readings(str(cell)) and not cells.is_money(cell) for cell in table.cells[name].head(20))
-        ]
-        timed = any("T" in text for text in time.unique().drop_nulls())
-        repeats = table.cells.select(
-            table.columns[f] for f in ("date", "location", "sku") if f in table
-        ).is_duplicated()
-        if numeric or not (timed or "ticket" in table or repeats.any()):
-            raise InputError(
-                f"{table.source} has no quantity column. Name it with --column quantity={(numeric or ['HEADER'])[0]}, "
-                "or add --column quantity= if each row is one unit"
-            )
-    table.reading.notes.append(f"{table.source.name} has no quantity column: each row is one unit.")
 
 
 def _dated(frame: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
@@ -140,25 +136,6 @@ def _in_zone(times: pl.Series, location: str | None, calendar: Calendar) -> tupl
     return map_distinct(times, lambda text: calendar.instant(text, location), pl.Int64), map_distinct(
         times, day, pl.Date
     )
-
-
-def _merge(frames: list[pl.DataFrame], reading: Reading) -> pl.DataFrame:
-    """Count once what several exports hold. Where they differ, the one that reaches further is believed."""
-    frames = sorted(frames, key=lambda frame: frame.select(pl.col("instant").max().fill_null(0)).item())
-    sales = pl.concat(frames, how="diagonal")
-    key = [*_SLOT, "rank"]
-    kept = sales.select(pl.struct(key).is_last_distinct()).to_series()
-    sales, repeats = sales.filter(kept), sales.filter(~kept)
-    differing = repeats.join(sales, on=[*key, "quantity"], how="anti")
-    _reject(differing, "another file has a different quantity for this SKU and time", reading)
-    if repeats.height:
-        reading.notes.append(f"{repeats.height:,} rows are in more than one file, and count once.")
-    return sales
-
-
-def _reject(rows: pl.DataFrame, cause: str, reading: Reading) -> None:
-    for line, time, location, sku, quantity in rows.select("line", "time", "location", "sku", "quantity").iter_rows():
-        reading.reject(line, cause, f"{time},{location},{sku},{quantity:g}")
 
 
 def _note_offsets(times: pl.Series, calendar: Calendar, reading: Reading) -> None:

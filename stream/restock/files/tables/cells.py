@@ -13,7 +13,10 @@ _NOTHING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "no
 _YES = {"1", "1.0", "true", "t", "yes", "y", "x", "oui", "vrai", "ja", "wahr", "si", "sí", "active", "on"}
 _NO = {"0", "0.0", "false", "f", "no", "n", "non", "faux", "nein", "falsch", "inactive", "off"}
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\u200e\u200f\ufeff]")
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]|'+\d[\d.-]*$")
+"""What a `'` in front keeps as text in a spreadsheet: a formula, or digits such as Shopify's `'00123`."""
+_DAYS = re.compile(r"(.*?)\s*(?:(d|days?)|(w|wks?|weeks?))?\.?", re.IGNORECASE | re.DOTALL)
+_SHOWN = 5
 _CURRENCY = re.compile(r"(?:US|CA|AU|NZ|[ACR])?[$€£¥₹₩₽₺]|USD|EUR|GBP|CAD|AUD|NZD|CHF|JPY|INR|[SND][EOK]K|PLN|kr\.?|zł")
 _GROUP_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 _PLAIN = re.compile(r"-?[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")
@@ -60,6 +63,27 @@ def read_label(cell: object) -> str | None:
 def spelling(name: str) -> str:
     """What two ways of typing one name have in common."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
+def without_accents(text: str) -> str:
+    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+
+
+def without_currency(text: str) -> str:
+    return _CURRENCY.sub(" ", text)
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few, for a message."""
+    names = list(names)
+    return ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else "")
+
+
+def split_days(cell: str) -> tuple[str, int | None]:
+    """The number of `14 days` or `2 weeks`, and the days in its unit, if it has one."""
+    parts = _DAYS.fullmatch(cell.strip()[:MAX_TEXT])
+    assert parts
+    return parts[1], 1 if parts[2] else 7 if parts[3] else None
 
 
 def read_flag(cell: object) -> bool | None:

@@ -2,11 +2,23 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from restock.contract.events import ITEM_SETTINGS, MAX_TEXT
+from restock.contract.events import ITEM_SETTINGS
+
+Holds = Literal["dates", "clocks", "numbers", "money", "days", "text"]
+
+
+class Clue(NamedTuple):
+    """How to know a field's column under a header that is not listed. The words are those of `header_words`."""
+
+    holds: Holds
+    words: str = "-"
+    """Sets of words, the surest first. The header must have all of one set. `?` is any unknown word."""
+    beside: str = ""
+    """The other words that it may have."""
 
 
 class Layout(NamedTuple):
@@ -17,6 +29,7 @@ class Layout(NamedTuple):
     required: tuple[str, ...]
     typed: bool = True
     """It may be typed by hand, so a row may leave out its last cells. In an export, a short row is a broken one."""
+    clues: Mapping[str, Clue] = {}
 
 
 _SERIES = {
@@ -27,6 +40,17 @@ _SERIES = {
     "location": "location id, location name, store, store id, store code, store number, store no, store nbr,"
     "store name, shop, shop id, shop name, branch, branch id, site, site id, outlet, warehouse, filiale, magasin",
 }
+_SERIES_CLUES = {
+    "sku": Clue("text", "sku, sku code, sku ?, item code, item name, item, item code ?", "item order line sale sold"),
+    "location": Clue("text", "location code, location name, location", "order sale stock"),
+}
+_ITEM_CLUES = {
+    "name": Clue("text", "item name, sku name", "order line sold"),
+    "category": Clue("text", "category name, category", "item code order line"),
+    "price": Clue("money", "unit price, sale price, price", "item sale order line net currency sold current"),
+}
+VAGUE = {"sales", "y", "period", "time"}
+"""Usual names that give way to a plainer header: beside `transaction_qty`, `sales` is money."""
 _NAME = "lineitem name, item name, product name, product title, description, item description, item, product, article"
 _CATEGORY = "product category, item category, category name, product type, department, dept, dept id, cat id, family"
 _QUANTITY = (
@@ -39,8 +63,6 @@ _PROMO = "promotion, on promotion, on promo, is promo, promo flag"
 _EXPIRES = "expiry, expiry date, expiration, expiration date, expires on, best before, use by, sell by, mhd, dlc"
 OUTSTANDING = "outstanding, outstanding qty, outstanding quantity, open quantity, open qty, remaining, on order"
 """Quantities of an order from which what has been received is already taken."""
-AVAILABLE = "available"
-"""Stock from which what is reserved is already taken."""
 
 SALES = Layout(
     "sales",
@@ -60,9 +82,29 @@ SALES = Layout(
         "name": _NAME,
         "ticket": "ticket number, ticket id, ticket no, invoice no, invoice, invoice number, receipt,"
         "receipt number, receipt no, receipt id, transaction id, transaction, order id, order number, order no, order",
+        "till": "till id, till no, register, register id, register name, terminal, terminal id, device, device id,"
+        "device name, pos id, kasse, caisse",
+        "status": "order status, financial status",
     },
     ("date", "sku"),
     typed=False,
+    clues={
+        **_SERIES_CLUES,
+        **_ITEM_CLUES,
+        "date": Clue(
+            "dates",
+            "date sale, date order, date, date order ?, date ?, day, week, month year, month",
+            "line code sold time",
+        ),
+        "time": Clue("clocks", "time", "sale order day"),
+        "quantity": Clue(
+            "numbers",
+            "quantity sold, quantity, sold, sold code, quantity code, quantity ?, sold ?, quantity delivery, unit sale",
+            "item sale order line total net day week",
+        ),
+        "amount": Clue("money", "amount, total sale, net sale, total price", "sale total net currency line item"),
+        "ticket": Clue("text", "order code", "sale"),
+    },
 )
 STOCK = Layout(
     "stock",
@@ -74,8 +116,22 @@ STOCK = Layout(
         "date": "count date, counted at, counted on, as of, stock date, timestamp, datum, time",
         "expires": _EXPIRES,
         "reserved": "reserved quantity, reserved qty, qty reserved, committed, allocated",
+        "available": "",
+        "incoming": "on order, qty on order, quantity on order, on order qty, incoming quantity",
     },
     ("sku", "on_hand"),
+    clues={
+        **_SERIES_CLUES,
+        "on_hand": Clue(
+            "numbers",
+            "hand, hand stock, stock, available, available stock, quantity",
+            "quantity item current total unit",
+        ),
+        "date": Clue("dates", "date", "stock quantity current time"),
+        "expires": Clue("dates", "expiry", "date item"),
+        "available": Clue("numbers", "available", "quantity stock sale"),
+        "incoming": Clue("numbers"),
+    },
 )
 OPEN_ORDERS = Layout(
     "open orders",
@@ -88,6 +144,12 @@ OPEN_ORDERS = Layout(
         "order_id": "po, po number, po no, purchase order, order number, order no, order",
     },
     ("sku", "quantity"),
+    clues={
+        **_SERIES_CLUES,
+        "quantity": Clue("numbers", "quantity order, quantity", "item line total"),
+        "due": Clue("dates", "due, due delivery, delivery date", "date order line"),
+        "order_id": Clue("text", "order code"),
+    },
 )
 ITEMS = Layout(
     "items",
@@ -111,8 +173,20 @@ ITEMS = Layout(
         "category": _CATEGORY,
         "name": _NAME,
         "active": "is active",
+        "status": "item status, product status",
+        "discontinued": "archived, is discontinued, inactive",
+        "item_type": "",
     },
     ("sku",),
+    clues={
+        **_SERIES_CLUES,
+        **_ITEM_CLUES,
+        "lead_time_days": Clue("days", "lead", "time day week supplier delivery order current"),
+        "pack_size": Clue("numbers", "pack size, pack quantity, order size", "unit item supplier"),
+        "min_order": Clue("numbers", "minimum order", "quantity unit supplier"),
+        "unit_cost": Clue("money", "unit cost, cost", "item price current supplier currency net"),
+        "supplier": Clue("text", "supplier name, supplier", "current item"),
+    },
 )
 PLANS = Layout(
     "plans",
@@ -126,6 +200,7 @@ PLANS = Layout(
         "daily_demand": "demand per day, daily forecast",
     },
     ("sku", "start", "end"),
+    clues=_SERIES_CLUES,
 )
 DELIVERIES = Layout(
     "deliveries",
@@ -135,35 +210,14 @@ DELIVERIES = Layout(
         "received": "received date, received on, received at, date received, delivered, delivery date, receipt date",
     },
     ("sku", "ordered", "received"),
+    clues=_SERIES_CLUES,
 )
-FIELDS = {field for layout in (SALES, STOCK, OPEN_ORDERS, ITEMS, PLANS, DELIVERIES) for field in layout.fields}
+LAYOUTS = {layout.kind.replace(" ", "_"): layout for layout in (SALES, STOCK, OPEN_ORDERS, ITEMS, PLANS, DELIVERIES)}
+"""By the field of `Sources` that holds such a file."""
+FIELDS = {field for layout in LAYOUTS.values() for field in layout.fields}
 
 
 @lru_cache(maxsize=4096)
 def squash(header: str) -> str:
     """A header without its case, accents, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", header).casefold())
-
-
-def match_columns(header: list[str], layout: Layout, named: dict[str, str]) -> dict[str, int]:
-    """The position of each field that the header has. `named` is the user's word, and comes first."""
-    header = [cell[:MAX_TEXT] for cell in header]
-    whole = [squash(cell) for cell in header]
-    unitless = [squash(re.sub(r"[(\[](?!week|month).*[)\]]", "", cell, flags=re.IGNORECASE)) for cell in header]
-    found = {
-        field: whole.index(squash(name))
-        for field, name in named.items()
-        if name and field in layout.fields and squash(name) in whole
-    }
-    places = defaultdict(list)
-    for n, names in enumerate(zip(whole, unitless, strict=True)):
-        for name in set(names):
-            places[name].append(n)
-    for field, usual in layout.fields.items():
-        if field in found or named.get(field) == "":
-            continue
-        for name in filter(None, map(squash, (field, *usual.split(",")))):
-            if free := [n for n in places[name] if n not in found.values()]:
-                found[field] = free[0]
-                break
-    return found

@@ -19,6 +19,10 @@ _CLOCK = re.compile(
     r"\s*(?:(Z|UTC|GMT)?([+-]\d\d(?::?\d\d)?)?)",
     re.IGNORECASE,
 )
+_MONTH = re.compile(
+    r"((?:19|20)\d\d)(?:[-/]|-?M| (?=\D))(\d\d?|[A-Za-z]+)|(\d\d?(?=[-/])|[A-Za-z]+)[-/ ]?((?:19|20)\d\d)"
+)
+_NAMES = parser.parserinfo()
 _SERIAL = re.compile(r"[2-6]\d{4}(?:[.,]\d+)?")
 _PART_OF_DAY = re.compile(r"0[.,]\d+")
 _UNIX = re.compile(r"(1\d{9})(?:\d{3})?")
@@ -31,21 +35,32 @@ def _split(cell: object) -> tuple[str, str | None]:
     return parts[1], parts[2]
 
 
+def month_number(name: str) -> int | None:
+    return _NAMES.month(name.strip(" .-"))
+
+
+def full_year(digits: str) -> int:
+    return int(digits) + (0 if len(digits) == 4 else 2000 if int(digits) < 70 else 1900)
+
+
 @lru_cache(maxsize=65536)
 def _readings(text: str) -> dict[DateOrder, date]:
-    """The date under each order of day, month and year that fits it."""
+    """The date under each order of day, month and year that fits it. A month stands for its first day."""
     found: dict[DateOrder, date] = {}
     if numbers := _THREE_NUMBERS.fullmatch(text):
         a, separator, b, c = numbers.groups()
         orders: dict[DateOrder, tuple[str, str, str]] = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
         for order, (year, month, day) in orders.items():
             if len(year) in (2, 4) and not (order == "ymd" and separator == "." and len(year) == 2):
-                century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
                 with suppress(ValueError):
-                    found[order] = date(century + int(year), int(month), int(day))
+                    found[order] = date(full_year(year), int(month), int(day))
         return found
     with suppress(ValueError):
         return {"ymd": date.fromisoformat(text)}
+    if parts := _MONTH.fullmatch(text):
+        year, name = parts[1] or parts[4], parts[2] or parts[3]
+        with suppress(ValueError):
+            return {"ymd": date(int(year), int(name) if name.isdigit() else month_number(name) or 0, 1)}
     if len(text) < 40 and re.search("[A-Za-z]{3}", text):
         with suppress(ValueError, OverflowError):
             # dateutil fills in what is missing, so a whole date is one that two different defaults agree on.
@@ -81,6 +96,37 @@ def date_order(cells: Iterable[object], told: DateOrder | None) -> DateOrder | N
 
 def is_date(cell: str) -> bool:
     return bool(_readings(_split(cell)[0]))
+
+
+def is_written(cell: str) -> bool:
+    """Whether it is a date that could be nothing else: `20260105` could be an order's number."""
+    return not cell.isdigit() and is_date(cell)
+
+
+def unlabelled(cell: str) -> str:
+    """`Date: 6 Jan 2026` without its label."""
+    return re.sub(r"^[^\W\d]+\s*:\s*", "", cell.strip())
+
+
+def is_heading(cell: str) -> bool:
+    """Whether it could stand above a day's rows."""
+    return is_written(unlabelled(cell))
+
+
+def is_time(cell: str) -> bool:
+    """Whether `read_time` takes it."""
+    return is_date(cell) or bool(_SERIAL.fullmatch(cell) or _UNIX.fullmatch(cell))
+
+
+def has_clock(cell: str) -> bool:
+    """Whether a date has a time of day other than midnight."""
+    with suppress(ValueError):
+        return "T" in (read_time(cell, "dmy") or "")
+    return bool((_split(cell)[1] or "").strip("0: "))
+
+
+def is_clock(cell: str) -> bool:
+    return bool(_CLOCK.fullmatch(cell) or _PART_OF_DAY.fullmatch(cell))
 
 
 def read_clock(cell: object) -> str | None:

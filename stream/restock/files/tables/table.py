@@ -1,9 +1,9 @@
-"""A file's rows, read field by field. A bad cell rejects its row, and the rest go on."""
+"""A file's rows, read field by field. A bad cell costs its row if the row needs it, and otherwise only itself."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from functools import reduce
-from operator import and_, or_
+from operator import and_
 from typing import Any
 
 import polars as pl
@@ -11,102 +11,84 @@ import polars as pl
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import MAX_SERIES
-from restock.files.formats.reader import MAX_RECORD, read_grid
+from restock.contract.redaction import MAX_RECORD
 from restock.files.limits import check_bad_rows, check_limit
 from restock.files.reading import Reading, require_understood
 from restock.files.sources import DecimalMark, Source
 from restock.files.tables import cells, dates
-from restock.files.tables.columns import Layout, match_columns
+from restock.files.tables.columns import Layout
+from restock.files.tables.header_words import meanings
 from restock.files.tables.long_frames import keep_rows, map_distinct
+from restock.files.tables.sheet import Sheet
 
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 _NUMERIC = ("quantity", "price", "amount", "on_hand", "unit_cost", "holding_cost", "service_level", "uplift")
+_PLACE_AND_TIME = ("location", "date")
+"""A file need not have them. But without its own, a row would count at the wrong shop or on the wrong day."""
+_LEAST_FOR_A_BAD_COLUMN = 5
+_UNUSED_SHOWN = 8
 
 
-class Table:
-    """The rows of one file. `columns` says which column of `cells` holds each field."""
+class Table(Sheet):
+    """Call `begin` once the sheet has its shape, then read each field, then `finish`."""
 
     def __init__(self, source: Source, layout: Layout, reading: Reading) -> None:
-        self.source, self.layout, self.reading = source, layout, reading
-        named = reading.sources.columns
-        grid = read_grid(
-            source, lambda row: len(match_columns(row, layout, named)), reading.sources.sheet, layout.typed
-        )
-        self.header = [cell.strip() for cell in grid.header]
-        self.columns = {field: str(n) for field, n in match_columns(grid.header, layout, named).items()}
-        self.cells = grid.cells
-        self._rejected = grid.rejected
-        self._usual_mark = grid.decimal
+        super().__init__(source, layout, reading)
         self._offset = reading.add_file(source, self.cells["line"][-1] if self.cells.height else 0)
         self._good = pl.Series(dtype=pl.Boolean)
-        reading.headers += self.header
         for field in self.columns.keys() & {"location", "sku"}:
             check_limit(source, self.cells[self.columns[field]].n_unique(), MAX_SERIES, "series (SKUs at locations)")
 
-    def __contains__(self, field: str) -> bool:
-        return field in self.columns
-
-    def distinct(self, field: str) -> list[Any]:
-        return (
-            self.cells[self.columns[field]].unique(maintain_order=True).drop_nulls().to_list() if field in self else []
-        )
-
-    def unused(self) -> dict[str, str]:
-        """The header of each column that holds no field."""
-        return {str(n): name for n, name in enumerate(self.header) if name and str(n) not in self.columns.values()}
-
     def begin(self) -> None:
         """Check that the needed columns are there, and set aside blank rows, repeated headers and totals."""
-        for field in self.layout.required:
-            if field not in self:
-                found = ", ".join(filter(None, self.header))[:300]
-                raise InputError(
-                    f"{self.source} has no {field} column. Its headers are: {found!r}. "
-                    f"Name the right one with --column {field}=HEADER"
-                )
-        for field, name in list(self.columns.items()):
-            header = self.header[int(name)] if name.isdigit() else None
-            if any(
-                other == header and not self.cells[n].equals(self.cells[name]) for n, other in self.unused().items()
-            ):
-                raise InputError(f"{self.source} has two different columns called {header!r}: rename one")
-            if field == "location" and not any(str(cell).strip() for cell in self.distinct(field)):
-                del self.columns[field]
+        self.require_columns()
+        if "location" in self and self.blank("location").all():
+            del self.columns["location"]
         titles = set(filter(None, self.header))
-        blank = reduce(and_, self._where(self.columns, lambda cell: not cell.strip(), missing=True))
-        repeated = reduce(and_, self._where(self.layout.required, lambda cell: cell.strip("\ufeff ") in titles))
+        blank = reduce(and_, map(self.blank, self.columns))
+        needed = [self.columns[field] for field in self.layout.required]
+        repeated = reduce(and_, (self.where(name, lambda cell: cell.strip("\ufeff ") in titles) for name in needed))
         self._good = ~(blank | repeated)
-        totals = self._where(("date", "location", "sku"), lambda cell: bool(_TOTAL.fullmatch(cell.strip())))
-        self.set_aside(reduce(or_, totals), "a row of totals")
+        keys = [self.columns[field] for field in ("date", "location", "sku") if field in self]
+        self.set_aside(self.where_any(keys, lambda cell: bool(_TOTAL.fullmatch(cell.strip()))), "a row of totals")
 
-    def _where(self, fields: Iterable[str], test: Callable[[str], bool], missing: bool = False) -> Iterator[pl.Series]:
-        for field in fields:
-            if field in self:
-                column = self.cells[self.columns[field]]
-                hits = [cell for cell in self.distinct(field) if isinstance(cell, str) and test(cell)]
-                yield column.is_in(hits).fill_null(missing) if hits else column.is_null() & missing
+    def leave_out(self, rows: pl.Series) -> pl.Series:
+        """Drop rows without a record of each. Return those of them that were still in."""
+        rows = rows.fill_null(False) & self._good
+        self._good &= ~rows
+        return rows
 
     def _take(self, rows: pl.Series, cause: Callable[[dict[str, Any]], str]) -> list[Rejection]:
-        rows = rows.fill_null(False) & self._good
-        if not rows.any():
+        """A rejection holds the cells of the fields, and none of the other columns: those may be about a customer."""
+        if not (rows := self.leave_out(rows)).any():
             return []
-        self._good &= ~rows
         shown = sorted(set(self.columns.values()), key=lambda name: (len(name), name))
 
         def rejection(row: dict[str, Any]) -> Rejection:
             record = ",".join("" if row[name] is None else str(row[name])[:MAX_RECORD] for name in shown)
             return Rejection(str(self.source), row["line"], cause(row), record[:MAX_RECORD])
 
-        taken = self.cells.filter(rows)
-        check_bad_rows(self.source, len(self._rejected) + taken.height, rejection(taken.row(0, named=True)))
+        taken = self.cells.select("line", *shown).filter(rows)
+        check_bad_rows(self.source, len(self.rejected) + taken.height, rejection(taken.row(0, named=True)))
         return [rejection(row) for row in taken.iter_rows(named=True)]
 
     def reject(self, rows: pl.Series, cause: str) -> None:
-        self._rejected += self._take(rows, lambda _: cause)
+        self.rejected += self._take(rows, lambda _: cause)
 
     def set_aside(self, rows: pl.Series, cause: str) -> None:
         """Leave out rows that are understood, and so say nothing against the file."""
         self.reading.rejected += self._take(rows, lambda _: cause)
+
+    def _skip_cells(self, field: str, bad: pl.Series, faults: dict[Any, str]) -> None:
+        """Report the cells that are taken as empty. A list in which a setting is nearly always bad is refused."""
+        rows = self.cells.select("line", self.columns[field]).filter(bad.fill_null(False) & self._good)
+        if rows.is_empty():
+            return
+        line, cell = rows.row(0)
+        if self.layout.typed and rows.height >= _LEAST_FOR_A_BAD_COLUMN:
+            example = Rejection(str(self.source), line, faults[cell], "")
+            require_understood(self.source, int(self._good.sum()) - rows.height, [example] * rows.height)
+        self.reading.skip_cells(self.source, rows["line"].to_list(), faults[cell])
 
     def read(self, field: str, reader: Callable[[Any], Any], dtype: Any, required: bool = False) -> pl.Series:
         name = self.columns[field]
@@ -124,11 +106,14 @@ class Table:
                 raise InputError(f"{self.source}, line {line}: {field} {cell!r} {error}") from None
 
         parsed = map_distinct(column, read_cell, dtype)
+        required = required or field in self.layout.required
         if faults:
-            self._rejected += self._take(
-                map_distinct(column, faults.__contains__, pl.Boolean), lambda row: faults[row[name]]
-            )
-        if required or field in self.layout.required:
+            bad = map_distinct(column, faults.__contains__, pl.Boolean)
+            if required or field in _PLACE_AND_TIME:
+                self.rejected += self._take(bad, lambda row: faults[row[name]])
+            else:
+                self._skip_cells(field, bad, faults)
+        if required:
             self.reject(parsed.is_null(), f"no {field}")
         return parsed
 
@@ -156,7 +141,7 @@ class Table:
             self.reading.sources.decimal
             or cells.decimal_mark(self.distinct(field))
             or cells.decimal_mark(cell for other in _NUMERIC for cell in self.distinct(other))
-            or self._usual_mark
+            or self.usual_mark
         )
 
     def number(self, field: str, limit: float, required: bool = False) -> pl.Series:
@@ -169,6 +154,17 @@ class Table:
             return value
 
         return self.read(field, read, pl.Float64, required)
+
+    def days(self, field: str) -> pl.Series:
+        """A number of days, written as one or as `2 weeks`. A header such as `Lead time (weeks)` gives the unit too."""
+        usual, mark = 7 if "week" in meanings(self.title(field)) else 1, self._mark(field)
+
+        def read(cell: Any) -> float | None:
+            number, unit = cells.split_days(cell) if isinstance(cell, str) else (cell, None)
+            value = cells.read_number(number, mark)
+            return None if value is None else value * (unit or usual)
+
+        return self.read(field, read, pl.Float64)
 
     def share(self, field: str) -> pl.Series:
         """A number from 0 to 1, written as one, as a percentage, or as yes or no."""
@@ -200,15 +196,13 @@ class Table:
         frame = pl.DataFrame([line, *values])
         del self.cells, line, values[:]
         frame = keep_rows(frame, self._good)
-        require_understood(self.source, frame.height, self._rejected)
-        self.reading.rejected += self._rejected
-        how = [
-            field if self.header[int(name)].lower() == field else f"{field} from {self.header[int(name)]!r}"
-            for field, name in self.columns.items()
-            if name.isdigit()
-        ]
+        require_understood(self.source, frame.height, self.rejected)
+        self.reading.rejected += self.rejected
+        how = [field if title.lower() == field else f"{field} from {title!r}" for field, title in self.chosen().items()]
         unused = list(self.unused().values())
-        ignored = f" Not used: {', '.join(unused[:8])}{'…' * (len(unused) > 8)}." if unused else ""
+        ignored = (
+            f" Not used: {', '.join(unused[:_UNUSED_SHOWN])}{'…' * (len(unused) > _UNUSED_SHOWN)}." if unused else ""
+        )
         self.reading.notes.append(
             f"{self.source.name}: {frame.height:,} rows of {self.layout.kind}, with {', '.join(how)}.{ignored}"
         )

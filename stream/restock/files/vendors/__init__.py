@@ -1,0 +1,1 @@
+"""The exports of Shopify and Square, which are read as they come."""
