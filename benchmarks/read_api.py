@@ -29,6 +29,7 @@ from restock.engine.calendar import to_instant
 from restock.engine.shard import Engine
 from restock.runtime.cards import SLICE, packed
 from restock.runtime.read_model import Pulse, Slice, point_key
+from restock.views.points import changed_points
 from scripts import servers
 from tests.web.serving import serving
 
@@ -57,8 +58,8 @@ def learn() -> Engine:
 
 
 async def fill(url: str, engine: Engine) -> None:
-    points, began = engine.points(), time.process_time()
-    slices = [packed(engine.state, np.arange(at, at + SLICE)) for at in range(0, len(points), SLICE)]
+    points, began = changed_points(engine), time.process_time()
+    slices = [packed(engine, np.arange(at, at + SLICE)) for at in range(0, len(points), SLICE)]
     print(f"A card takes {1000 * (time.process_time() - began) / len(points):.2f} ms of CPU to make.")
     pulse = Pulse(NOW, 1, 0, NOW, NOW.date(), COPIES * len(points), 0, [])
     async with cache.connect(url) as redis:

@@ -18,11 +18,10 @@ import pytest
 from msgspec import inspect
 
 from restock.contract.errors import InputError
-from restock.contract.events import Batch, Event, Sale, Tick, decode, encode
+from restock.contract.events import ITEM_SETTINGS, Batch, Event, Sale, Tick, decode, encode
 from restock.contract.settings import Location, Settings
 from restock.engine import snapshot
 from restock.engine.calendar import DAY, to_datetime, to_instant
-from restock.engine.cards import Card
 from restock.engine.shard import Engine
 from restock.files.history import read_history
 from restock.files.output import to_xlsx
@@ -31,6 +30,11 @@ from restock.report.series_charts import sales_chart, stock_chart
 from restock.runtime.cards import packed
 from restock.runtime.lists import Entry, StockedEntry
 from restock.studies.replay import replay, write_results
+from restock.views.cards import Card
+from restock.views.open_supply import overdue
+from restock.views.order_list import order_list
+from restock.views.points import changed_points, points
+from restock.views.surplus import surplus
 
 SEEDS = range(*map(int, os.environ.get("FUZZ_SEEDS", "0:12").split(":")))
 START = to_instant(datetime(2025, 3, 3, tzinfo=UTC))
@@ -67,7 +71,13 @@ def value_for(field, rng, clock, triggers):
             return triggers[-rng.randint(1, 2) :]
         case "trigger_id", _:
             return rng.choice(["none", *triggers[-3:]])
-        case "order_days", _:
+        case "lots", _:
+            return {str((to_datetime(clock) + timedelta(rng.choice([-1, 0, 3, 900]))).date()): rng.choice([0, 0.5, 3])}
+        case "clear", _:
+            return rng.sample(ITEM_SETTINGS, 1)
+        case "supplier_holidays", _:
+            return f"{to_datetime(clock).date()} to {(to_datetime(clock) + timedelta(rng.choice([0, 9, 366]))).date()}"
+        case "order_days" | "delivery_days", _:
             return rng.choice(["mon", "Sunday; TUE", "fri,fri"])
         case "location", _:
             return rng.choice(["main", "main", "east", "west"])
@@ -76,7 +86,7 @@ def value_for(field, rng, clock, triggers):
         case _, inspect.StrType(max_length=40):
             near = to_datetime(clock) + timedelta(rng.choice([0, 0, -0.3, 0.9, -6, -8, -89, 5, 900]))
             return rng.choice([near.isoformat(), near.isoformat()[:19], str(near.date()), rng.choice(ODD_TIMES)])
-    return str(rng.randrange(300))
+    return str(rng.randrange(rng.choice([5, 300])))
 
 
 KINDS = [inspect.type_info(kind) for kind in get_args(Event)]
@@ -98,14 +108,14 @@ def assert_finite(decisions):
 def assert_shown(engine):
     """The worker can write every card, and the server can read and draw it."""
     kinds = {kind.index.encode(): kind for kind in (*Entry.__subclasses__(), StockedEntry) if "index" in vars(kind)}
-    for (_, stored, members), point in zip(packed(engine.state, engine.state.all_rows()), engine.points(), strict=True):
+    for (_, stored, members), point in zip(packed(engine, engine.state.all_rows()), points(engine), strict=True):
         for index, _, entry, _ in (line.split(b"\t") for line in members.split(b"\n")[:-1]):
             msgspec.json.decode(entry, type=kinds[index])
         card = msgspec.msgpack.decode(stored, type=Card).at(point)
         assert "nan" not in sales_chart(
-            "", card.past, card.standing.family, card.opens, card.period_days, card.forecast
+            "", card.past, card.standing.target["family"], card.opens, card.period_days, card.forecast
         )
-        assert point.on_hand is None or "nan" not in stock_chart(card, engine.clock, 1)
+        assert point.on_hand is None or "nan" not in stock_chart(card.standing, 1)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -140,11 +150,11 @@ def test_any_event_is_applied_or_rejected_and_every_decision_is_finite(seed):
         outcome = engine.apply(Batch(events, [clock] * len(events), range(len(events))))
         triggers += [trigger.id for trigger in outcome.triggers]
         assert all(trigger.quantity > 0 for trigger in outcome.triggers)
-        assert_finite([*outcome.triggers, *outcome.anomalies, *outcome.orders, *engine.changed_points()])
+        assert_finite([*outcome.triggers, *outcome.anomalies, *outcome.orders, *changed_points(engine)])
         if step % 5 == 4:
-            assert_finite([*engine.order_list(), *engine.overdue(), *engine.surplus()])
+            assert_finite([*order_list(engine), *overdue(engine), *surplus(engine)])
             assert_shown(engine)
-    assert snapshot.load(snapshot.dump(engine)).points() == engine.points()
+    assert points(snapshot.load(snapshot.dump(engine))) == points(engine)
 
 
 HEADER = ("date", "store", "sku", "qty", "price", "promo")

@@ -9,6 +9,7 @@ from restock.contract.events import Batch, Count, Order, Receipt, Sale, Tick
 from restock.contract.settings import Settings
 from restock.engine.calendar import to_instant
 from restock.engine.shard import Engine
+from restock.views.points import points
 
 START = datetime(2025, 1, 6, tzinfo=UTC)
 
@@ -43,13 +44,14 @@ class Shop:
     def __init__(self, seed=0, **settings):
         self.engine = Engine(Settings(**settings))
         self.random = np.random.default_rng(seed)
-        self.triggers, self.anomalies, self.rejected = [], [], []
+        self.triggers, self.withdrawals, self.anomalies, self.rejected = [], [], [], []
         self._ids = map(str, itertools.count())
 
     def send(self, day, *events):
         """Deliver events on a day. Those with no time happen as they arrive."""
         outcome = self.engine.apply(Batch(events, [instant(day)] * len(events), range(len(events))))
         self.triggers += outcome.triggers
+        self.withdrawals += outcome.withdrawals
         self.anomalies += outcome.anomalies
         self.rejected += [cause for _, cause, _ in outcome.rejected]
         return outcome
@@ -73,4 +75,4 @@ class Shop:
         return self
 
     def point(self, sku="A", location="main"):
-        return next(point for point in self.engine.points() if (point.location, point.sku) == (location, sku))
+        return next(point for point in points(self.engine) if (point.location, point.sku) == (location, sku))

@@ -6,7 +6,8 @@ import pytest
 from restock.contract.events import Return, Sale
 from restock.engine.archive import Archive
 from restock.engine.entries import ENTRY, SALE
-from restock.engine.identity import CONFLICT
+from restock.engine.facts import CONFLICT
+from restock.views.points import points
 from tests.engine.shop import Shop, at, instant, sold_by_period
 
 
@@ -40,7 +41,7 @@ def test_a_sale_of_a_closed_period_is_still_known_by_its_id():
     shop.send(0.5, sale)
     shop.send(3.5, sale, Sale(id="7", sku="A", quantity=4), Return(id="7", sku="A", quantity=1))
     assert shop.rejected == [CONFLICT]
-    assert shop.engine.points()[0].on_hand == 48
+    assert points(shop.engine)[0].on_hand == 48
 
 
 def test_late_counts_and_returns_meet_the_sales_of_a_closed_period():
@@ -50,5 +51,5 @@ def test_late_counts_and_returns_meet_the_sales_of_a_closed_period():
     shop.count(3.5, 50, time=at(0.4))
     shop.send(3.6, Return(id="r", sku="A", quantity=5, time=at(0.9)))
     shop.tick(4)
-    assert shop.engine.points()[0].on_hand == 46
+    assert points(shop.engine)[0].on_hand == 46
     assert sold_by_period(shop.engine)[0, -4:].tolist() == [5, 1, 0, 0]

@@ -1,21 +1,21 @@
 """Cards hold all that the page shows of a series, and need writing again only when more than its stock has changed."""
 
-import numpy as np
 import pytest
 from msgspec import msgpack
 
 from restock.contract.events import Dismiss, Item, Plan, Receipt, Return, Review, Sale
 from restock.engine import snapshot
-from restock.engine.cards import Card, cards
-from restock.engine.order_list import order_lines
 from restock.engine.recent import FLAGGED, KNOWN, PERIODS, expected
-from restock.report.series_charts import project
+from restock.views.cards import Card, cards
+from restock.views.order_list import order_lines, order_list
+from restock.views.points import points
+from restock.views.prospects import prospects_of
 from tests.engine.shop import Shop, at, on
 
 
 def stored(engine):
     """As they come back from Redis."""
-    return msgpack.decode(msgpack.encode(cards(engine.state, engine.state.all_rows())), type=list[Card])
+    return msgpack.decode(msgpack.encode(cards(engine, engine.state.all_rows())), type=list[Card])
 
 
 @pytest.fixture
@@ -32,6 +32,8 @@ def restated(shop):
 
 
 def test_an_ordinary_sale_asks_for_no_new_card(shop):
+    shop.count(28.1, 600, "A")
+    shop.engine.state.ledger.restated[:] = False
     shop.sell(28.2, 1, "A")
     shop.sell(28.2, 1, "B")
     assert restated(shop) == []
@@ -60,9 +62,9 @@ def test_an_old_card_and_the_new_point_give_the_engines_own_order_list(shop):
     old = stored(shop.engine)
     shop.sell(28.2, 15, "A")
     shop.sell(28.2, 15, "B")
-    now = [card.at(point).standing for card, point in zip(old, shop.engine.points(), strict=True)]
-    lines = order_lines(now, shop.engine.clock)
-    assert lines == shop.engine.order_list()
+    now = [card.at(point).standing for card, point in zip(old, points(shop.engine), strict=True)]
+    lines = order_lines(prospects_of(now, shop.engine.clock))
+    assert lines == order_list(shop.engine)
     assert lines[0].on_hand == 185 and sum(line.top_up for line in lines) > 0
 
 
@@ -73,7 +75,9 @@ def test_history_anomalies_and_verdicts_survive_a_snapshot(shop):
     assert msgpack.encode(card) == msgpack.encode(stored(shop.engine)[1])
     assert card.past["sold"][-3:].tolist() == [20, 20, 200] and card.past["flags"][-1] & FLAGGED
     assert [(each.anomaly.date, each.sold, each.verdict) for each in card.surprises] == [(on(28), 200, "one_off")]
-    assert expected(card.past, card.standing.family).mean[-1] == pytest.approx(card.surprises[0].anomaly.expected, 0.01)
+    assert expected(card.past, card.standing.target["family"]).mean[-1] == pytest.approx(
+        card.surprises[0].anomaly.expected, 0.01
+    )
 
 
 def test_a_late_sale_reaches_the_chart_at_the_next_close(shop):
@@ -98,7 +102,3 @@ def test_only_the_last_periods_are_kept():
     assert card.past["sold"].tolist() == [20] * PERIODS and (card.past["flags"] & KNOWN).all()
     assert on(28) not in [each.anomaly.date for each in card.surprises]
     assert len(shop.engine.state.learner.recent.arrays()) == PERIODS
-
-
-def test_sales_lost_while_out_of_stock_do_not_eat_into_the_next_delivery():
-    assert project(np.full(6, 10.0), 15, [(4.2, 50)]).tolist() == [15, 5, 0, 0, 50, 40]

@@ -3,6 +3,7 @@
 import pytest
 
 from restock.contract.events import Adjustment, Closure, Item, Plan, Receipt, Return, Review
+from restock.views.surplus import surplus
 from tests.engine.shop import Shop, at, on, sold_by_period
 
 MODELS = pytest.mark.parametrize("model", ["counts", "normal"])
@@ -113,7 +114,7 @@ def test_an_item_that_stopped_selling_fades_and_is_not_ordered(model):
     assert shop.point().daily_demand < 0.5
     assert (shop.point().status, shop.count(190, 0).triggers) == ("faded", [])
     shop.count(190, 40)
-    assert [(line.sku, line.kind, line.excess) for line in shop.engine.surplus()] == [("A", "dead", 40)]
+    assert [(line.sku, line.kind, line.excess) for line in surplus(shop.engine)] == [("A", "dead", 40)]
 
 
 def test_sales_with_no_stock_in_the_books_are_ordinary_demand(shop):

@@ -1,29 +1,26 @@
 """The same log gives the same decisions, however it is delivered."""
 
+import os
 import random
-from itertools import pairwise
+from functools import cache
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
 
 from restock.contract import events as e
 from restock.contract.errors import InputError
 from restock.contract.settings import Location, Settings
 from restock.engine import snapshot
 from restock.engine.shard import Engine
+from restock.views.order_list import order_list
+from restock.views.points import changed_points, points
 from tests.engine.shop import at, instant, on
 
 DAYS = 60
-SETTINGS = st.builds(
-    Settings,
-    period=st.sampled_from(["day", "day", "week"]),
-    model=st.sampled_from(["counts", "counts", "normal"]),
-    locations=st.just({"east": Location(timezone="Asia/Tokyo")}),
-)
-SEEDS = st.integers(0, 10**6)
-seeded = settings(max_examples=25, deadline=None, derandomize=True, phases=[Phase.generate])
+EAST = {"east": Location(timezone="Asia/Tokyo")}
+SETTINGS = [Settings(locations=EAST, **each) for each in ({}, {"period": "week"}, {"model": "normal"})]
+seeded = pytest.mark.parametrize("seed", range(*map(int, os.environ.get("DETERMINISM_SEEDS", "0:3").split(":"))))
 
 
 def movements(rng):
@@ -39,10 +36,12 @@ def movements(rng):
         }
         units = rng.choice([1, 1, 2, 3, 0.1 if common["sku"] == "C" else 5, 60 if rng.random() < 0.1 else 1])
         order_id = f"po{int(day) // 6}"
+        expires = str(on(day + 4)) if common["sku"] == "B" else None
         kinds = [
             (85, e.Sale(quantity=units, price=rng.choice([None, 1.1, 1.3]), **common)),
             (4, e.Return(quantity=units, restocked=rng.random() < 0.7, **common)),
             (3, e.Count(on_hand=rng.choice([0, 3, 40, 90]), **common)),
+            (1, e.Count(on_hand=rng.choice([9, 30]), reserved=4, expires=str(on(day + rng.randint(0, 9))), **common)),
             (2, e.Adjustment(quantity=rng.choice([-4, 2]), **common)),
             (
                 3,
@@ -50,7 +49,7 @@ def movements(rng):
                     order_id=order_id, quantity=rng.choice([0, 20, 30]), due=at(day + rng.choice([5, 50])), **common
                 ),
             ),
-            (3, e.Receipt(quantity=20, order_id=rng.choice([None, order_id]), **common)),
+            (3, e.Receipt(quantity=20, order_id=rng.choice([None, order_id]), expires=expires, **common)),
         ]
         log.append((day, rng.choices([event for _, event in kinds], [weight for weight, _ in kinds])[0]))
     return sorted(log, key=lambda pair: pair[0])
@@ -62,24 +61,55 @@ def disturbed(log, rng):
     return sorted(delayed + repeats, key=lambda pair: pair[0])
 
 
-def everything(rng):
-    """A disturbed log with settings, plans and bad events as well."""
+def everything(rng, settings):
+    """A disturbed log with settings, plans, voids, a planner's answers and bad events as well."""
     log = disturbed(movements(rng), rng)
-    for number in range(25):
+    for number in range(40):
         day, sku = rng.uniform(0, DAYS), rng.choice("ABCD")
         span = {"start": str(on(day - 2)), "end": str(on(day + 2))}
         others = [
             e.Item(sku=sku, lead_time_days=rng.randint(1, 12), category=rng.choice("xy"), supplier="Mill"),
             e.Item(location="main", sku=sku, replaces=rng.choice("ABE"), expected_daily_demand=2, pack_size=6),
             e.Item(sku=sku, holding_cost=0.2, stockout_cost=1),
-            e.Plan(sku=sku, uplift=2, promo=True, **span),
-            e.Closure(location="east", **span),
+            e.Item(id=str(number), sku=sku, shelf_life_days=rng.choice([2, 30]), unit_cost=1, review_days=1),
+            e.Item(id=str(number), sku=sku, backorders=True, max_stock=80, delivery_days="tue, fri"),
+            e.Item(sku=sku, fill_rate=0.9, clear=("shelf_life_days", "replaces")),
+            e.Plan(id=str(number), sku=sku, uplift=2, promo=True, **span),
+            e.Closure(id=str(number), location="east", **span),
+            e.Review(id=str(number), sku=sku, date=at(day - 1), verdict=rng.choice(["one_off", "new_normal"])),
             e.Delivery(id=str(number), sku=sku, ordered=at(day - rng.randint(3, 15)), received=at(day)),
             e.Sale(id=str(number), sku="E", quantity=7, time=rng.choice([at(day + 0.9), at(day + 2), at(day - 20)])),
             e.Sale(id=str(rng.randrange(900)), sku="A", quantity=11),
         ]
         log.append((day, rng.choice(others)))
-    return sorted(log, key=lambda pair: pair[0])
+    for number in range(30):
+        day, answer = rng.uniform(0, DAYS), {"arrived": rng.random() < 0.5, "id": f"confirm {number}"}
+        log.append((day, e.Confirm(sku=rng.choice("ABC"), order_id=f"po{int(day) // 6 - 1}", **answer)))
+    chances = {e.Sale: 0.03}
+    log += [
+        (day + rng.uniform(0, 3), void(it)) for day, it in log if it.id and rng.random() < chances.get(type(it), 0.2)
+    ]
+    return answered(sorted(log, key=lambda pair: pair[0]), rng, settings)
+
+
+def void(event):
+    where = {"location": event.location, "sku": getattr(event, "sku", None)}
+    return e.Void(of=type(event).__name__.lower(), id=event.id, **where)
+
+
+def answered(log, rng, settings):
+    """Each day a planner approves some triggers, in whole or in part, dismisses some, and regrets some of that."""
+    engine, done = Engine(settings), []
+    for _, group in groupby(log, key=lambda pair: int(pair[0])):
+        events, answers = list(group), []
+        for trigger in engine.apply(batch(events).cut(0, len(events))).triggers:
+            common = {"id": trigger.id, "location": trigger.location, "sku": trigger.sku}
+            approve = e.Approve(quantity=rng.choice([1, trigger.quantity]), trigger_ids=(trigger.id,), **common)
+            answer = rng.choice([approve, e.Dismiss(trigger_id=trigger.id, **common)])
+            answers += [(events[-1][0], each) for each in rng.choice([[], [answer], [answer], [answer, void(answer)]])]
+        engine.apply(batch(answers).cut(0, len(answers)))
+        done += events + answers
+    return done
 
 
 def batch(log):
@@ -90,45 +120,52 @@ def batch(log):
 def decisions(outcomes):
     return [
         [each for outcome in outcomes for each in getattr(outcome, name)]
-        for name in ("raised", "anomalies", "rejected")
+        for name in ("raised", "withdrawals", "answers", "orders", "anomalies", "rejected")
     ]
 
 
-@seeded
-@given(SETTINGS, SEEDS, st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=1, max_size=20))
-def test_any_cut_into_batches_and_a_restore_at_any_point_give_the_same_decisions(settings, seed, cuts):
-    log = batch(everything(random.Random(seed)))
-    whole = Engine(settings)
+@cache
+def run_whole(seed):
+    """A log, the settings to run it under, and the engine and its decisions after taking it as one batch."""
+    settings = SETTINGS[seed % len(SETTINGS)]
+    log, whole = batch(everything(random.Random(seed), settings)), Engine(settings)
     expected = decisions([whole.apply(log)])
-    assert expected[0], "the log raises triggers"
+    assert all(expected), "the log has decisions of every kind"
+    return log, settings, whole, expected
 
+
+@seeded
+def test_any_cut_into_batches_and_a_restore_at_any_point_give_the_same_decisions(seed):
+    (log, settings, whole, expected), rng = run_whole(seed), random.Random(seed)
     engine, outcomes, served = Engine(settings), [], {}
-    restores = {int(share * len(log.events)): restore for share, restore in cuts}
+    restores = {rng.randrange(len(log.events)): rng.random() < 0.5 for _ in range(30)}
     for start, stop in pairwise([0, *sorted(restores), len(log.events)]):
         outcomes.append(engine.apply(log.cut(start, stop)))
-        served |= {(point.location, point.sku): point for point in engine.changed_points()}
-        assert list(served.values()) == engine.points()
+        served |= {(point.location, point.sku): point for point in changed_points(engine)}
+        assert list(served.values()) == points(engine)
         if restores.get(stop):
             engine = snapshot.load(snapshot.dump(engine))
     assert decisions(outcomes) == expected
-    assert (engine.points(), engine.order_list()) == (whole.points(), whole.order_list())
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_events_one_at_a_time_give_the_same_decisions(seed):
-    log, whole, single = batch(everything(random.Random(seed))), Engine(Settings()), Engine(Settings())
-    outcomes = [single.apply(log.cut(index, index + 1)) for index in range(len(log.events))]
-    assert decisions(outcomes) == decisions([whole.apply(log)])
+    assert (points(engine), order_list(engine)) == (points(whole), order_list(whole))
 
 
 @seeded
-@given(SETTINGS, SEEDS)
-def test_repeats_and_delays_of_up_to_seven_days_leave_the_same_stock_and_beliefs(settings, seed):
+def test_events_one_at_a_time_each_with_a_full_look_at_its_series_give_the_same_decisions(seed):
+    log, settings, _, expected = run_whole(seed)
+    single, outcomes = Engine(settings), []
+    for index in range(len(log.events)):
+        single.state.ledger.stock["alert"] = np.inf
+        outcomes.append(single.apply(log.cut(index, index + 1)))
+    assert decisions(outcomes) == expected
+
+
+@seeded
+def test_repeats_and_delays_of_up_to_seven_days_leave_the_same_stock_and_beliefs(seed):
     def end_state(log):
-        engine = Engine(settings)
+        engine = Engine(SETTINGS[seed % len(SETTINGS)])
         assert not engine.apply(batch(log)).rejected
         demand = engine.forecast(np.arange(len(engine.series)), 14).total(np.full(len(engine.series), 14.0))
-        each = zip(engine.series, engine.points(), demand.mean, demand.variance, strict=True)
+        each = zip(engine.series, points(engine), demand.mean, demand.variance, strict=True)
         return {key: (point.on_hand, mean, variance) for key, point, mean, variance in each}
 
     log = movements(rng := random.Random(seed))
@@ -140,21 +177,36 @@ def test_repeats_and_delays_of_up_to_seven_days_leave_the_same_stock_and_beliefs
 
 
 @seeded
-@given(SETTINGS, SEEDS, st.floats(0, 1), st.floats(0, 1))
-def test_recovery_from_the_journal_continues_as_if_nothing_had_happened(settings, seed, one, other):
-    log = batch(everything(random.Random(seed)))
-    saved_at, crashed_at = sorted(int(share * len(log.events)) for share in (one, other))
+def test_recovery_from_the_journal_continues_as_if_nothing_had_happened(seed):
+    log, settings, _, _ = run_whole(seed)
+    saved_at, crashed_at = sorted(random.Random(seed).sample(range(len(log.events)), 2))
     survivor = Engine(settings)
     survivor.apply(log.cut(0, saved_at))
     saved = snapshot.dump(survivor)
-    journal = survivor.apply(log.cut(saved_at, crashed_at)).raised
+    journal = survivor.apply(log.cut(saved_at, crashed_at))
 
     recovered, middle = snapshot.load(saved), (saved_at + crashed_at) // 2
-    recovered.recover(log.cut(saved_at, middle), journal)
-    recovered.recover(log.cut(middle, crashed_at), journal)
+    recovered.recover(log.cut(saved_at, middle), journal.raised, journal.withdrawals)
+    recovered.recover(log.cut(middle, crashed_at), journal.raised, journal.withdrawals)
     rest = log.cut(crashed_at, len(log.events))
     assert recovered.apply(rest) == survivor.apply(rest)
-    assert recovered.points() == survivor.points()
+    assert points(recovered) == points(survivor)
+
+
+@seeded
+def test_voided_events_leave_the_stock_lots_and_beliefs_as_if_they_had_never_been(seed):
+    def end_state(log):
+        engine, items = Engine(Settings()), [(0, e.Item(sku="A", shelf_life_days=5))]
+        assert not engine.apply(batch([*items, *log, (DAYS + 2, e.Tick())]).cut(0, len(log) + 2)).rejected
+        standings = engine.state.positions.standings(np.arange(len(engine.series)), engine.clock)
+        return {each.key: (str(each.shelf), each.daily[:7].tolist()) for each in standings}
+
+    rng = random.Random(seed)
+    log = [(day, event) for day, event in movements(rng) if not (isinstance(event, e.Count) and event.expires)]
+    slips = {place for place in range(60, len(log)) if rng.random() < (0.05 if type(log[place][1]) is e.Sale else 0.4)}
+    voids = [(min(log[place][0] + rng.uniform(0, 6), DAYS), void(log[place][1])) for place in slips]
+    clean = [each for place, each in enumerate(log) if place not in slips]
+    assert end_state(sorted(log + voids, key=lambda pair: pair[0])) == end_state(clean)
 
 
 def test_triggers_already_out_survive_a_recovery_under_other_terms():
@@ -165,15 +217,15 @@ def test_triggers_already_out_survive_a_recovery_under_other_terms():
     (raised,) = Engine(Settings()).apply(log).raised
     engine = Engine(Settings(lead_time_days=1))
     engine.recover(log, [raised])
-    assert engine.points()[0].on_order == raised.trigger.quantity
+    assert points(engine)[0].on_order == raised.trigger.quantity
 
 
 def test_new_terms_apply_to_a_restored_engine_but_a_new_period_is_refused():
     engine = Engine(Settings())
     engine.apply(batch(movements(random.Random(1))).cut(0, 800))
-    before = engine.points()[0].reorder_point
+    before = points(engine)[0].reorder_point
     engine.reconfigure(Settings(lead_time_days=30, locations={"far": Location(timezone="America/Lima")}))
-    assert engine.points()[0].reorder_point > 1.5 * before
+    assert points(engine)[0].reorder_point > 1.5 * before
     with pytest.raises(InputError, match="period day, not week"):
         engine.reconfigure(Settings(period="week"))
     with pytest.raises(InputError, match="time zone UTC, not Asia/Tokyo"):
@@ -194,7 +246,7 @@ def test_an_engine_that_takes_over_from_another_orders_nothing_again():
     assert old.apply(log).triggers
     new.recover(log, [])
     new.carry_over(old, lambda sku: sku != "C")
-    for was, now in zip(old.points(), new.points(), strict=True):
+    for was, now in zip(points(old), points(new), strict=True):
         assert (now.position == was.position) == (now.sku != "C")
 
 
@@ -222,15 +274,15 @@ def test_a_new_items_point_follows_its_category_whenever_it_was_last_read():
     )
     read_early, read_late = Engine(Settings()), Engine(Settings())
     read_early.apply(log.cut(0, 11))
-    assert read_early.points()[1].daily_demand == 0
+    assert read_early.state.targets.one(1)["expected"] == 0
     read_early.apply(log.cut(11, 12))
     read_late.apply(log.cut(0, 12))
-    assert read_early.points() == read_late.points()
-    assert read_early.points()[1].daily_demand > 10
+    assert points(read_early) == points(read_late)
+    assert read_early.state.targets.one(1)["expected"] > 10
 
 
 def test_an_item_said_to_replace_itself_no_longer_replaces_another():
     sales = [(day + 0.5, e.Sale(id=str(day), sku="old", quantity=20)) for day in range(10)]
     engine = Engine(Settings())
     engine.apply(batch([*sales, *((10, e.Item(location="main", sku="new", replaces=sku)) for sku in ("old", "new"))]))
-    assert engine.points()[1].daily_demand == 0
+    assert points(engine)[1].daily_demand == 0

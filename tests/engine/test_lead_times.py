@@ -29,7 +29,7 @@ def test_orders_and_receipts_teach_the_lead_time(shop):
         shop.trade([100 + 3 * n, 101 + 3 * n], steady=True)
         shop.send(102 + 3 * n, receipt(10, str(n), order_id=str(n)))
         shop.trade([102 + 3 * n], steady=True)
-    assert shop.engine.state.ordering.terms(shop.engine.state.all_rows())["lead_time_days"][0] == (6 * 2 + 2 * 7) / 8
+    assert shop.engine.state.targets.terms(shop.engine.state.all_rows())["lead_time_days"][0] == (6 * 2 + 2 * 7) / 8
     assert shop.point().reorder_point < before
 
 

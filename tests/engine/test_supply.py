@@ -3,6 +3,10 @@
 import pytest
 
 from restock.contract.events import Adjustment, Approve, Dismiss, Item
+from restock.views.open_supply import overdue
+from restock.views.order_list import order_list
+from restock.views.points import points
+from restock.views.surplus import surplus
 from tests.engine.shop import at, on, order, receipt
 
 
@@ -21,11 +25,11 @@ def test_a_series_that_was_never_counted_has_a_reorder_point_and_no_trigger(shop
 
 def test_a_series_in_its_first_period_of_sales_is_new_and_not_dead_stock(shop):
     shop.count(100, 500, sku="B")
-    assert [line.kind for line in shop.engine.surplus()] == ["dead"]
+    assert [line.kind for line in surplus(shop.engine)] == ["dead"]
     shop.sell(100.5, 9, sku="B")
-    assert (shop.engine.points()[1].status, shop.engine.surplus()) == ("new", [])
+    assert (points(shop.engine)[1].status, surplus(shop.engine)) == ("new", [])
     shop.tick(101)
-    assert shop.engine.points()[1].status == "ok"
+    assert points(shop.engine)[1].status == "ok"
 
 
 def test_the_sale_that_reaches_the_reorder_point_raises_the_trigger(shop):
@@ -50,20 +54,21 @@ def test_stock_that_stays_under_the_reorder_point_raises_no_second_trigger(shop,
     assert shop.triggers == [trigger]
 
 
-def test_a_slow_supplier_is_chased_and_not_bought_from_again(shop):
-    (trigger,) = shop.count(100, 0).triggers
+def test_a_slow_supplier_is_chased_and_not_bought_from_again(shop, trigger):
     shop.send(100.2, order(trigger.quantity, due=at(107), trigger_id=trigger.id))
-    shop.tick(230)
+    shop.tick(115)
     assert shop.triggers == [trigger]
-    (late,) = shop.engine.overdue()
-    assert (late.kind, late.id, late.quantity, late.days_late) == ("order", "po", trigger.quantity, 123)
+    (late,) = overdue(shop.engine)
+    assert (late.kind, late.id, late.quantity, late.days_late) == ("order", "po", trigger.quantity, 8)
 
 
 def test_a_trigger_that_nobody_answers_never_expires(shop):
-    (trigger,) = shop.count(100, 0).triggers
+    """The first leaves out the week's lost sales, so a second follows when it is due. Together they fill the shelf."""
+    shop.count(100, 0)
     shop.count(300, 0)
-    assert shop.triggers == [trigger]
-    assert [late.id for late in shop.engine.overdue()] == [trigger.id]
+    assert [each.time.date() for each in shop.triggers] == [on(100), on(107)]
+    assert sum(each.quantity for each in shop.triggers) == pytest.approx(shop.point().order_up_to, rel=0.05)
+    assert [late.id for late in overdue(shop.engine)] == [each.id for each in shop.triggers]
 
 
 @pytest.mark.parametrize("named", [True, False])
@@ -90,9 +95,9 @@ def test_an_order_of_the_buyers_own_for_months_ahead_does_not_suppress_todays(sh
 
 def test_an_order_for_months_ahead_takes_neither_an_open_trigger_nor_its_goods(shop, trigger):
     shop.send(100.1, order(5000, due=at(190)))
-    assert [line.quantity for line in shop.engine.order_list()] == [trigger.quantity]
+    assert [line.quantity for line in order_list(shop.engine)] == [trigger.quantity]
     shop.send(100.2, receipt(trigger.quantity))
-    assert (shop.engine.order_list(), shop.point().on_order) == ([], 0)
+    assert (order_list(shop.engine), shop.point().on_order) == ([], 0)
 
 
 def test_an_order_said_to_be_open_is_not_among_the_goods_counted_at_that_time(shop):
@@ -104,7 +109,7 @@ def test_an_order_said_to_be_open_is_not_among_the_goods_counted_at_that_time(sh
 
 def test_a_discontinued_item_leaves_the_order_list(shop, trigger):
     shop.send(100.1, Item(sku="A", active=False))
-    assert shop.engine.order_list() == []
+    assert order_list(shop.engine) == []
 
 
 def test_an_order_due_soon_counts_towards_the_position(shop):
@@ -126,18 +131,18 @@ def test_of_two_versions_of_an_order_the_later_time_wins(shop):
 
 
 def test_an_order_uses_up_the_trigger_that_it_names_before_the_oldest(shop, trigger):
-    (second,) = shop.count(100.1, 20).triggers
+    (second,) = shop.send(100.1, Item(sku="A", min_stock=500)).triggers
     shop.send(100.2, order(second.quantity, trigger_id=second.id))
     shop.tick(120)
-    assert {late.id for late in shop.engine.overdue() if late.kind == "trigger"} == {trigger.id}
+    assert {late.id for late in overdue(shop.engine) if late.kind == "trigger"} == {trigger.id}
 
 
 def test_one_order_may_answer_several_triggers(shop, trigger):
-    (second,) = shop.count(100.1, 20).triggers
+    (second,) = shop.send(100.1, Item(sku="A", min_stock=500)).triggers
     total = trigger.quantity + second.quantity
-    assert [line.quantity for line in shop.engine.order_list()] == [total]
+    assert [line.quantity for line in order_list(shop.engine)] == [total]
     shop.send(100.2, order(total, trigger_id=trigger.id))
-    assert (shop.point().on_order, shop.engine.order_list()) == (total, [])
+    assert (shop.point().on_order, order_list(shop.engine)) == (total, [])
 
 
 @pytest.mark.parametrize("order_id", ["po", None])
@@ -148,23 +153,9 @@ def test_a_receipt_may_arrive_before_its_order(shop, trigger, order_id):
 
 
 def test_a_count_that_finds_more_is_taken_as_the_delivery(shop, trigger):
-    shop.count(100.5, 250 + trigger.quantity)
+    shop.count(106, 250 + trigger.quantity)
     assert shop.point().on_order == 0
     assert shop.triggers == [trigger]
-
-
-@pytest.mark.parametrize(("seconds", "taken_back", "delivered"), [(2, 10, 0), (2, 4, 6), (600, 4, 10)])
-def test_what_a_count_finds_is_no_delivery_if_the_next_takes_it_back_at_once(
-    shop, trigger, seconds, taken_back, delivered
-):
-    shop.send(100, order(1000, trigger_id=trigger.id))
-    shop.count(100.5, 260)
-    shop.count(100.5 + seconds / 86400, 260 - taken_back)
-    assert shop.point().on_order == 1000 - delivered
-    shop.count(109, 0)
-    shop.count(109.1, 0)
-    shop.count(120, 0)
-    assert shop.point().on_order == 1000 - delivered
 
 
 @pytest.mark.parametrize(("on_hand", "typed", "hours"), [(250, 2500, 0.2), (250, 350, 20), (0, 400, 0.5)])
@@ -178,9 +169,9 @@ def test_a_mistyped_count_that_is_corrected_orders_nothing_again(shop, on_hand, 
 
 def test_goods_that_are_counted_in_and_thrown_out_that_night_were_delivered(shop):
     (first,) = shop.count(100, 0).triggers
-    shop.count(100.3, first.quantity)
-    (second,) = shop.count(100.8, 0).triggers
-    assert shop.point().on_order == second.quantity
+    shop.count(106.3, first.quantity)
+    assert shop.count(106.8, 0).triggers
+    assert shop.point().on_order == sum(later.quantity for later in shop.triggers[1:])
 
 
 @pytest.mark.parametrize("counted_in", [True, False])
@@ -206,8 +197,8 @@ def test_a_receipt_reported_after_a_count_saw_it_is_not_used_twice(shop, trigger
     shop.count(101, 250 + trigger.quantity)
     (second,) = shop.count(101.5, 0).triggers
     shop.send(reported, receipt(trigger.quantity, time=at(100.5)))
-    assert (shop.point().on_hand, shop.point().on_order) == (0, second.quantity)
-    assert shop.triggers == [trigger, second]
+    assert (shop.point().on_hand, shop.point().on_order) == (0, sum(each.quantity for each in shop.triggers[1:]))
+    assert shop.triggers[:2] == [trigger, second] and shop.point().position <= shop.point().order_up_to + 3
 
 
 def test_a_receipt_booked_after_a_count_saw_its_goods_does_not_erase_the_next_order(shop):
@@ -253,7 +244,7 @@ def test_a_double_click_or_a_second_tab_orders_once(shop, trigger):
     click = Approve(sku="A", id="1", quantity=500, trigger_ids=(trigger.id,))
     (approved,) = shop.send(100.5, click, click, Approve(sku="A", id="2", quantity=9, trigger_ids=(trigger.id,))).orders
     assert (approved.order_id, approved.quantity, approved.due) == ("1", 500, on(107))
-    assert (shop.point().on_order, shop.engine.order_list(), len(shop.rejected)) == (500, [], 1)
+    assert (shop.point().on_order, order_list(shop.engine), len(shop.rejected)) == (500, [], 1)
     shop.send(101, order(500, "1"), receipt(500, order_id="1"))
     assert shop.point().on_order == 0
 

@@ -8,6 +8,7 @@ from restock.contract.events import Batch, Item, Receipt, Sale, Tick
 from restock.contract.settings import Location, Settings
 from restock.engine.calendar import to_instant
 from restock.engine.shard import Engine
+from restock.views.points import points
 from tests.engine.shop import Shop, at, sold_by_period
 
 
@@ -74,8 +75,8 @@ def test_a_sale_with_a_wild_date_changes_nothing_else(time, cause, sku):
     for shop in (wild, usual):
         shop.count(50, 100)
         shop.trade(range(50, 60))
-    assert (wild.engine.points(), wild.triggers, wild.anomalies) == (
-        usual.engine.points(),
+    assert (points(wild.engine), wild.triggers, wild.anomalies) == (
+        points(usual.engine),
         usual.triggers,
         usual.anomalies,
     )
@@ -108,7 +109,7 @@ def test_one_id_may_serve_several_skus_and_locations():
     for location, sku in keys:
         shop.count(0, 10, sku, location=location)
         shop.send(0.5, Sale(id="t", location=location, sku=sku, quantity=3))
-    assert [point.on_hand for point in shop.engine.points()] == [7, 7, 7]
+    assert [point.on_hand for point in points(shop.engine)] == [7, 7, 7]
 
 
 @pytest.mark.parametrize("kind", [Sale, Receipt])
@@ -134,6 +135,6 @@ def test_memory_is_bounded_by_the_open_window():
         shop.count(day + 0.7, 1000)
     state = shop.engine.state
     assert (len(state.ledger.entries()), len(state.ledger.archive)) == (50 + 8 * 2, 7 * 50)
-    assert len(state.identities.seen) < 95
+    assert len(state.facts.seen) < 95
     assert len(state.stock.books[0].receipts) < 95
     assert len(state.stock.books[0].counts) < 10

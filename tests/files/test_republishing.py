@@ -8,6 +8,7 @@ from restock.contract.events import Closure, Item, Receipt, encode
 from restock.contract.settings import Settings
 from restock.engine.shard import Engine
 from restock.files.republishing import listed_orders, sequel
+from restock.views.points import points
 from tests.files.helpers import daily, events
 
 NUMBERED, PLAIN = "sku,quantity,po\n", "sku,quantity\n"
@@ -26,7 +27,7 @@ def publish(read):
             outcome = engine.apply(batch)
             assert (outcome.rejected, outcome.triggers) == ([], [])
             log.extend(map(encode, batch.events))
-        return [(point.on_hand, point.on_order) for point in engine.points()]
+        return [(point.on_hand, point.on_order) for point in points(engine)]
 
     return publish
 

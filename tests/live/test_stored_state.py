@@ -20,6 +20,7 @@ from restock.engine.calendar import DAY, to_instant
 from restock.engine.shard import Engine
 from restock.runtime import stored as state
 from restock.runtime.records import BATCH_BYTES
+from restock.views.points import points
 
 SAMPLES = Path(__file__).parent / "samples"
 CURRENT = SAMPLES / f"state-{state.VERSION}.{snapshot.VERSION}.msgpack.gz"
@@ -52,7 +53,7 @@ def test_stored_state_gives_back_beliefs_stock_triggers_and_ids(sample):
     engine.recover(SINCE_SNAPSHOT, **stored.journal)
     repeat = engine.apply(Batch([Sale(sku="tea", id=f"day {DAYS - 1}", quantity=10)], [END + 2], [202]))
 
-    (point,), (raised,) = engine.points(), stored.journal["raised"]
+    (point,), (raised,) = points(engine), stored.journal["raised"]
     assert stored.progress == state.Progress(202, live=True)
     assert (engine.settings.lead_time_days, engine.item(0).pack_size) == (5, 6)
     assert point.daily_demand == pytest.approx(10, rel=0.1)

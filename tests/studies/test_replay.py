@@ -140,7 +140,7 @@ def test_the_report_is_capped_loads_nothing_and_keeps_names_as_text(restock, tmp
     restock("replay sales.csv --stock stock.csv --out out", sales=daily(15, skus=skus), stock=stock)
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert f"The first {CAPS['lines']} of 700 are shown" in page
-    assert page.count("<svg") == CAPS["charts"] + CAPS["sellers"]
+    assert page.count("<svg") == CAPS["charts"] + CAPS["stock charts"] + CAPS["sellers"]
     assert "&lt;img src=x&gt;" in page
     assert "<img" not in page
     assert not re.search(r'<[^>]* (src="|href="(?!#|data:))|@import|url\(', page)

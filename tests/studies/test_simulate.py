@@ -62,7 +62,7 @@ class Scripted:
     def order(self, period, reviewing, position):
         return 10.0 * reviewing
 
-    def sell(self, period, sold):
+    def sell(self, period, sold, wasted):
         self.sold.append(sold)
 
 
@@ -88,7 +88,9 @@ def test_a_score_adds_up_holding_orders_and_lost_sales(sales):
     stock, lost, ordered = np.zeros((3, *case.demand.shape))
     stock[0, :14], lost[0, [2, 3, 20]], ordered[0, [0, 7]] = 5, 2, 30
     delivered = np.roll(ordered, 7, axis=1) > 0
-    found = score("x", case, Play(stock, lost, ordered, delivered), slice(0, 1))
+    found = score(
+        "x", case, Play(stock=stock, lost=lost, wasted=0 * lost, ordered=ordered, delivered=delivered), slice(0, 1)
+    )
     assert (found.holding_cost, found.order_cost, found.stockout_cost, found.cost) == (10, 20, 72, 102)
     assert (found.orders, found.stockout_periods, found.cycle_service) == (2, 3, pytest.approx(1 / 3, abs=1e-4))
     assert found.fill_rate == pytest.approx(1 - 6 / case.demand[0].sum(), abs=1e-5)

@@ -1,4 +1,4 @@
-"""The lost-sales problem, solved exactly by relative value iteration."""
+"""The lost-sales problem and that of perishable goods, solved exactly by relative value iteration."""
 
 import numpy as np
 from scipy import stats
@@ -26,6 +26,35 @@ class LostSales:
         value = np.zeros(self.shape)
         for _ in range(600):
             options = self.step_cost + np.tensordot(self.leaves, value[self.after_delivery], 1)
+            best = np.take_along_axis(options, chosen, -1)[..., 0] if rule else options.min(-1)
+            gain = (best - value).flat[0]
+            value = (value + best - best.flat[0]) / 2
+        return gain
+
+
+class Perishable:
+    """Daily review, oldest first. A state has the units that can last be sold today, tomorrow and so on.
+
+    The first `life` of them are on the shelf, and the rest on order. Today's order comes after them.
+    """
+
+    def __init__(self, mean, dispersion, lead, life, lost_sale, waste, holding):
+        demand = stats.poisson(mean) if dispersion == 1 else stats.nbinom(mean / (dispersion - 1), 1 / dispersion)
+        size, most = int(demand.ppf(0.999)) + 3, int(demand.ppf(1 - 1e-7))
+        self.shape, self.chances = (size,) * (lead + life - 1), demand.pmf(np.arange(most + 1))
+        *lots, wanted = np.indices((*self.shape, size, most + 1))
+        for age in range(life):
+            lots[age], wanted = np.maximum(lots[age] - wanted, 0), np.maximum(wanted - lots[age], 0)
+        self.step_cost = (lost_sale * wanted + waste * lots[0] + holding * sum(lots[:life])) @ self.chances
+        self.next_state = np.ravel_multi_index(lots[1:], self.shape)
+
+    def cost(self, rule=None):
+        """The long-run cost of a day under a rule or, with none, the least possible."""
+        if rule:
+            chosen = np.reshape([rule(*state) for state in np.ndindex(self.shape)], (*self.shape, 1))
+        value = np.zeros(self.shape)
+        for _ in range(120):
+            options = self.step_cost + value.ravel()[self.next_state] @ self.chances
             best = np.take_along_axis(options, chosen, -1)[..., 0] if rule else options.min(-1)
             gain = (best - value).flat[0]
             value = (value + best - best.flat[0]) / 2

@@ -1,5 +1,6 @@
 import math
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import pytest
@@ -7,9 +8,11 @@ from scipy import stats
 
 from restock.contract.events import Item
 from restock.demand.distribution import COUNT, NORMAL, Distribution
-from restock.supply import lead_times, policy
-from restock.supply.terms import TERMS, as_row, on_weekday
-from tests.supply.exact import LostSales
+from restock.supply import lead_times, packs, policy
+from restock.supply.advice import advise
+from restock.supply.standing import Coming, Shelf, Standing
+from restock.supply.terms import TERMS, as_row
+from tests.supply.exact import LostSales, Perishable
 
 
 @dataclass
@@ -66,19 +69,35 @@ def test_an_item_that_costs_more_to_order_than_to_go_without_is_not_stocked():
     assert target(Known(0.05), holding_cost=2, order_cost=50, stockout_cost=1)["order_up_to"] == 0
 
 
+def adviser(demand, **fields):
+    """The quantity advised, as a function of the shelf and the orders on their way."""
+    item, terms = Item(sku="A", **fields), terms_of(**fields)
+    packed = policy.targets(demand, terms, np.array([False])), terms, np.full(60, demand.daily, np.float32)
+    known = item, date(2026, 1, 5), *(each.tobytes() for each in packed), 0
+    return lambda shelf, coming: int(advise([Standing(*known, shelf, coming)])["quantity"][0])
+
+
 def engine_rule(demand, **fields):
     """The policy as a function of the stock on hand and the orders due in each coming week."""
-    terms = terms_of(**fields)
-    targets = policy.targets(demand, terms, np.array([False]))
+    advised = adviser(demand, **fields)
+    return lambda on_hand, *due: advised(Shelf(on_hand), [Coming(7 * n, units, "") for n, units in enumerate(due, 1)])
 
-    def rule(on_hand, *pipeline):
-        point, top = targets["reorder_point"][0], targets["order_up_to"][0]
-        if (position := on_hand + sum(pipeline)) <= point and policy.by_cost_alone(terms)[0]:
-            arriving = [(7.0 * (week + 1), units) for week, units in enumerate(pipeline)]
-            point, top = policy.net_of_lost_sales(targets, demand, terms, False, on_hand, arriving)
-        return int(top - position) if position <= point else 0
 
-    return rule
+@pytest.mark.parametrize(
+    ("daily", "dispersion", "lead", "life", "lost_sale", "waste"),
+    [(4, 1, 0, 2, 2, 1), (3, 2, 1, 2, 5, 1), (2, 1, 2, 2, 1, 1), (2, 1.5, 1, 3, 3, 2), (1.5, 1, 0, 4, 8, 3)],
+)
+def test_ordering_fresh_goods_is_close_to_the_exact_optimum(daily, dispersion, lead, life, lost_sale, waste):
+    costs = {"stockout_cost": lost_sale, "unit_cost": waste, "holding_cost": 0.07}
+    advised = adviser(Known(daily, dispersion), lead_time_days=lead, review_days=1, shelf_life_days=life, **costs)
+
+    def rule(*lots):
+        shelf = [(days, float(units)) for days, units in enumerate(lots[:life], 1) if units]
+        coming = [Coming(due, units, "") for due, units in enumerate(lots[life:], 1)]
+        return advised(Shelf(sum(units for _, units in shelf), lots=shelf), coming)
+
+    problem = Perishable(daily, dispersion, lead, life, lost_sale, waste, holding=0.01)
+    assert 1 - 1e-6 <= problem.cost(rule) / problem.cost() <= 1.06
 
 
 @pytest.mark.parametrize(
@@ -125,7 +144,7 @@ def test_the_dynamic_programme_prices_a_rule_as_playing_it_does():
 
 
 @pytest.mark.parametrize(
-    ("need", "position", "fields", "quantity"),
+    ("need", "at_delivery", "fields", "quantity"),
     [
         (10.2, 0, {}, 11),
         (13, 0, {"pack_size": 12}, 24),
@@ -137,26 +156,20 @@ def test_the_dynamic_programme_prices_a_rule_as_playing_it_does():
         (0, 10, {"min_order": 10}, 0),
     ],
 )
-def test_quantities_are_what_the_supplier_accepts(need, position, fields, quantity):
-    assert policy.order_quantity(need, position, terms_of(**fields)[0], False) == quantity
+def test_quantities_are_what_the_supplier_accepts(need, at_delivery, fields, quantity):
+    assert packs.order_quantity(need, at_delivery, terms_of(**fields)[0], 1.0) == quantity
 
 
 def test_a_planners_minimum_and_maximum_bound_the_targets():
     assert target(Known(1), min_stock=100)["reorder_point"] == 100
     capped = target(Known(10), max_stock=90)
-    assert (capped["reorder_point"], capped["order_up_to"]) == (89, 90)
+    assert (capped["reorder_point"], capped["order_up_to"]) == (159, 160), "70 sell before the delivery"
 
 
 def test_nothing_is_bought_for_beyond_its_shelf_life():
     found = target(Known(10), lead_time_days=1, review_days=1, shelf_life_days=3)
     assert found["order_up_to"] - found["reorder_point"] == 20
     assert target(Known(10), lead_time_days=1, shelf_life_days=2)["horizon"] == 3
-
-
-@pytest.mark.parametrize(("weekday", "lead", "review"), [(0, 2, 3), (1, 4, 4), (3, 2, 4), (4, 5, 3)])
-def test_an_order_waits_for_the_suppliers_day_and_lasts_until_the_next(weekday, lead, review):
-    (terms,) = on_weekday(terms_of(order_days="Monday, thu", lead_time_days=2), weekday)
-    assert (terms["lead_time_days"], terms["review_days"]) == (lead, review)
 
 
 def test_the_stated_lead_time_counts_as_two_punctual_deliveries():

@@ -83,11 +83,11 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def read_day(start: date | str | None) -> date | None:
+def read_day(day: date | str | None, name: str = "start") -> date | None:
     try:
-        return None if start is None else date.fromisoformat(str(start)[:10])
+        return None if day is None else date.fromisoformat(str(day)[:10])
     except ValueError:
-        raise InputError(f"start must be a date such as 2026-01-31, not {start!r}") from None
+        raise InputError(f"{name} must be a date such as 2026-01-31, not {day!r}") from None
 
 
 def warn(doubts: Iterable[str], rejected: Sequence[Rejection]) -> None:

@@ -32,10 +32,15 @@ class Replay(Generic[F]):
 
     reorder_points: F
     order_now: F
+    running_out: F
+    held_back: F
+    expiring: F
     reorders: F
+    withdrawals: F
     anomalies: F
     forecast: F
     overdue: F
+    probably_arrived: F
     overstock: F
     rejected: F
     _results: Results
@@ -68,9 +73,16 @@ class Simulation(Generic[F]):
     rejected: F
 
 
-def replay(sales: F | AnyPath | Sequence[F | AnyPath], **options: Unpack[Options]) -> Replay[F]:
+def replay(
+    sales: F | AnyPath | Sequence[F | AnyPath],
+    *,
+    today: date | str | None = None,
+    weeks: int = replaying.FORECAST_WEEKS,
+    **options: Unpack[Options],
+) -> Replay[F]:
     """Run the engine over a sales history: reorder points, anomalies and, with `stock`, an order list."""
-    results = replaying.replay(read_history(*read_options(sales, options), follow_period=True))
+    history = read_history(*read_options(sales, options), follow_period=True, today=read_day(today, "today"))
+    results = replaying.replay(history, weeks=weeks)
     warn(results.warnings, results.rejected)
     frames = {name: like(sales, structs_to_frame(*table)) for name, table in replaying.tables(results).items()}
     return Replay(**frames, _results=results)

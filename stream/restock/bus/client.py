@@ -13,13 +13,13 @@ from typing import Any, Generic, TypeVar
 
 from restock.bus.connection import Kafka
 from restock.bus.log import KafkaLog
-from restock.contract.decisions import ApprovedOrder, Trigger
+from restock.contract.decisions import Answer, ApprovedOrder, Trigger, Withdrawal
 from restock.contract.events import Event, decode, encode
 from restock.local.log import LocalLog
-from restock.runtime.log import Follower, Log, source_of
+from restock.runtime.log import Follower, Log, places_of, source_of
 from restock.runtime.records import Place, decoded
 from restock.runtime.sending import Sender, open_sender
-from restock.runtime.streams import ORDERS, TRIGGERS, Decisions
+from restock.runtime.streams import ANSWERS, ORDERS, TRIGGERS, WITHDRAWALS, Decisions
 
 __all__ = ["Client", "Feed", "Kafka", "connect"]
 _Decision = TypeVar("_Decision")
@@ -42,6 +42,15 @@ class Feed(Generic[_Decision]):
             self.positions[partition] = records[-1].offset + 1
         return decisions
 
+    async def catch_up(self) -> list[_Decision]:
+        """All that had been decided when this was called, and maybe more."""
+        places = places_of(self._kind.stream, (await self._log.prepare())[self._kind.stream])
+        decisions = []
+        for place, held in zip(places, await self._log.extents(places), strict=True):
+            while await self._follower.reached(place.partition) < held.stop:
+                decisions += await self.poll(0.05)
+        return decisions
+
 
 class Client:
     def __init__(self, log: Log, sender: Sender) -> None:
@@ -58,6 +67,14 @@ class Client:
     def orders(self, positions: Mapping[int, int] | None = None) -> AbstractAsyncContextManager[Feed[ApprovedOrder]]:
         """The orders that planners approved. Buy from these or from the triggers, never both."""
         return self._feed(ORDERS, positions or {})
+
+    def withdrawals(self, positions: Mapping[int, int] | None = None) -> AbstractAsyncContextManager[Feed[Withdrawal]]:
+        """The triggers whose need has gone. Dismiss each that you have not bought."""
+        return self._feed(WITHDRAWALS, positions or {})
+
+    def answers(self, positions: Mapping[int, int] | None = None) -> AbstractAsyncContextManager[Feed[Answer]]:
+        """What is left of each trigger that has been ordered, delivered or dismissed, by you or anyone else."""
+        return self._feed(ANSWERS, positions or {})
 
     @asynccontextmanager
     async def _feed(self, kind: Decisions, positions: Mapping[int, int]) -> AsyncIterator[Feed[Any]]:

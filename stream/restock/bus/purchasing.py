@@ -2,6 +2,7 @@
 
 1. One transaction stores the orders, the events that report them, and the place in the feed.
 2. An event leaves the outbox only after Kafka has it. It keeps its id and time, so sending it again changes nothing.
+3. At each start it first reads what became of the triggers while it was away, and buys only what is left of them.
 """
 
 import sqlite3
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from restock.bus.client import Client
 from restock.contract.decisions import Trigger
 from restock.contract.errors import InputError
-from restock.contract.events import Order, Receipt, decode, encode
+from restock.contract.events import Dismiss, Order, Receipt, decode, encode
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS orders (
@@ -50,17 +51,28 @@ class Purchasing:
 
     async def run(self, client: Client, wanted: Callable[[Trigger], bool] = lambda _: True) -> None:
         """Order for the triggers that are `wanted`, and report orders and receipts, until cancelled."""
+        async with client.answers() as answers, client.withdrawals() as withdrawals:
+            left = {each.trigger_id: each.open for each in await answers.catch_up()}
+            withdrawn = {each.trigger_id for each in await withdrawals.catch_up()}
         async with client.triggers(dict(self._db.execute("SELECT * FROM positions"))) as feed:
             while True:
                 await self._report(client)
                 if triggers := await feed.poll(0.2):
                     with self._db:
                         for trigger in filter(wanted, triggers):
-                            self._order(trigger)
+                            quantity = left.get(trigger.id, trigger.quantity)
+                            if quantity and trigger.id in withdrawn:
+                                self._dismiss(trigger)
+                            elif quantity:
+                                self._order(trigger, quantity)
                         self._db.executemany("REPLACE INTO positions VALUES (?, ?)", feed.positions.items())
 
-    def _order(self, trigger: Trigger) -> None:
-        id, now, quantity = f"po-{trigger.id}", _now(), trigger.quantity
+    def _dismiss(self, trigger: Trigger) -> None:
+        """Until then, restock counts it as bought."""
+        self._queue(Dismiss(id=f"po-{trigger.id}", location=trigger.location, sku=trigger.sku, trigger_id=trigger.id))
+
+    def _order(self, trigger: Trigger, quantity: float) -> None:
+        id, now = f"po-{trigger.id}", _now()
         row = (id, now, trigger.location, trigger.sku, trigger.supplier, quantity, trigger.id)
         if self._db.execute("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row).rowcount:
             location, sku = trigger.location, trigger.sku
@@ -91,7 +103,7 @@ class Purchasing:
                 self._queue(receipt)
             return is_new
 
-    def _queue(self, event: Order | Receipt) -> None:
+    def _queue(self, event: Order | Receipt | Dismiss) -> None:
         self._db.execute("INSERT INTO outbox (event) VALUES (?)", [encode(event)])
 
     async def _report(self, client: Client) -> None:

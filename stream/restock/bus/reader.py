@@ -82,6 +82,10 @@ class Follower:
         fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
         return {place.partition: records for place, records in fetched.items()}
 
+    async def reached(self, partition: int) -> int:
+        (place,) = (each for each in self._consumer.assignment() if each.partition == partition)
+        return int(await self._consumer.position(place))
+
 
 @asynccontextmanager
 async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> AsyncIterator[Reader]:

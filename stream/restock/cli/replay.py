@@ -1,6 +1,10 @@
 """`restock replay`."""
 
+from datetime import date, datetime
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from restock.cli.history import with_sources
 from restock.cli.options import Out, with_settings
@@ -10,21 +14,34 @@ from restock.files.sources import Sources
 
 @with_settings
 @with_sources
-def replay(sources: Sources, settings: Settings, out: Out = Path("restock-out")) -> None:
+def replay(
+    sources: Sources,
+    settings: Settings,
+    out: Out = Path("restock-out"),
+    today: Annotated[
+        datetime | None,
+        Option(
+            formats=["%Y-%m-%d"],
+            metavar="DATE",
+            help="The morning to plan from. Default: the latest stock date, or else the day after the sales.",
+        ),
+    ] = None,
+    weeks: Annotated[int, Option(min=1, max=78, help="How far forecast.csv reaches.")] = 8,
+) -> None:
     """Run the engine over a sales history: reorder points, anomalies and, with --stock, an order list."""
-    run_replay(sources, settings, out)
+    run_replay(sources, settings, out, today.date() if today else None, weeks)
 
 
-def run_replay(sources: Sources, settings: Settings, out: Path) -> None:
+def run_replay(sources: Sources, settings: Settings, out: Path, today: date | None = None, weeks: int = 8) -> None:
     from restock.cli.progress import progress
     from restock.files.history import read_history
     from restock.report.summary import summary
     from restock.studies import replay as study
 
     with progress("Reading"):
-        history = read_history(sources, settings, follow_period=True)
+        history = read_history(sources, settings, follow_period=True, today=today)
     with progress("Replaying", len(history)) as advance:
-        results = study.replay(history, advance)
+        results = study.replay(history, advance, weeks)
     del history
     with progress("Writing"):
         study.write_results(results, out)

@@ -21,6 +21,29 @@ class Trigger(Struct, frozen=True, gc=False):
     reason: str
 
 
+class Withdrawal(Struct, frozen=True, gc=False):
+    """The need behind a trigger has gone. If it was not bought, dismiss it: until then it still counts as supply."""
+
+    trigger_id: str
+    time: dt.datetime
+    location: str
+    sku: str
+    quantity: float
+    """What was still open of it."""
+    supplier: str | None
+    reason: str
+
+
+class Answer(Struct, frozen=True, gc=False):
+    """An order, a delivery or a dismissal has used up a trigger, and left `open` of it. The latest answer stands."""
+
+    trigger_id: str
+    time: dt.datetime
+    location: str
+    sku: str
+    open: float
+
+
 class ApprovedOrder(Struct, frozen=True, gc=False):
     """An order that a planner approved. The engine holds it as open, under `order_id`."""
 
@@ -48,7 +71,7 @@ class Anomaly(Struct, frozen=True, gc=False):
     weight: float
 
 
-Status = Literal["ok", "new", "uncounted", "recount", "faded", "inactive"]
+Status = Literal["ok", "new", "uncounted", "recount", "faded", "inactive", "closed"]
 
 
 class ReorderPoint(Struct, frozen=True, gc=False):

@@ -1,6 +1,6 @@
 """The sales of closed periods, packed small. They are most of a busy shard's memory, and are seldom looked at again.
 
-Each close adds a block, which never changes. In it a series' sales lie together, in the order of their keys. Fields
+Each close adds a block. In it a series' sales lie together, in the order of their keys. Fields
 other than key and time have few distinct values, so a sale holds only the number of its value. Its time is held in
 steps from the block's earliest: tills' clocks seldom give more than milliseconds.
 """
@@ -45,6 +45,14 @@ class _Block:
         times: Ints = self._earliest + self._step * self.arrays["steps"][places].astype(np.int64)
         return times
 
+    def sales(self, places: Ints) -> Table:
+        sales = np.empty(len(places), ENTRY)
+        sales["key"], sales["time"], sales["kind"] = self.keys[places], self.times(places), SALE
+        sales["row"] = self.starts.searchsorted(places, side="right") - 1
+        for name, column in self.coded.items():
+            sales[name] = column.at(places)
+        return sales
+
 
 class Archive:
     def __init__(self) -> None:
@@ -83,15 +91,28 @@ class Archive:
                 quantities[places >= 0] = block.coded["quantity"].at(places[places >= 0])
         return quantities
 
-    def sold(self, row: int, after: int, until: int) -> float:
-        total = 0.0
+    def remove(self, wanted: Table) -> Table | None:
+        """Take out the sale with the id and series of the one entry in `wanted`, and return it in the same form."""
+        places = np.empty(1, np.int64)
+        for number, block in enumerate(self._blocks):
+            if _find(wanted, block.starts, block.keys, places):
+                by_sale = ("key", "steps", *(f"{name} codes" for name in _CODED))
+                arrays = block.arrays | {name: np.delete(block.arrays[name], places) for name in by_sale}
+                arrays["starts"] = block.starts - (block.starts > places[0])
+                self._blocks[number] = _Block(arrays)
+                return block.sales(places)
+        return None
+
+    def of_row(self, row: int, after: int) -> Iterator[tuple[Ints, Floats]]:
+        """The times and quantities of a series' sales, from the blocks that have any after that instant."""
         for block in self._blocks:
             if after < block.latest and row + 1 < len(block.starts):
                 own = slice(*block.starts[row : row + 2])
-                times = block.times(own)
-                within = (after < times) & (times <= until)
-                total += float(block.coded["quantity"].at(own)[within].round(6).sum())
-        return total
+                yield block.times(own), block.coded["quantity"].at(own)
+
+    def sold(self, row: int, after: int, until: int) -> float:
+        sales = self.of_row(row, after)
+        return sum(float(units[(after < times) & (times <= until)].round(6).sum()) for times, units in sales)
 
     def of_period(self, period: int, rows: Bools) -> Iterator[Table]:
         """The sales of the rows that are marked, as entries."""
@@ -99,13 +120,7 @@ class Archive:
             if period in block.periods:
                 counts = np.diff(block.starts)
                 in_period = block.coded["period"].codes == block.periods.index(period)
-                places = np.flatnonzero(in_period & rows[: len(counts)].repeat(counts))
-                sales = np.empty(len(places), ENTRY)
-                sales["key"], sales["time"], sales["kind"] = block.keys[places], block.times(places), SALE
-                sales["row"] = block.starts.searchsorted(places, side="right") - 1
-                for name, column in block.coded.items():
-                    sales[name] = column.at(places)
-                yield sales
+                yield block.sales(np.flatnonzero(in_period & rows[: len(counts)].repeat(counts)))
 
     def arrays(self) -> dict[str, Table]:
         return {

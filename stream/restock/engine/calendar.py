@@ -38,6 +38,15 @@ def _instant(text: str | None, zone: str) -> int:
     return to_instant(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
 
 
+def midnight(day: int, zone: str) -> int:
+    """When a day begins."""
+    return _instant(date.fromordinal(day).isoformat(), zone)
+
+
+def _date_at(instant: int, zone: str) -> date:
+    return to_datetime(instant).astimezone(ZoneInfo(zone)).date()
+
+
 def is_date(text: str) -> bool:
     """Whether a valid ISO 8601 time has no time of day."""
     return len(text) <= len("2025-01-06")
@@ -47,6 +56,7 @@ class Calendar:
     """The business days of one shard's locations."""
 
     def __init__(self, settings: Settings) -> None:
+        self._planned_from: tuple[date, int] | None = None
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
@@ -76,7 +86,7 @@ class Calendar:
         return np.where(instants == _UNDATED, arrivals, instants)
 
     def date_at(self, instant: int, location: str | None) -> date:
-        return to_datetime(instant).astimezone(ZoneInfo(self.zone(location))).date()
+        return _date_at(instant, self.zone(location))
 
     def period_of(self, day: date) -> int:
         return (day.toordinal() - 1) // self.period_days
@@ -85,7 +95,7 @@ class Calendar:
         return date.fromordinal(period * self.period_days + 1)
 
     def starts_at(self, period: int, zone: str) -> int:
-        return _instant(self.first_day(period).isoformat(), zone)
+        return midnight(self.first_day(period).toordinal(), zone)
 
     def closes_at(self, period: int) -> int:
         """A shard closes a period once, when it has ended in every zone, because seasons are learned from all."""
@@ -95,4 +105,37 @@ class Calendar:
 
     def open_period(self, clock: int) -> int:
         """The earliest period that has not closed."""
-        return min(self.period_of(to_datetime(clock).astimezone(ZoneInfo(zone)).date()) for zone in self.zones)
+        return min(self.period_of(_date_at(clock, zone)) for zone in self.zones)
+
+    def plan_from(self, day: date, since: int) -> None:
+        """From the instant `since` on, today is no earlier than `day`, though the days between have not closed."""
+        self._planned_from = day, since
+
+    def today(self, clock: int, zone: str) -> int:
+        """The day to plan from."""
+        day = _date_at(clock, zone)
+        if self._planned_from and self._skips(clock):
+            day = max(day, self._planned_from[0])
+        return day.toordinal()
+
+    def day_at(self, instant: int, location: str | None) -> int:
+        return self.date_at(instant, location).toordinal()
+
+    def morning_after(self, counted_at: int, location: str, clock: int) -> int:
+        """The day whose stock a count shows: one taken as a day ends is the next morning's."""
+        day = self.day_at(counted_at + 1, location)
+        return (
+            self.today(clock, self.zone(location))
+            if self.day_at(clock, location) <= day and self._skips(clock)
+            else day
+        )
+
+    def _skips(self, clock: int) -> bool:
+        return self._planned_from is not None and clock >= self._planned_from[1]
+
+    def next_turn(self, clock: int) -> int:
+        """When the day next changes in some zone. Every period closes at such a turn."""
+        turns = [midnight(_date_at(clock, zone).toordinal() + 1, zone) for zone in self.zones]
+        if self._planned_from and clock < self._planned_from[1]:
+            turns.append(self._planned_from[1])
+        return min(turns)

@@ -7,6 +7,9 @@ from restock.contract.arrays import Table, compiled
 RECEIPT, RETURN, SALE, ADJUSTMENT, COUNT = range(5)
 """Kinds of entry, in the order in which those with one time are taken to have happened."""
 
+VOIDED = 8
+"""Added to the kind of an entry that has been taken back. It stays, so that a repeat of it is still known."""
+
 NO_ID = 0
 
 ENTRY = np.dtype(
@@ -32,7 +35,7 @@ def tidy(value: float) -> float:
 
 @compiled
 def stock_change(entry: np.void) -> float:
-    if entry["kind"] == COUNT or (entry["kind"] == RETURN and not entry["stocked"]):
+    if entry["kind"] >= COUNT or (entry["kind"] == RETURN and not entry["stocked"]):
         return 0.0
     return float(-entry["quantity"] if entry["kind"] == SALE else entry["quantity"])
 

@@ -4,6 +4,7 @@ Each entry links to the previous one of its hash bucket, to find repeats, and to
 sums when something comes late. At each close, the sales of closed periods move to the archive.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled, with_room
 from restock.engine.archive import Archive
-from restock.engine.entries import ENTRY, NO_ID, RETURN, SALE, cancels, chain, stock_change, tidy
+from restock.engine.entries import ENTRY, NO_ID, RETURN, SALE, VOIDED, cancels, chain, stock_change, tidy
 
 AHEAD = 4
 """Periods that can be selling at once: zones span 26 hours, and an event may be dated a day after it arrives."""
@@ -53,6 +54,8 @@ class Ledger:
         self.changed: Bools = np.zeros(0, np.bool_)
         self.restated: Bools = np.zeros(0, np.bool_)
         """Something other than a plain sale has happened to the series since its card was last made."""
+        self.supply: Floats = np.zeros((0, 2))
+        """By row, or NaN if it must be worked out again: what is on order, without and with open triggers."""
         self.archive = Archive()
         self.load(np.zeros(0, ENTRY))
 
@@ -73,13 +76,34 @@ class Ledger:
         self.stock = with_room(self.stock, row + 1, _BLANK_STOCK)
         self.changed = with_room(self.changed, row + 1, True)
         self.restated = with_room(self.restated, row + 1, True)
+        self.supply = with_room(self.supply, row + 1, np.nan)
         self._newest = with_room(self._newest, row + 1, -1)
         self.stock["zone"][row] = zone
 
+    def restate(self, rows: Ints | int) -> None:
+        """Something other than a sale has changed these series: their points, cards and positions are out of date."""
+        self.changed[rows] = self.restated[rows] = True
+        self.supply[rows], self.stock["alert"][rows] = np.nan, np.inf
+
+    def take_changed(self, size: int, limit: int | None) -> Ints:
+        """Up to `limit` rows whose points may have changed since they were last taken."""
+        rows = np.flatnonzero(self.changed[:size])[:limit]
+        self.changed[rows] = False
+        return rows
+
+    def take_restated(self, size: int) -> Bools:
+        """By row: whether its card has gone out of date since this was last asked."""
+        restated = self.restated[:size].copy()
+        self.restated[:] = False
+        return restated
+
+    def touch(self, rows: Ints | int, clock: int) -> None:
+        """An event for these series has been applied."""
+        self.stock["touched_at"][rows], self.changed[rows] = clock, True
+
     def post(self, new: Table, clocks: Ints, window: Window) -> Iterator[tuple[int, int]]:
         """Post entries, passing over repeats. Pause at each that is refused or needs a look, with the reason."""
-        if self._size + len(new) > len(self._entries):
-            self.load(self.entries(), room=3 * self._size + len(new))
+        self._make_room(len(new))
         archived, start = self.archive.quantities(new), 0
         while start < len(new):
             index, reason, self._size = _post(
@@ -91,6 +115,48 @@ class Ledger:
                 yield index, reason
             start = index + 1
 
+    def _make_room(self, more: int) -> None:
+        if self._size + more > len(self._entries):
+            self.load(self.entries(), room=3 * self._size + more)
+
+    def find(self, row: int, kind: int, key: int) -> np.void | None:
+        """The entry with this identity, voided or not. An archived sale is brought back, so that it can be changed."""
+        wanted = np.zeros(1, ENTRY)
+        wanted["row"], wanted["kind"], wanted["key"] = row, kind, key
+        if (archived := self.archive.remove(wanted)) is not None:
+            self._make_room(1)
+            _enter(
+                archived[0], self._size, self._entries, self._same_bucket, self._earlier, self._buckets, self._newest
+            )
+            self._size += 1
+        place = _twin(wanted[0], self._entries, self._same_bucket, self._buckets)
+        return None if place < 0 else self._entries[place]
+
+    def find_at(self, row: int, kind: int, time: int, quantity: float) -> np.void | None:
+        """The last entry to arrive that says this, for those that have no id here."""
+        own = (self._entries[place] for place in _places(self._earlier, self._newest[row]))
+        return next((each for each in own if each[["kind", "time", "quantity"]].item() == (kind, time, quantity)), None)
+
+    def void(self, entry: np.void, window: Window) -> None:
+        """Take an entry out of what was sold. Its effect on stock is for the caller to undo."""
+        row, stock = entry["row"], self.stock[entry["row"]]
+        entry["kind"] += VOIDED
+        if entry["period"] < window.open:
+            stock["revised"] = True
+        else:
+            own = self._entries[_places(self._earlier, self._newest[row])]
+            stock["sold"][entry["period"] % AHEAD] = _net_sales(own[own["period"] == entry["period"]])
+
+    def movements(self, row: int) -> tuple[Ints, Ints, Floats]:
+        """The time, kind and change in stock of each of a series' entries, in the order in which they happened."""
+        times, kinds, changes = _movements(self._entries, self._earlier, self._newest[row])
+        if archived := list(self.archive.of_row(row, NEVER)):
+            times = np.concatenate([times, *(times for times, _ in archived)])
+            kinds = np.concatenate([kinds, np.full(len(times) - len(kinds), SALE)])
+            changes = np.concatenate([changes, *(-units for _, units in archived)])
+        order = np.argsort(times * VOIDED + kinds, kind="stable")
+        return times[order], kinds[order], changes[order]
+
     def moved(self, row: int, after: int, until: int = -(NEVER + 1)) -> float:
         """The net change in a series' stock over a span of time."""
         change = _moved(self._entries, self._earlier, self._newest[row], after, until)
@@ -99,7 +165,7 @@ class Ledger:
     def of_period(self, period: int, rows: Bools) -> tuple[Table, Ints]:
         """A table, and the places in it of the marked rows' entries. All but sales are in order of arrival."""
         entries, rows = self.entries(), with_room(rows, len(self.stock), False)
-        places = np.flatnonzero((entries["period"] == period) & rows[entries["row"]])
+        places = np.flatnonzero((entries["period"] == period) & rows[entries["row"]] & (entries["kind"] < VOIDED))
         if archived := list(self.archive.of_period(period, rows)):
             entries = np.concatenate([*archived, entries[places]])
             places = np.arange(len(entries))
@@ -144,10 +210,34 @@ def _twin(entry: np.void, entries: Table, same_bucket: Table, buckets: Table) ->
     place = buckets[_bucket(entry, buckets)]
     while place >= 0:
         other = entries[place]
-        if other["key"] == entry["key"] and other["row"] == entry["row"] and other["kind"] == entry["kind"]:
+        if other["key"] == entry["key"] and other["row"] == entry["row"] and other["kind"] % VOIDED == entry["kind"]:
             return int(place)
         place = same_bucket[place]
     return -1
+
+
+@compiled
+def _places(earlier: Table, place: int) -> Ints:
+    """Of a series' entries, from the one at `place` back to the first to arrive."""
+    places = [int(place)][:0]
+    while place >= 0:
+        places.append(int(place))
+        place = earlier[place]
+    return np.array(places, np.int64)
+
+
+@compiled
+def _movements(entries: Table, earlier: Table, newest: int) -> tuple[Ints, Ints, Floats]:
+    own = entries[_places(earlier, newest)[::-1]]
+    changes = np.array([stock_change(entry) for entry in own], np.float64)
+    moving = changes != 0
+    return own["time"][moving], own["kind"][moving].astype(np.int64), changes[moving]
+
+
+def _net_sales(entries: Table) -> float:
+    """What one series sold in one period, less the sales that returns cancel."""
+    sales, returns = (Counter(entries["quantity"][entries["kind"] == kind].tolist()) for kind in (SALE, RETURN))
+    return round(sum((sales - returns).elements()), 6)
 
 
 @compiled

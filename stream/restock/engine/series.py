@@ -2,44 +2,38 @@
 
 import sys
 from collections import defaultdict
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 
-from restock.contract.arrays import Ints, Table, with_room
-from restock.contract.events import ITEM_SETTINGS, Item, Terms
+from restock.contract.arrays import Bools, Ints, Table, with_room
+from restock.contract.events import Item, Terms
 from restock.contract.settings import Settings
 from restock.demand.inputs import Catalog
+from restock.engine.statements import RIVALS, Statements
 from restock.supply import terms
+from restock.supply.schedule import Schedule, schedule_of
 
 Key = tuple[str, str]
 """Location and SKU."""
 
-_Value = TypeVar("_Value")
-_SERVICE_AIMS = {"service_level", "fill_rate"}
-_NEVER_ZERO = {*_SERVICE_AIMS, "shelf_life_days"}
-_LEAST = 1e-12
 _COLUMNS = {"location": 0, "sku": 0, "category": -1, "replaces": -1, "expected": np.nan, "fractional": False}
-
-
-class Stated(Struct, array_like=True, gc=False):
-    """One field of an `item` event."""
-
-    time: int
-    value: Any
 
 
 class Series:
     def __init__(self, settings: Settings) -> None:
         self.keys: list[Key] = []
         self.rows: dict[Key, int] = {}
-        self.stated: dict[tuple[str | None, str], dict[str, Stated]] = {}
+        self.stated = Statements()
         self.locations: dict[str, int] = {}
         self.categories: dict[str, int] = {}
         self.terms: Table = np.zeros(0, terms.TERMS)
         self.columns = {name: np.full(0, blank) for name, blank in _COLUMNS.items()}
         self.suppliers: list[str | None] = []
+        self.schedules: list[Schedule | None] = []
+        self.successors: dict[int, set[int]] = {}
+        """By row: the rows that are said to replace it."""
         self._skus: dict[str, int] = {}
         self._rows_of_sku: dict[str, list[int]] = defaultdict(list)
         self._awaiting_predecessor: dict[Key, set[int]] = defaultdict(set)
@@ -47,8 +41,10 @@ class Series:
 
     def configure(self, settings: Settings) -> None:
         self.settings = settings
-        self._plain_terms = np.array(terms.as_row(Item(sku="", **_given(settings))), terms.TERMS)
+        self._plain_item = Item(sku="", **_given(settings))
+        self._plain_terms = np.array(terms.as_row(self._plain_item), terms.TERMS)
         """Of a series that no `item` event has named."""
+        self._is_scheduled = schedule_of(self._plain_item, None) is not None
         for row in range(len(self)):
             self.resolve(row)
 
@@ -71,6 +67,7 @@ class Series:
         self.columns["location"][row] = self.locations.setdefault(location, len(self.locations))
         self.columns["sku"][row] = self._skus.setdefault(sku, len(self._skus))
         self.suppliers.append(None)
+        self.schedules.append(None)
         successors = sorted(each for each in self._awaiting_predecessor.pop(key, ()) if self.item(each).replaces == sku)
         for affected in (row, *successors):
             self.resolve(affected)
@@ -85,21 +82,12 @@ class Series:
             return np.array(self._rows_of_sku.get(sku, []), np.int64)
         return np.array([self.rows[location, sku]] if (location, sku) in self.rows else [], np.int64)
 
-    def state(self, item: Item, time: int) -> Ints:
-        """Take in an `item` event, and return the rows that it touches."""
-        stated = self.stated.setdefault((item.location, item.sku), {})
-        for name in ITEM_SETTINGS:
-            if (value := getattr(item, name)) is not None and (name not in stated or time >= stated[name].time):
-                stated[name] = Stated(time, max(value, _LEAST) if name in _NEVER_ZERO else negligible_as_zero(value))
-        rows = self.select(item.location, item.sku)
-        for row in rows.tolist():
-            self.resolve(row)
-        return rows
-
     def item(self, row: int) -> Item:
         """A series' settings. The most specific stands: the series, its SKU, supplier, category, then everything."""
         location, sku = self.keys[row]
-        own = [_values(self.stated.get(key, {})) for key in ((None, sku), (location, sku))]
+        if not self.stated.names(location, sku):
+            return structs.replace(self._plain_item, location=location, sku=sku)
+        own = [self.stated.values(None, sku), self.stated.values(location, sku)]
         named = own[0] | own[1]
         groups = [
             self.settings,
@@ -108,29 +96,53 @@ class Series:
         ]
         fields: dict[str, Any] = {}
         for level in (*(_given(group) for group in groups if group is not None), *own):
-            if _SERVICE_AIMS & level.keys():
-                fields = {name: value for name, value in fields.items() if name not in _SERVICE_AIMS}
+            for rivals in RIVALS:
+                if not level.keys().isdisjoint(rivals):
+                    fields = {name: value for name, value in fields.items() if name not in rivals}
             fields |= level
         return Item(location=location, sku=sku, **fields)
 
     def resolve(self, row: int) -> None:
         """Bring a row of the arrays in line with the settings."""
-        if self.keys[row] not in self.stated and (None, self.keys[row][1]) not in self.stated:
-            self.terms[row] = self._plain_terms
+        location, sku = self.keys[row]
+        if not (self._is_scheduled or self.stated.names(location, sku)):
+            self.terms[row], self.schedules[row] = self._plain_terms, None
             return
-        item = self.item(row)
-        self.terms[row] = terms.as_row(item)
-        self.suppliers[row] = item.supplier
-        if item.category is not None:
-            self.columns["category"][row] = self.categories.setdefault(item.category, len(self.categories))
-        if item.expected_daily_demand is not None:
-            self.columns["expected"][row] = item.expected_daily_demand
-        self.columns["replaces"][row] = -1
-        if item.replaces not in (None, item.sku):
-            predecessor = (self.keys[row][0], item.replaces)
-            self.columns["replaces"][row] = self.rows.get(predecessor, -1)
-            if predecessor not in self.rows:
-                self._awaiting_predecessor[predecessor].add(row)
+        item, columns = self.item(row), self.columns
+        self.terms[row], self.suppliers[row] = terms.as_row(item), item.supplier
+        self.schedules[row] = schedule_of(item, self.settings.country_of(location))
+        category = item.category and self.categories.setdefault(item.category, len(self.categories))
+        columns["category"][row] = -1 if category is None else category
+        columns["expected"][row] = np.nan if item.expected_daily_demand is None else item.expected_daily_demand
+        self.successors.get(columns["replaces"][row], set()).discard(row)
+        columns["replaces"][row] = -1
+        if item.replaces is not None and item.replaces != sku:
+            if (predecessor := self.rows.get((location, item.replaces))) is None:
+                self._awaiting_predecessor[location, item.replaces].add(row)
+            else:
+                columns["replaces"][row] = predecessor
+                self.successors.setdefault(predecessor, set()).add(row)
+
+    def predecessors(self, row: int) -> list[int]:
+        """The rows that it replaces, one after another. None if they lead back to it."""
+        chain = [row]
+        while (earlier := int(self.columns["replaces"][chain[-1]])) >= 0 and earlier not in chain:
+            chain.append(earlier)
+        return [] if earlier == row else chain[1:]
+
+    def are_active(self, rows: Ints) -> Bools:
+        """An item that has been replaced is not."""
+        active: Bools = self.terms["active"][rows]
+        if self.successors:
+            active &= [not any(map(self.predecessors, self.successors.get(row, ()))) for row in rows.tolist()]
+        return active
+
+    def with_successors(self, row: int) -> list[int]:
+        """The row, and those whose supply it is part of."""
+        found = [row]
+        for each in found:
+            found += sorted(self.successors.get(each, set()).difference(found))
+        return found
 
     def catalog(self) -> Catalog:
         location, sku, category, replaces, expected, fractional = (self.columns[name][: len(self)] for name in _COLUMNS)
@@ -144,19 +156,6 @@ class Series:
         )
         countries = self.catalog().countries[: location.max(initial=-1) + 1]
         return Catalog(location, sku, category, replaces, expected, fractional, countries)
-
-
-def negligible_as_zero(value: _Value) -> _Value | float:
-    """A quantity or a cost as small as 1e-300 is valid, and would overflow whatever is divided by it."""
-    return 0.0 if isinstance(value, float) and value < _LEAST else value
-
-
-def _values(stated: dict[str, Stated]) -> dict[str, Any]:
-    """Of a service level and a fill rate, only the later one holds."""
-    values = {name: field.value for name, field in stated.items()}
-    if values.keys() >= _SERVICE_AIMS:
-        del values["service_level" if stated["fill_rate"].time >= stated["service_level"].time else "fill_rate"]
-    return values
 
 
 def _given(group: Terms) -> dict[str, Any]:

@@ -13,29 +13,38 @@ from msgspec import Struct
 
 from restock.contract.errors import InputError
 from restock.contract.settings import Settings
-from restock.engine import stored_learning
-from restock.engine.series import Key, Stated
+from restock.engine import format_1, stored_learning
+from restock.engine.facts import Fact
+from restock.engine.series import Key
 from restock.engine.shard import Engine
+from restock.engine.statements import Stated
 from restock.engine.stored_learning import StoredLearning
 from restock.supply.book import Book
+from restock.supply.lots import Lot
 
 VERSION = 2
 _MARKER = b"restock-state\0"
 
 
-class _Stored(Struct):
+class _Contents(Struct):
+    arrays: list[str]
+
+
+class _Stored(_Contents):
     settings: Settings
     clock: int | None
     open_period: int
     series: list[Key]
-    stated: list[tuple[str | None, str, dict[str, Stated]]]
+    stated: list[tuple[str | None, str, dict[str, list[Stated]]]]
     categories: list[str]
     learning: StoredLearning
-    identities: dict[bytes, tuple[int, int]]
+    facts: dict[bytes, list[Fact]]
     books: dict[int, Book]
+    sealed_lots: dict[int, list[Lot]]
+    dated_receipts: dict[int, list[tuple[int, float, int]]]
+    postponed: dict[int, int]
     deliveries: dict[int, list[tuple[int, int]]]
     delays: dict[int, tuple[float, float]]
-    arrays: list[str]
 
 
 def write(engine: Engine, file: IO[bytes]) -> None:
@@ -53,11 +62,14 @@ def write(engine: Engine, file: IO[bytes]) -> None:
             clock=state.clock,
             open_period=state.learner.window.open,
             series=state.series.keys,
-            stated=[(*key, fields) for key, fields in state.series.stated.items()],
+            stated=[(*key, fields) for key, fields in state.series.stated.fields.items()],
             categories=list(state.series.categories),
             learning=learning,
-            identities=state.identities.seen,
+            facts=state.facts.seen,
             books=state.stock.books,
+            sealed_lots=state.shelves.sealed,
+            dated_receipts=state.shelves.dated,
+            postponed=state.triggers.postponed,
             deliveries=state.suppliers.deliveries,
             delays=state.suppliers.delays,
             arrays=list(arrays),
@@ -70,25 +82,29 @@ def write(engine: Engine, file: IO[bytes]) -> None:
 
 
 def read(file: IO[bytes]) -> Engine:
-    stored, arrays = _open(file)
+    version, stored, arrays = _open(file)
     engine = Engine(stored.settings)
     state, size = engine.state, len(stored.series)
 
-    state.clock = stored.clock
     if stored.clock is not None:
-        state.learner.open(stored.open_period)
-    state.series.stated = {(location, sku): fields for location, sku, fields in stored.stated}
+        state.start(stored.clock, stored.open_period)
+    state.series.stated.fields = {(location, sku): fields for location, sku, fields in stored.stated}
     state.series.categories = {name: code for code, name in enumerate(stored.categories)}
     for key in stored.series:
         state.row(key)
-    state.identities.seen = stored.identities
+    state.facts.seen = stored.facts
     state.ledger.stock[:size] = arrays["stock"]
     state.ledger.load(entries := arrays.pop("entries"), room=len(entries))
     state.ledger.archive.load(arrays)
     stored_learning.restore(state, stored.learning, arrays)
-    state.stock.books = stored.books
+    for row, book in stored.books.items():
+        state.stock.adopt(row, book)
+    state.shelves.sealed, state.shelves.dated = stored.sealed_lots, stored.dated_receipts
+    state.triggers.postponed = stored.postponed
     state.suppliers.deliveries, state.suppliers.delays = stored.deliveries, stored.delays
     state.suppliers.outdated = True
+    if version == 1:
+        format_1.finish(state)
     state.reconsider(state.all_rows(), past=False)
     return engine
 
@@ -102,16 +118,17 @@ def load(data: bytes) -> Engine:
     return read(io.BytesIO(data))
 
 
-def _open(file: IO[bytes]) -> tuple[_Stored, dict[str, Any]]:
+def _open(file: IO[bytes]) -> tuple[int, _Stored, dict[str, Any]]:
     if file.read(len(_MARKER)) != _MARKER:
         raise InputError("the stored state is not a restock snapshot")
     if (version := int.from_bytes(file.read(2))) > VERSION:
         raise InputError(f"the stored state has format {version}, and this restock reads {VERSION}: upgrade restock")
     try:
-        record = msgspec.msgpack.decode(file.read(int.from_bytes(file.read(8))))
-        arrays = {name: np.lib.format.read_array(file, allow_pickle=False) for name in record["arrays"]}
+        packed = file.read(int.from_bytes(file.read(8)))
+        names = msgspec.msgpack.decode(packed, type=_Contents).arrays
+        arrays = {name: np.lib.format.read_array(file, allow_pickle=False) for name in names}
         if version == 1:
-            record["learning"] = msgspec.to_builtins(stored_learning.from_format_1(record, arrays))
-        return msgspec.convert(record, _Stored), arrays
+            packed = msgspec.msgpack.encode(format_1.upgrade(msgspec.msgpack.decode(packed), arrays))
+        return version, msgspec.msgpack.decode(packed, type=_Stored), arrays
     except (ValueError, EOFError) as error:
         raise InputError(f"the stored state is damaged: {error}") from None

@@ -8,14 +8,17 @@ from restock.contract.arrays import Ints
 from restock.contract.errors import InputError
 from restock.contract.settings import Settings
 from restock.engine.calendar import Calendar
-from restock.engine.identity import Identities
+from restock.engine.facts import Facts
 from restock.engine.learning import Learner
 from restock.engine.ledger import Ledger
-from restock.engine.ordering import Ordering
 from restock.engine.plans import Plans
+from restock.engine.positions import Positions
 from restock.engine.series import Key, Series
+from restock.engine.shelves import Shelves
 from restock.engine.stock import Stock
 from restock.engine.suppliers import Suppliers
+from restock.engine.targets import Targets
+from restock.engine.triggers import Triggers
 
 
 class State:
@@ -26,11 +29,19 @@ class State:
         self.series = Series(settings)
         self.plans = Plans(self.series, settings.period_days)
         self.ledger = Ledger()
-        self.identities = Identities()
+        self.facts = Facts()
         self.learner = Learner(self.calendar, self.series, self.plans, self.ledger)
-        self.suppliers = Suppliers(self.series)
-        self.stock = Stock(self.ledger, self.learner, self.suppliers)
-        self.ordering = Ordering(self.calendar, self.series, self.ledger, self.learner, self.suppliers, self.stock)
+        self.suppliers = Suppliers(self.calendar, self.series)
+        self.stock = Stock(self.series, self.ledger, self.learner, self.suppliers)
+        self.shelves = Shelves(self.calendar, self.series, self.ledger, self.stock)
+        self.targets = Targets(self.calendar, self.series, self.plans, self.ledger, self.learner, self.suppliers)
+        self.positions = Positions(self.series, self.ledger, self.stock, self.shelves, self.targets)
+        self.triggers = Triggers(self.calendar, self.series, self.ledger, self.stock, self.targets, self.positions)
+
+    def start(self, clock: int, open_period: int) -> None:
+        self.clock = clock
+        self.learner.open(open_period)
+        self.targets.turn(clock)
 
     def row(self, key: Key) -> int:
         """The row of a series, which is added if it is new."""
@@ -38,7 +49,10 @@ class State:
             row, successors = self.series.add(key)
             self.ledger.add_row(row, self.calendar.zone_number(key[0]))
             self.learner.add_row(row)
-            self.ordering.add_row(row)
+            self.stock.add_row(row)
+            self.targets.add_row(row)
+            if predecessors := self.series.predecessors(row):
+                self.targets.reconsider(np.array(predecessors))
             if successors:
                 self.reconsider(np.array(successors), past=True)
         return row
@@ -49,7 +63,7 @@ class State:
     def reconsider(self, rows: Ints, past: bool) -> None:
         """Settings or plans have changed for these series; with `past`, in a way that bears on closed periods too."""
         self.learner.reconsider(rows, past)
-        self.ordering.reconsider(rows)
+        self.targets.reconsider(rows)
 
     def reconfigure(self, settings: Settings) -> None:
         old = self.series.settings
@@ -66,7 +80,9 @@ class State:
         for row, (location, _) in enumerate(self.series.keys):
             self.ledger.stock["zone"][row] = self.calendar.zone_number(location)
         if self.clock is not None:
-            self.learner.open(self.learner.window.open)
+            self.start(self.clock, self.learner.window.open)
+        for row in self.stock.books:
+            self.stock.redate_orders(row)
         self.reconsider(self.all_rows(), past=True)
 
     def carry_over(self, old: "State", owns: Callable[[str], bool]) -> None:
@@ -75,6 +91,8 @@ class State:
             if owns(key[1]) and old.stock.is_counted(old_row):
                 row, was = self.row(key), old.ledger.stock[old_row]
                 self.stock.take_over(row, old.stock.books[old_row], float(was["on_hand"]), int(was["counted_at"]))
-        seen = self.identities.seen | old.identities.seen
-        self.identities.seen = dict(sorted(seen.items(), key=lambda each: each[1]))
+                if old.shelves.expires(old_row):
+                    self.shelves.take_over(row, old.shelves, old_row)
+        seen = self.facts.seen | old.facts.seen
+        self.facts.seen = dict(sorted(seen.items(), key=lambda each: (each[1][0].arrived, each[1][0].content)))
         self.reconsider(self.all_rows(), past=True)

@@ -1,24 +1,36 @@
-"""Events that move stock or change what is on order."""
+"""Keeps each series' stock on hand and its book of supply in step with the ledger."""
+
+import math
 
 import numpy as np
 
-from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS
-from restock.engine.entries import COUNT, stock_change
+from restock.contract.arrays import Floats, with_room
+from restock.contract.decisions import Answer
+from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS, to_datetime
 from restock.engine.learning import Learner
 from restock.engine.ledger import NEVER, Ledger
+from restock.engine.series import Series
 from restock.engine.suppliers import Suppliers
-from restock.supply.book import Book
+from restock.supply import matching
+from restock.supply.book import Book, Count
 
 
 class Stock:
-    """Keeps each series' book of supply in step with the ledger."""
-
-    def __init__(self, ledger: Ledger, learner: Learner, suppliers: Suppliers) -> None:
-        self._ledger, self._learner, self._suppliers = ledger, learner, suppliers
+    def __init__(self, series: Series, ledger: Ledger, learner: Learner, suppliers: Suppliers) -> None:
+        self._series, self._ledger, self._learner, self._suppliers = series, ledger, learner, suppliers
         self.books: dict[int, Book] = {}
+        self.reserved: Floats = np.zeros(0)
+        """By row, as its latest count says."""
+        self._answers: list[Answer] = []
+
+    def add_row(self, row: int) -> None:
+        self.reserved = with_room(self.reserved, row + 1, 0)
 
     def book(self, row: int) -> Book:
         return self.books.get(row) or self.books.setdefault(row, Book())
+
+    def adopt(self, row: int, book: Book) -> None:
+        self.books[row], self.reserved[row] = book, book.reserved
 
     def is_counted(self, row: int) -> bool:
         return bool(self._ledger.stock["counted_at"][row] > NEVER)
@@ -26,47 +38,86 @@ class Stock:
     def sealed_before(self, row: int) -> int:
         return int(self._learner.window.starts[self._ledger.stock["zone"][row], 0])
 
-    def posted(self, entry: np.void, clock: int) -> None:
-        """Follow up an entry that the ledger has taken."""
-        row, time = int(entry["row"]), int(entry["time"])
-        stock = self._ledger.stock[row]
-        if entry["kind"] == COUNT:
-            book, on_hand = self.book(row), float(entry["quantity"])
-            later = book.count_covering(time + 1)
-            moved = self._ledger.moved(row, time, later.time if later else clock + 2 * DAY)
-            book.add_count(on_hand, time, float(stock["on_hand"]), moved)
-            if later is None:
-                stock["on_hand"], stock["counted_at"] = round(on_hand + moved, 6), time
-        elif time <= stock["counted_at"]:
-            count = self.books[row].count_covering(time)
-            assert count is not None
-            count.quantity = round(count.quantity - stock_change(entry), 6)
-        else:
-            return
-        self.match(row, clock)
+    def add_count(self, row: int, count: Count, clock: int) -> bool:
+        """Follow up a count that the ledger has taken. Return whether it differs from the books."""
+        stock, book = self._ledger.stock[row], self.book(row)
+        later = book.count_covering(count.time + 1)
+        moved = self._ledger.moved(row, count.time, later.time if later else clock + 2 * DAY)
+        book.add_count(count, float(stock["on_hand"]), moved)
+        if later is None:
+            stock["on_hand"], stock["counted_at"] = round(count.on_hand + moved, 6), count.time
+        if differs := bool(count.difference or count.lots or book.reserved != self.reserved[row]):
+            self._ledger.restate(row)
+        self.reserved[row] = book.reserved
+        return differs
 
-    def back_date(self, row: int, time: int, change: float) -> None:
-        """Move stock in a sealed period. A count since then already includes it."""
-        count = self.book(row).count_covering(time)
-        if count is None:
-            stock = self._ledger.stock[row]
+    def void_count(self, row: int, place: int) -> None:
+        stock, book = self._ledger.stock[row], self.books[row]
+        stock["on_hand"] = round(stock["on_hand"] + book.void_count(place), 6)
+        stock["counted_at"], self.reserved[row] = book.counts[-1].time if book.counts else NEVER, book.reserved
+
+    def note_covered(self, row: int, time: int, change: float) -> bool:
+        """Tell the count that already includes this movement of it. False if there is none."""
+        count = self.books[row].count_covering(time) if row in self.books else None
+        if count:
+            count.difference = round(count.difference - change, 6)
+        return count is not None
+
+    def move(self, row: int, time: int, change: float) -> None:
+        """Move stock other than by posting to the ledger: in a sealed period, or to undo an entry."""
+        stock = self._ledger.stock[row]
+        if not self.note_covered(row, time, change):
             stock["on_hand"] = round(stock["on_hand"] + change, 6)
-        else:
-            count.quantity = round(count.quantity - change, 6)
-        if count is None or count.time >= self.sealed_before(row):
+        if time < self.sealed_before(row) and not self.is_overruled(row, time):
             shelf = self._learner.sealed_shelf[row]
-            shelf["stock"] = round(shelf["stock"] + change, 6)
-            self._ledger.stock["revised"][row] = True
+            shelf["stock"], stock["revised"] = round(shelf["stock"] + change, 6), True
+
+    def is_overruled(self, row: int, time: int) -> bool:
+        """A count in a sealed period already includes what happened then."""
+        count = self.book(row).count_covering(time)
+        return count is not None and count.time < self.sealed_before(row)
 
     def take_over(self, row: int, book: Book, on_hand: float, counted_at: int) -> None:
         """Replace a series' book and stock with another engine's."""
         stock = self._ledger.stock[row]
-        self.books[row], stock["on_hand"], stock["counted_at"] = book, on_hand, counted_at
+        self.adopt(row, book)
+        stock["on_hand"], stock["counted_at"] = on_hand, counted_at
         if counted_at < (sealed_before := self.sealed_before(row)):
             self._learner.sealed_shelf[row]["stock"] = round(on_hand - self._ledger.moved(row, sealed_before - 1), 6)
 
-    def match(self, row: int, clock: int) -> None:
+    def match(self, row: int, clock: int) -> bool:
+        """Work out what is open, after a change to the book. Return whether that has changed."""
+        book, life = self.book(row), float(self._series.terms["shelf_life_days"][row])
         # A fact stays open to correction for as long as an event from before it is accepted.
-        uses = self.books[row].match(clock - (SUPPLY_WINDOW_DAYS + 1) * DAY, self.sealed_before(row))
-        self._suppliers.note_deliveries(row, uses)
-        self._ledger.restated[row] = True
+        final_before, was_open = clock - (SUPPLY_WINDOW_DAYS + 1) * DAY, _open(book)
+        for receipt, order in reversed(matching.match(book, math.inf if math.isnan(life) else life, final_before)):
+            self._suppliers.note_receipt(row, order, receipt.time)
+        if changed := _open(book) != was_open:
+            self._ledger.restate(row)
+            self._suppliers.outdated |= bool(book.orders)
+        self._announce(row, clock)
+        book.forget(final_before, self.sealed_before(row))
+        return changed
+
+    def _announce(self, row: int, clock: int) -> None:
+        for asked in self.books[row].triggers.values():
+            if (answered := asked.quantity - asked.open) != asked.answered:
+                asked.answered = answered
+                self._answers.append(Answer(asked.id, to_datetime(clock), *self._series.keys[row], asked.open))
+
+    def take_answers(self) -> list[Answer]:
+        """Each change to what is open of a trigger, since the last call."""
+        taken, self._answers = self._answers, []
+        return taken
+
+    def redate_orders(self, row: int) -> None:
+        """Orders follow a corrected lead time, unless they were placed with another supplier."""
+        if row in self.books and (orders := self.books[row].orders):
+            since = self._series.stated.supplier_since(*self._series.keys[row])
+            for order in orders.values():
+                if order.placed >= since:
+                    order.expected = self._suppliers.promised_day(row, order.day)
+
+
+def _open(book: Book) -> list[float]:
+    return [line.open for lines in (book.orders, book.triggers) for line in lines.values()]

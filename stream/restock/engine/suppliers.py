@@ -1,19 +1,20 @@
-"""What deliveries have shown of each supplier's lead time."""
+"""When each supplier promises to deliver, and what deliveries have shown of how late it is."""
 
+import math
 from collections import defaultdict
 
 import numpy as np
 
 from restock.contract.arrays import Ints, Table
-from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS
+from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS, Calendar
 from restock.engine.series import Series
-from restock.supply import lead_times
-from restock.supply.book import Book, Use
+from restock.supply import lead_times, schedule
+from restock.supply.book import Book, Order
 
 
 class Suppliers:
-    def __init__(self, series: Series) -> None:
-        self._series = series
+    def __init__(self, calendar: Calendar, series: Series) -> None:
+        self._calendar, self._series = calendar, series
         self.deliveries: dict[int, list[tuple[int, int]]] = {}
         """By row: when its latest orders were placed and received."""
         self.delays: dict[int, tuple[float, float]] = {}
@@ -21,39 +22,51 @@ class Suppliers:
         self.outdated = False
 
     def add_delivery(self, row: int, ordered: int, received: int) -> None:
+        known = sorted({*self.deliveries.get(row, []), (ordered, received)}, key=lambda pair: pair[::-1])
+        self.deliveries[row], self.outdated = known[-lead_times.REMEMBERED :], True
+
+    def void_deliveries(self, row: int, ordered: int | None, received: int | None) -> set[int]:
+        """Forget those placed and received at these times, where None is any. Return when they were placed."""
         known = self.deliveries.get(row, [])
-        self.deliveries[row] = sorted({*known, (ordered, received)}, key=lambda pair: pair[::-1])[
-            -lead_times.REMEMBERED :
-        ]
-        self.outdated = True
+        voided = {(start, end) for start, end in known if ordered in (start, None) and received in (end, None)}
+        self.deliveries[row], self.outdated = [pair for pair in known if pair not in voided], True
+        return {start for start, _ in voided}
 
-    def prompt_until(self, row: int, ordered: int) -> int:
-        """An order due later than this was placed ahead by choice, and not wanted as soon as it could come."""
-        return ordered + int((2 * self._series.terms["lead_time_days"][row] + 14) * DAY)
+    def promised_days(self, row: int, day: int) -> float:
+        """The stated lead time of an order placed on that day, by the supplier's calendar."""
+        lead = float(self._series.terms["lead_time_days"][row])
+        return schedule.arrival(self._series.schedules[row], day, lead) - day
 
-    def note_deliveries(self, row: int, uses: list[Use]) -> None:
-        """Learn from each order that a receipt has completed. A count cannot tell when the goods came."""
-        for goods, line in reversed(uses):
-            if line.teaches:
-                self.outdated = True
-                if line.open == 0:
-                    line.teaches = False
-                    if goods.on_hand is None and goods.time >= line.placed:
-                        self.add_delivery(row, line.placed, goods.time)
+    def promised_day(self, row: int, day: int) -> int:
+        return day + math.floor(self.promised_days(row, day) + 0.5)
+
+    def is_placed_ahead(self, row: int, order: Order) -> bool:
+        """It is due so late that this was the buyer's choice: it was not wanted as soon as it could come."""
+        return order.due > order.day + 2 * self.promised_days(row, order.day) + 14
+
+    def note_receipt(self, row: int, order: Order, time: int) -> None:
+        """Learn from an order that a receipt has completed. A count cannot tell when the goods came."""
+        if order.teaches and order.open == 0:
+            order.teaches, self.outdated = False, True
+            if time >= order.placed:
+                self.add_delivery(row, order.placed, time)
 
     def terms(self, rows: Ints) -> Table:
-        """The series' terms, with the learned lead time in place of the stated one."""
+        """The series' stated terms, with the delay that has been learned."""
         terms = self._series.terms[rows]
         if self.delays and len(rows):
-            delay, terms["lead_variance"] = np.array([self.delays.get(row, (0.0, 0.0)) for row in rows.tolist()]).T
-            terms["lead_time_days"] = np.maximum(terms["lead_time_days"] + delay, 0)
+            delays = np.array([self.delays.get(row, (0.0, 0.0)) for row in rows.tolist()])
+            terms["delay"], terms["lead_variance"] = delays.T
         return terms
 
     def learn(self, books: dict[int, Book], clock: int) -> None:
-        """Pool the evidence by supplier, or by SKU where none is named. Lines that travelled together count once."""
+        """Pool the evidence by supplier, or by SKU where none is named. Lines that travelled together count once.
+
+        Orders placed before a series changed its supplier say nothing of the new one.
+        """
         if not self.outdated:
             return
-        series, stated = self._series, self._series.terms["lead_time_days"].tolist()
+        series = self._series
         pools = [
             f"sku {sku}" if supplier is None else f"supplier {supplier}"
             for (_, sku), supplier in zip(series.keys, series.suppliers, strict=True)
@@ -61,16 +74,20 @@ class Suppliers:
         delivered: dict[str, set[tuple[int, float]]] = defaultdict(set)
         waiting: dict[str, set[tuple[int, float]]] = defaultdict(set)
         for row, pairs in self.deliveries.items():
-            delivered[pools[row]].update(
-                (start // DAY, round((end - start) / DAY) - stated[row]) for start, end in pairs
-            )
+            since, location = series.stated.supplier_since(*series.keys[row]), series.keys[row][0]
+            for start, end in pairs:
+                if start >= since:
+                    day = self._calendar.day_at(start, location) if series.schedules[row] else start // DAY
+                    delivered[pools[row]].add((start // DAY, round((end - start) / DAY) - self.promised_days(row, day)))
         overdue = set()
         for row, book in books.items():
             for order in book.orders.values():
-                if order.teaches and order.open > 0 and (age := (clock - order.placed) // DAY) <= SUPPLY_WINDOW_DAYS:
-                    waiting[pools[row]].add((order.placed // DAY, age - stated[row]))
-                    if age > stated[row]:
-                        overdue.add(row)
+                age = (clock - order.placed) // DAY
+                if order.teaches and order.open > 0 and age <= SUPPLY_WINDOW_DAYS:  # noqa: SIM102
+                    if order.placed >= series.stated.supplier_since(*series.keys[row]):
+                        waiting[pools[row]].add((order.placed // DAY, late := age - self.promised_days(row, order.day)))
+                        if late > 0:
+                            overdue.add(row)
 
         estimates = {}
         for pool in delivered.keys() | waiting.keys():

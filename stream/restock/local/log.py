@@ -224,6 +224,9 @@ class _Reader:
     async def poll(self, seconds: float) -> dict[int, list[Unpacked]]:
         return {0: records} if (records := await self.fetch(seconds)) else {}
 
+    async def reached(self, partition: int) -> int:
+        return self.position
+
     def _read(self) -> list[Unpacked]:
         self.heard_at, end = datetime.now(UTC), self._log.end(self._stream)
         records, size = list[Unpacked](), 0

@@ -6,14 +6,23 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from restock.contract.decisions import Anomaly, ReorderPoint
-from restock.engine.order_list import OrderLine
 from restock.engine.recent import Surprise, weigh
 from restock.report import summary
 from restock.report.page import render
 from restock.report.results import Results, by_supplier, order_value
-from restock.report.series_charts import sales_chart
+from restock.report.series_charts import sales_chart, stock_chart
+from restock.views.order_list import OrderLine
 
-CAPS = {"lines": 300, "charts": 60, "anomalies": 15, "sellers": 8, "points": 500, "table": 50, "notice": 10}
+CAPS = {
+    "lines": 300,
+    "charts": 60,
+    "stock charts": 20,
+    "anomalies": 15,
+    "sellers": 8,
+    "points": 500,
+    "table": 50,
+    "notice": 10,
+}
 _RECENT_WEEKS = 8
 
 
@@ -38,6 +47,12 @@ def replay_report(results: Results) -> str:
         row, opens, days = rows[of.location, of.sku], results.forecast_start, results.settings.period_days
         return sales_chart(of.sku, results.past[row], results.families[row], opens, days, results.forecast[row])
 
+    ordering = {(line.location, line.sku): line.quantity for line in results.orders}
+    charted = {
+        (line.location, line.sku)
+        for lines in (results.orders, results.running_out)
+        for line in lines[: CAPS["stock charts"]]
+    }
     return render(
         "replay.html",
         results=results,
@@ -55,7 +70,7 @@ def replay_report(results: Results) -> str:
         order_charts={(line.location, line.sku): chart(line) for line in results.orders[: CAPS["charts"]]},
         costed=any(line.unit_cost is not None for line in results.orders),
         priced=any(prices),
-        running_out=sum(line.stockout_chance > 0.5 for line in results.orders),
+        stock_charts={key: stock_chart(results.prospects[key].standing, ordering.get(key)) for key in charted},
         recent_weeks=_RECENT_WEEKS,
         surprises=surprises,
         largest_surprises=list(largest.values()),

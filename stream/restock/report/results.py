@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from datetime import date
 
 from restock.contract.arrays import Floats, Ints, Table
-from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger
+from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger, Withdrawal
 from restock.contract.events import Item
 from restock.contract.settings import Settings
-from restock.engine.lists import Overdue, Surplus
-from restock.engine.order_list import OrderLine
 from restock.files.output import to_xlsx
 from restock.files.sources import Sources
+from restock.views.open_supply import Overdue, ProbablyArrived
+from restock.views.order_list import OrderLine
+from restock.views.prospects import Prospect
+from restock.views.surplus import Surplus
+from restock.views.warnings import Expiring, HeldBack, RunningOut
 
 _SHEET = ("location", "sku", "name", "quantity", "unit_cost", "on_hand", "order_on", "needed_by", "reason")
 
@@ -27,8 +30,15 @@ class Results:
     rejected: list[Rejection]
     triggers: list[Trigger]
     anomalies: list[Anomaly]
+    withdrawals: list[Withdrawal]
     orders: list[OrderLine]
+    running_out: list[RunningOut]
+    held_back: list[HeldBack]
+    expiring: list[Expiring]
+    prospects: dict[tuple[str, str], Prospect]
+    """Of every series on those four lists."""
     overdue: list[Overdue]
+    probably_arrived: list[ProbablyArrived]
     surplus: list[Surplus]
     items: list[Item]
     points: list[ReorderPoint]
@@ -38,6 +48,10 @@ class Results:
     forecast_start: date
     forecast: Floats
     """Expected sales in each period from `forecast_start`."""
+    periods_skipped: int
+    """From `forecast_start` to the one that holds today."""
+    weeks: int
+    """Of forecast.csv."""
 
     @property
     def counted(self) -> bool:

@@ -6,9 +6,10 @@ import numpy as np
 from markupsafe import Markup
 
 from restock.contract.arrays import Floats, Table
-from restock.engine.cards import Card
 from restock.engine.recent import FLAGGED, KNOWN, OBSERVED, expected
 from restock.report.charts import Band, Bars, Layer, Line, Shade, time_chart
+from restock.supply.course import course
+from restock.supply.standing import Standing
 
 _PERIODS_AHEAD = {1: 14, 7: 8}
 
@@ -39,28 +40,16 @@ def sales_chart(
     return time_chart(f"Sales of {sku} against what was expected", dates, layers)
 
 
-def stock_chart(card: Card, clock: int, advised: float | None) -> Markup:
+def stock_chart(standing: Standing, advised: float | None) -> Markup:
     """Stock at the start of each day, if nothing more is ordered and if `advised` is ordered now."""
-    standing, today, (target, _) = card.standing, card.standing.date_at(clock), card.standing.records
-    daily = np.repeat(card.forecast / card.period_days, card.period_days)[max((today - card.opens).days, 0) :]
-    daily, arriving = daily[: max(round(2 * target["horizon"]), 21)], standing.arriving(clock)
-    stock = best = project(daily, standing.on_hand, arriving)
-    layers: list[Layer] = [Line("reorder point", np.full(len(daily), target["reorder_point"]), "third", dashed=True)]
+    target, as_it_stands = standing.target, course(standing)
+    best = course(standing, advised) if advised else as_it_stands
+    days = min(max(round(2 * target["horizon"]), 21), len(as_it_stands.stock))
+    layers: list[Layer] = [Line("reorder point", np.full(days, target["reorder_point"]), "third", dashed=True)]
     if advised:
-        best = project(daily, standing.on_hand, [*arriving, (target["lead"], advised)])
-        layers.append(Line("with the advised order", best, "second", dashed=True))
+        layers.append(Line("with the advised order", best.stock[:days], "second", dashed=True))
     # Further ahead, later orders will have come.
-    gap = (best <= 0) & (daily > 0) & (np.arange(len(daily)) < target["horizon"])
-    layers = [Shade("out of stock", gap.astype(np.float64), "alert"), *layers, Line("stock, with open orders", stock)]
-    dates = [today + timedelta(n) for n in range(len(daily))]
-    return time_chart(f"Projected stock of {standing.item.sku}", dates, layers)
-
-
-def project(daily: Floats, on_hand: float, arriving: list[tuple[float, float]]) -> Floats:
-    """Deliveries are pairs of days from now and quantity. Demand that finds no stock is lost."""
-    stock = []
-    for day, demand in enumerate(daily.tolist()):
-        on_hand += sum(quantity for days, quantity in arriving if round(days) == day)
-        stock.append(on_hand)
-        on_hand = max(on_hand - demand, 0.0)
-    return np.array(stock)
+    gap = (best.short[:days] > 0) & (np.arange(days) < target["horizon"])
+    layers = [Shade("out of stock", gap.astype(np.float64), "alert"), *layers]
+    layers.append(Line("stock, with open orders", as_it_stands.stock[:days]))
+    return time_chart(f"Projected stock of {standing.item.sku}", [standing.date_in(n) for n in range(days)], layers)

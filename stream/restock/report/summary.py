@@ -1,21 +1,32 @@
 """A replay in a few sentences, for the terminal and the head of the report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from restock.contract.decisions import ReorderPoint
 from restock.contract.events import Item
 from restock.contract.settings import DEFAULT_TERMS
 from restock.files.event_logs import is_log
 from restock.report.page import count, day, exact, money
 from restock.report.results import Results, order_value
 from restock.report.terminal import checks, paragraphs, preamble
+from restock.supply.reasons import overbuying
+from restock.views.warnings import HeldBack
 
 HOW_TO_GET_ORDERS = (
     "No stock was given, so there are reorder points and no orders. "
     "For an order list, add --stock FILE with the columns sku, on_hand and, if there are several, location."
 )
 _LINES = 5
+_HELD_BACK = {
+    "closed": "because of a closure that lasts for months",
+    "maximum": "because the smallest order would pass the maximum stock",
+    "dismissed": "because the need was dismissed",
+    "faded": "because they have stopped selling, though none is in stock",
+}
 _DEFAULTS: dict[str, Callable[[Item], bool]] = {
-    f"lead time {DEFAULT_TERMS.lead_time_days} days": lambda item: item.lead_time_days is None,
+    f"lead time {DEFAULT_TERMS.lead_time_days} days": lambda item: (
+        item.lead_time_days is None and item.lead_time_working_days is None
+    ),
     f"review every {DEFAULT_TERMS.review_days} days": lambda item: item.review_days is None and not item.order_days,
     f"service level {DEFAULT_TERMS.service_level}": lambda item: (
         item.service_level is None
@@ -49,22 +60,30 @@ def scope(results: Results) -> str:
 
 
 def warnings(results: Results) -> list[str]:
-    return checks(results.warnings, results.rejected, "rejected.csv")
+    found = checks(results.warnings, results.rejected, "rejected.csv")
+    for cause, words in _HELD_BACK.items():
+        if held := [line for line in results.held_back if line.cause == cause]:
+            found.append(f"Not ordered, {words}: {_names(results, held)}. See held_back.csv.")
+    for line in results.orders:
+        each = results.prospects[line.location, line.sku]
+        if warning := overbuying(each.advice, each.standing.target, each.standing.terms):
+            found.append(f"{_name(results, line.location, line.sku)}: {warning}")
+            if len(found) > 2 * _LINES:
+                break
+    return found
 
 
 def summary(results: Results) -> str:
     """What was assumed, what was read and how, what needs a look, and what to order."""
     to_check = warnings(results)
     if uncounted := results.uncounted():
-        names = ", ".join(_name(results, point.location, point.sku) for point in uncounted[:_LINES])
-        to_check.insert(
-            0, f"{len(uncounted):,} uncounted, so never ordered: {names}{', …' * (len(uncounted) > _LINES)}"
-        )
+        to_check.insert(0, f"{len(uncounted):,} uncounted, so never ordered: {_names(results, uncounted)}")
     found = f"{count(len(results.points), 'reorder point')}, {count(len(results.anomalies), 'anomaly', 'anomalies')}"
     found += f", {len(results.overdue):,} overdue to chase" * bool(results.overdue)
+    found += f", {count(len(results.expiring), 'lot')} to expire unsold" * bool(results.expiring)
     found += f", {len(results.surplus):,} overstocked" * bool(results.surplus)
     read = preamble(f"Read {scope(results)}", results.notes, to_check)
-    return paragraphs([assumed(results) or ""], *read, [f"{found}.", *_orders(results)])
+    return paragraphs([assumed(results) or ""], *read, [f"{found}.", *_orders(results)], _running_out(results))
 
 
 def _orders(results: Results) -> list[str]:
@@ -79,6 +98,17 @@ def _orders(results: Results) -> list[str]:
         supplier = f" from {line.supplier}" if line.supplier else ""
         lines.append(f"  {exact(line.quantity):>7} × {name}{supplier}, needed by {line.needed_by}")
     return lines
+
+
+def _running_out(results: Results) -> list[str]:
+    lines = [f"Running out before the next delivery: {len(results.running_out):,}. Most at risk:"]
+    for line in results.running_out[:_LINES]:
+        lines.append(f"  {_name(results, line.location, line.sku)}, on {line.runs_out}. {line.action}")
+    return lines if results.running_out else []
+
+
+def _names(results: Results, lines: Sequence[ReorderPoint | HeldBack]) -> str:
+    return ", ".join(_name(results, line.location, line.sku) for line in lines[:_LINES]) + ", …" * (len(lines) > _LINES)
 
 
 def _name(results: Results, location: str, sku: str) -> str:

@@ -7,11 +7,12 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
+import numpy as np
 from msgspec import structs
 
 from restock.contract.decisions import ReorderPoint
 from restock.contract.events import Tick, encode
-from restock.engine import lists, snapshot
+from restock.engine import snapshot
 from restock.engine.calendar import to_datetime
 from restock.engine.shard import Engine
 from restock.runtime import stored
@@ -20,6 +21,7 @@ from restock.runtime.read_model import Points, point_key
 from restock.runtime.records import SPREAD, Place, Record, new_outbox, partition_of
 from restock.runtime.shard import Shard, Uncommitted
 from restock.runtime.streams import EVENTS, POINTS, REJECTED, STATE
+from restock.views.points import changed_points, points
 
 logger = logging.getLogger(__name__)
 POINTS_AT_ONCE = 5000
@@ -28,14 +30,14 @@ COMMIT_DEBT = 10
 """Reading one more transaction back costs a restore about as much as this many events."""
 
 
-def _encoded(prefix: str, points: Iterable[ReorderPoint]) -> Points:
-    return {point_key(prefix, point.location, point.sku): encode(point) for point in points}
+def _encoded(prefix: str, some: Iterable[ReorderPoint]) -> Points:
+    return {point_key(prefix, point.location, point.sku): encode(point) for point in some}
 
 
 def every_point(prefix: str, engine: Engine) -> Points:
-    rows, found = engine.state.all_rows(), Points()
+    rows, found = np.arange(len(engine.series)), Points()
     for start in range(0, len(rows), POINTS_AT_ONCE):
-        found |= _encoded(prefix, lists.points(engine.state, rows[start : start + POINTS_AT_ONCE]))
+        found |= _encoded(prefix, points(engine, rows[start : start + POINTS_AT_ONCE]))
     return found
 
 
@@ -78,10 +80,10 @@ class Committer:
 
     def _changed_points(self, engine: Engine, outbox: dict[Place, list[Record]]) -> Points:
         changed = Points()
-        while points := engine.changed_points(POINTS_AT_ONCE):
-            changed |= (some := _encoded(self._log.prefix, points))
+        while batch := changed_points(engine, POINTS_AT_ONCE):
+            changed |= (some := _encoded(self._log.prefix, batch))
             if POINTS in self._counts:
-                for point, (key, value) in zip(points, some.items(), strict=True):
+                for point, (key, value) in zip(batch, some.items(), strict=True):
                     outbox[self._place(POINTS, point.sku)].append((key, value, ()))
         return changed
 

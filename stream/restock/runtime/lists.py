@@ -10,8 +10,10 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, json, structs
 
-from restock.engine.cards import Card
-from restock.engine.order_list import OrderLine
+from restock.views.cards import Card
+from restock.views.order_list import order_lines
+from restock.views.prospects import Prospect
+from restock.views.warnings import expiring, held_back, running_out
 
 _LAST_DAY = 9_999_999
 """Less any date's ordinal, it still has seven digits, and so sorts as text."""
@@ -94,6 +96,34 @@ class LineEntry(Entry, frozen=True):
     """More likely than not, before a delivery."""
 
 
+class RunningOutEntry(Entry, frozen=True):
+    """A shelf that will be empty before its next delivery. Most money at risk first."""
+
+    index = "running-out"
+
+
+class HeldBackEntry(Entry, frozen=True):
+    """An order that something holds back. By cause, location and SKU."""
+
+    index = "held-back"
+
+
+class ExpiringEntry(Entry, frozen=True):
+    """A series with stock that will expire unsold. Soonest first."""
+
+    index = "expiring"
+
+
+class ProbablyArrivedEntry(Entry, frozen=True):
+    """An order that a count seems to have found. Newest first."""
+
+    index = "probably-arrived"
+    order_id: str
+    quantity: float
+    due: dt.date
+    counted_on: dt.date
+
+
 class StockedEntry(Listed, frozen=True):
     """A counted series that has a supplier. By supplier and location, then the highest minimum first."""
 
@@ -106,11 +136,15 @@ def newest_first(day: dt.date) -> int:
     return _LAST_DAY - day.toordinal()
 
 
+def _most_first(money: float) -> str:
+    return f"{max(_MOST_MONEY - money, 0):016.2f}"
+
+
 def searchable(text: str) -> list[str]:
     return text.casefold().split()
 
 
-def members(card: Card, line: OrderLine | None) -> bytes:
+def members(card: Card, prospect: Prospect | None) -> bytes:
     """A line of text for each: the name of its list, a tab, and the member."""
     item, (location, sku) = card.standing.item, card.standing.key
     named = (location, sku, item.name, item.supplier)
@@ -120,22 +154,30 @@ def members(card: Card, line: OrderLine | None) -> bytes:
     for each in card.triggers:
         trigger = TriggerEntry(*named, each.id, each.time, each.quantity, each.open)
         filed.append(([location, sku, each.time.timestamp(), each.id], trigger))
-    for each in card.orders:
-        assert each.due is not None
-        filed.append(
-            ([each.due, location, sku, each.id], OrderEntry(*named, each.id, each.open, item.unit_cost, each.due))
-        )
+    for order in card.orders:
+        entry = OrderEntry(*named, order.id, order.open, item.unit_cost, order.due)
+        filed.append(([order.due, location, sku, order.id], entry))
+    for seen in card.probably_arrived:
+        arrived = ProbablyArrivedEntry(*structs.astuple(seen))
+        filed.append(([newest_first(seen.counted_on), location, sku, seen.order_id], arrived))
     for surprise in card.surprises:
         day, _, _, kind, *numbers = structs.astuple(surprise.anomaly)
         anomaly = AnomalyEntry(*named, day, kind, *numbers, *structs.astuple(surprise)[1:])
         filed.append(([newest_first(day), location, sku, kind], anomaly))
-    if line:
+    ahead = [prospect] if prospect else []
+    for line in order_lines(ahead, reach_minimums=False):
         value = None if line.unit_cost is None else line.quantity * line.unit_cost
         listed = LineEntry(*named, value, line.money_at_risk, line.stockout_chance > 0.5)
         filed.append(([item.supplier, location, sku], listed))
-    if item.supplier is not None and not math.isnan(card.standing.on_hand):
+    for gap in running_out(ahead):
+        filed.append(([_most_first(gap.money_at_risk), location, sku], RunningOutEntry(*named)))
+    for held in held_back(ahead):
+        filed.append(([held.cause, location, sku], HeldBackEntry(*named)))
+    for lot in expiring(ahead)[:1]:
+        filed.append(([lot.expires, location, sku], ExpiringEntry(*named)))
+    if item.supplier is not None and not math.isnan(card.standing.shelf.on_hand):
         minimum = item.min_order_value or 0.0
-        filed.append(([item.supplier, location, f"{_MOST_MONEY - minimum:.2f}", sku], StockedEntry(sku, minimum)))
+        filed.append(([item.supplier, location, _most_first(minimum), sku], StockedEntry(sku, minimum)))
     words = " ".join(searchable(" ".join(filter(None, (*named, item.category))))).encode()
     return b"".join(
         b"%s\t%s\t%s\t%s\n" % (entry.index.encode(), json.encode(order), json.encode(entry), words)

@@ -58,6 +58,9 @@ class Follower(Protocol):
     async def poll(self, seconds: float) -> Mapping[int, Sequence[Logged]]:
         """The next committed records of a whole stream, by partition."""
 
+    async def reached(self, partition: int) -> int:
+        """The offset after everything polled so far."""
+
 
 class Appender(Protocol):
     async def append(self, outbox: Outbox) -> Firsts:

@@ -14,8 +14,8 @@ from urllib.parse import quote
 from msgspec import Struct, json, msgpack
 
 from restock.contract.decisions import ReorderPoint
-from restock.engine.cards import Card
 from restock.runtime.lists import Listed, StockedEntry, searchable
+from restock.views.cards import Card
 
 Key = tuple[str, str]
 Points = dict[bytes, bytes]

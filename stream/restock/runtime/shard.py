@@ -13,7 +13,7 @@ from restock.contract.events import encode
 from restock.contract.redaction import used_fields
 from restock.contract.settings import Settings
 from restock.engine import snapshot
-from restock.engine.calendar import DAY, Calendar
+from restock.engine.calendar import DAY
 from restock.engine.shard import Engine
 from restock.runtime import stored
 from restock.runtime.log import Log, source_of, until
@@ -46,7 +46,6 @@ class Shard:
         """Roughly what a restore would have to do again since the last snapshot, in events."""
         self._source = source_of(log, self.place)
         self._router = Router(partition, self.partitions, header.born, header.names_checked_from)
-        self._calendar = Calendar(engine.settings)
 
     @property
     def partitions(self) -> int:
@@ -57,7 +56,6 @@ class Shard:
         if self.engine.clock is None:
             self.engine = Engine(settings)
         self.engine.reconfigure(settings)
-        self._calendar = Calendar(settings)
 
     def apply(self, records: Sequence[Logged]) -> None:
         taken, done = self._take(records), self.uncommitted
@@ -87,9 +85,8 @@ class Shard:
         return taken
 
     def tick_is_due(self, now: int) -> bool:
-        """A period has ended with no event to close it. History alone must not be closed up to the present."""
-        clock, calendar = self.engine.clock, self._calendar
-        return self.live and clock is not None and now >= calendar.closes_at(calendar.open_period(clock))
+        """A day has begun, or a check has fallen due, with no event to say so. History alone does not run on."""
+        return self.live and self.engine.clock is not None and now >= self.engine.next_turn
 
 
 async def restore(log: Log, partition: int, on_progress: Callable[[], None] = lambda: None) -> Shard | None:

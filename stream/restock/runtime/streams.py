@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from restock.contract.decisions import Anomaly, ApprovedOrder, Trigger
+from restock.contract.decisions import Anomaly, Answer, ApprovedOrder, Trigger, Withdrawal
 from restock.engine.shard import Raised
 
 EVENTS = "events"
@@ -26,9 +26,11 @@ class Decisions(NamedTuple):
 TRIGGERS = Decisions("reorders", "triggers", Trigger, "Order once for each.")
 ORDERS = Decisions("orders", "orders", ApprovedOrder, "What planners approved. Buy from this or the triggers.")
 ANOMALIES = Decisions("anomalies", "anomalies", Anomaly, "Spikes, drops and shifts.")
-DECISIONS = (TRIGGERS, ORDERS, ANOMALIES)
+WITHDRAWALS = Decisions("withdrawals", "withdrawals", Withdrawal, "Triggers whose need has gone.")
+ANSWERS = Decisions("answers", "answers", Answer, "What is left of a trigger, each time that changes.")
+DECISIONS = (TRIGGERS, ORDERS, ANOMALIES, WITHDRAWALS, ANSWERS)
 
-JOURNALLED: dict[str, type[Any]] = {"raised": Raised}
+JOURNALLED: dict[str, type[Any]] = {"raised": Raised, "withdrawals": Withdrawal}
 """What a restore takes as it was decided, whatever the policy says by then.
 
 Each name is an attribute of `Outcome`, a parameter of `Engine.recover`, and the key of records in the state stream.

@@ -7,17 +7,24 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger
+from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger, Withdrawal
+from restock.contract.errors import InputError
 from restock.engine.calendar import Calendar
-from restock.engine.lists import Overdue, Surplus
-from restock.engine.order_list import OrderLine
 from restock.engine.shard import Engine
 from restock.files.history import History
 from restock.files.output import structs_to_csv, write_files
 from restock.report.replay import replay_report
 from restock.report.results import Results, order_sheets
+from restock.views import warnings
+from restock.views.open_supply import Overdue, ProbablyArrived, overdue, probably_arrived
+from restock.views.order_list import OrderLine, order_lines
+from restock.views.points import points
+from restock.views.prospects import prospects
+from restock.views.surplus import Surplus, surplus
 
-FORECAST_WEEKS = 8
+FORECAST_WEEKS, MOST_WEEKS = 8, 78
+_CELLS_AT_ONCE = 2_000_000
+"""Of a forecast: rows times periods."""
 
 
 class WeeklyForecast(Struct, frozen=True, gc=False):
@@ -29,20 +36,30 @@ class WeeklyForecast(Struct, frozen=True, gc=False):
     quantity: float
 
 
-def replay(history: History, advance: Callable[[int], None] = lambda events: None) -> Results:
-    """`advance` is told of each batch's size, for a progress bar."""
-    settings, reading = history.settings, history.reading
-    engine = Engine(settings)
-    triggers, anomalies, rejected = [], [], list(reading.rejected)
+def replay(
+    history: History, advance: Callable[[int], None] = lambda events: None, weeks: int = FORECAST_WEEKS
+) -> Results:
+    """`advance` is told of each batch's size, for a progress bar. `weeks` is how far the forecast reaches."""
+    if not 1 <= weeks <= MOST_WEEKS:
+        raise InputError(f"--weeks must be from 1 to {MOST_WEEKS}, not {weeks}")
+    settings, reading, calendar = history.settings, history.reading, Calendar(history.settings)
+    engine, ends = Engine(settings), min(max(entry.arrival for _, entry in history.entries), history.now)
+    if all(history.today.toordinal() > calendar.today(ends, zone) for zone in calendar.zones):
+        engine.plan_from(history.today, since=ends)
+    triggers, withdrawals, anomalies, rejected = [], [], [], list(reading.rejected)
     for batch in history.batches():
         outcome = engine.apply(batch)
         triggers += outcome.triggers
+        withdrawals += outcome.withdrawals
         anomalies += outcome.anomalies
         rejected += [history.rejection(*refusal) for refusal in outcome.rejected]
         advance(len(batch.events))
     assert engine.clock is not None
-    calendar, rows = Calendar(settings), np.arange(len(engine.series))
-    forecast = engine.forecast(rows, 7 * FORECAST_WEEKS)
+    rows, opens, ahead = np.arange(len(engine.series)), calendar.open_period(engine.clock), prospects(engine)
+    skipped = max(calendar.period_of(history.today) - opens, 0)
+    days = skipped * settings.period_days + 7 * max(weeks, FORECAST_WEEKS)
+    parts = np.array_split(rows, 1 + len(rows) * days // _CELLS_AT_ONCE)
+    forecasts = [(each.mean, each.family) for each in (engine.forecast(part, days) for part in parts)]
     return Results(
         sources=reading.sources,
         settings=settings,
@@ -52,15 +69,23 @@ def replay(history: History, advance: Callable[[int], None] = lambda events: Non
         rejected=sorted(rejected, key=lambda rejection: (reading.files.index(rejection.source), rejection.line)),
         triggers=triggers,
         anomalies=anomalies,
-        orders=engine.order_list(),
-        overdue=engine.overdue(),
-        surplus=engine.surplus(),
+        withdrawals=withdrawals,
+        orders=order_lines(ahead),
+        running_out=warnings.running_out(ahead),
+        held_back=warnings.held_back(ahead),
+        expiring=warnings.expiring(ahead),
+        prospects={each.standing.key: each for each in ahead},
+        overdue=overdue(engine),
+        probably_arrived=probably_arrived(engine),
+        surplus=surplus(engine),
         items=[engine.item(row) for row in range(len(rows))],
-        points=engine.points(),
-        past=engine.state.learner.recent.past(rows, engine.state.learner.window.open),
-        families=forecast.family,
-        forecast_start=calendar.first_day(calendar.open_period(engine.clock)),
-        forecast=forecast.mean,
+        points=points(engine),
+        past=engine.past(rows),
+        families=np.concatenate([families for _, families in forecasts]),
+        forecast_start=calendar.first_day(opens),
+        forecast=np.concatenate([means for means, _ in forecasts]),
+        periods_skipped=skipped,
+        weeks=weeks,
     )
 
 
@@ -69,10 +94,15 @@ def tables(results: Results) -> dict[str, tuple[type[Struct], Sequence[Struct]]]
     return {
         "reorder_points": (ReorderPoint, sorted(results.points, key=lambda point: (point.location, point.sku))),
         "order_now": (OrderLine, results.orders),
+        "running_out": (warnings.RunningOut, results.running_out),
+        "held_back": (warnings.HeldBack, results.held_back),
+        "expiring": (warnings.Expiring, results.expiring),
         "reorders": (Trigger, results.triggers),
+        "withdrawals": (Withdrawal, results.withdrawals),
         "anomalies": (Anomaly, results.anomalies),
         "forecast": (WeeklyForecast, _weekly_forecast(results)),
         "overdue": (Overdue, results.overdue),
+        "probably_arrived": (ProbablyArrived, results.probably_arrived),
         "overstock": (Surplus, results.surplus),
         "rejected": (Rejection, results.rejected),
     }
@@ -85,8 +115,10 @@ def write_results(results: Results, folder: Path) -> None:
 
 
 def _weekly_forecast(results: Results) -> list[WeeklyForecast]:
-    weeks = [results.forecast_start + timedelta(weeks=n) for n in range(FORECAST_WEEKS)]
-    totals = results.forecast.reshape(len(results.points), FORECAST_WEEKS, -1).sum(axis=2).round(3).tolist()
+    period_days, skipped = results.settings.period_days, results.periods_skipped
+    weeks = [results.forecast_start + timedelta(skipped * period_days + 7 * n) for n in range(results.weeks)]
+    ahead = results.forecast[:, skipped : skipped + 7 * results.weeks // period_days]
+    totals = ahead.reshape(len(results.points), results.weeks, -1).sum(axis=2).round(3).tolist()
     series = sorted(zip(((point.location, point.sku) for point in results.points), totals, strict=True))
     return [
         WeeklyForecast(*key, week, quantity)

@@ -1,270 +1,287 @@
-"""One series' open supply: its triggers and orders, less what has used them up.
+"""One series' record of supply: its orders, receipts and counts, which are facts, and the triggers raised for it.
 
-What an order, a dismissal or a receipt for a known order uses up is settled at once. Any other receipt, and what a
-count finds beyond the books, is only matched for now: an order or a sale that is reported late can change what it
-meant. These are kept for 90 days, and matched afresh after each change. Times are microseconds since 1970.
+What an order, a dismissal or a receipt for a known order uses up is settled at once. What any other receipt is for, and
+whether a count has found a delivery, is worked out afresh after each change, in `matching`. Times are microseconds
+since 1970, and days are dates' ordinals.
 """
+
+from bisect import bisect_left, bisect_right
+from operator import attrgetter
 
 from msgspec import Struct
 
-_MINUTE = 60_000_000
-_HOUR = 60 * _MINUTE
-_DAY = 24 * _HOUR
-_NEAR = 14 * _DAY
+_DAY = 86_400_000_000
+_VERSIONS = 20
+"""Of one order, kept so that the latest can be voided."""
+_time = attrgetter("time")
 
 
-class Line(Struct, array_like=True, gc=False):
-    """A trigger or an order."""
+class Supply(Struct, array_like=True, gc=False):
+    """What an order and a trigger have in common."""
 
     id: str
-    is_order: bool
-    quantity: float
-    placed: int
     rank: int
     """Its place in the order of arrival. An order that names a trigger takes the trigger's."""
-    changed: int
-    due: int | None = None
-    answers_trigger: bool = False
-    teaches: bool = False
-    """Its delivery, not yet seen, will be evidence of the lead time."""
-    names_trigger: bool = False
-    ahead: bool = False
-    claimed: float = 0.0
-    """The largest quantity that the order ever had. So much has been taken from triggers."""
+    placed: int
+    day: int
+    """Of `placed`."""
+    expected: int
+    """The day of delivery, if it takes the lead time."""
+    quantity: float
     settled: float = 0.0
+    """Used up for good."""
     open: float = 0.0
-    listed: int = 0
-    """When it was last said to be open. No goods up to then are its own, unless they name it."""
+    """Neither settled nor, for now, matched with goods."""
+
+    @property
+    def due(self) -> int:
+        return self.expected
 
 
-class Arrival(Struct, array_like=True, gc=False):
-    """Goods that came: a receipt, or what a count found beyond the books (NaN for the first count)."""
+class Asked(Supply):
+    """A trigger."""
+
+    withdrawn: bool = False
+    answered: float = 0.0
+    """How much of it has been announced as used up."""
+
+    def use(self, units: float) -> float:
+        """Settle up to so many, and return how many are over."""
+        taken = min(units, self.quantity - self.settled)
+        self.settled, self.open = round(self.settled + taken, 6), max(round(self.open - taken, 6), 0.0)
+        return round(units - taken, 6)
+
+
+class Version(Struct, array_like=True, gc=False):
+    """What one `order` event said."""
 
     time: int
+    quantity: float
+    due: int | None
+    id: str | None
+
+
+class Inference(Struct, array_like=True, gc=False):
+    """An order has probably arrived: the count at `time` found about this much more than the books."""
+
+    time: int
+    day: int
+    quantity: float
+
+
+class Order(Supply):
+    versions: list[Version] = []
+    """In time order. The last stands."""
+    claimed: float = 0.0
+    """The largest quantity that it ever had. So much has been taken from triggers."""
+    answers_trigger: bool = False
+    names_trigger: bool = False
+    teaches: bool = False
+    """Its delivery, not yet seen, will be evidence of the lead time."""
+    listed: int = 0
+    """When it was last said to be open. No goods up to then are its own, unless they name it."""
+    denials: list[int] = []
+    """When it was said not to have arrived. No count up to then has found it."""
+    inference: Inference | None = None
+
+    @property
+    def stated_due(self) -> int | None:
+        return self.versions[-1].due if self.versions else None
+
+    @property
+    def due(self) -> int:
+        return self.stated_due or self.expected
+
+    def revise(self, version: Version) -> None:
+        """A version with no date keeps the date of the one before."""
+        place = bisect_right(self.versions, version.time, key=_time)
+        version.due = version.due or (self.versions[place - 1].due if place else None)
+        self.versions = [*self.versions[:place], version, *self.versions[place:]][-_VERSIONS:]
+        self.quantity = self.versions[-1].quantity
+
+
+class Receipt(Struct, array_like=True, gc=False):
+    time: int
+    day: int
     rank: int
     quantity: float
-    order_id: str | None = None
-    on_hand: float | None = None
-    """What the count found in all. None for a receipt."""
+    order_id: str | None
 
 
-Use = tuple[Arrival, Line]
+class Count(Struct, array_like=True, gc=False):
+    time: int
+    day: int
+    on_hand: float
+    reserved: float = 0.0
+    lots: dict[int, float] = {}
+    """By the first day on which they cannot be sold."""
+    by_lot: bool = False
+    """It came as the count of one lot."""
+    joins: bool = False
+    """It adds a lot to the count before, and the two are one count."""
+    rank: int = 0
+    difference: float = 0.0
+    """What it found beyond the books. NaN for the first count."""
+    explained: float = 0.0
+    """The part of `difference` that a receipt has since booked."""
+    previous: int = 0
+    """The time of the count before."""
+
+
+class Dismissal(Struct, array_like=True, gc=False):
+    """A planner has seen a need and turned it down, or ordered less than it."""
+
+    id: str | None
+    time: int
+    until: int
+    shortfall: float | None
+    """How far the position was below the level to order up to. None if that was not recorded."""
+    had_stock: bool
+
+    def holds(self, clock: int, shortfall: float, available: float, daily_demand: float) -> bool:
+        """Not once things are clearly worse: the shelf has emptied, or the need is half as much again as foreseen."""
+        if clock >= self.until or self.shortfall is None:
+            return clock < self.until
+        foreseen = daily_demand * ((clock - self.time) / _DAY + 1)
+        worse = shortfall - foreseen > self.shortfall + max(abs(self.shortfall) / 2, 1)
+        return not (worse or (self.had_stock and available <= 0))
 
 
 class Book(Struct, array_like=True, gc=False):
-    triggers: dict[str, Line] = {}
-    orders: dict[str, Line] = {}
-    past_triggers: dict[str, Line] = {}
-    past_orders: dict[str, Line] = {}
+    triggers: dict[str, Asked] = {}
+    orders: dict[str, Order] = {}
+    past_triggers: dict[str, Asked] = {}
+    past_orders: dict[str, Order] = {}
     """Wholly settled, oldest first. A late event may still name them."""
-    receipts: list[Arrival] = []
-    counts: list[Arrival] = []
+    receipts: list[Receipt] = []
+    """Those that name no known order."""
+    counts: list[Count] = []
     """In time order."""
-    received: float = 0.0
-    """By receipts since the latest count."""
+    dismissals: list[Dismissal] = []
     changes: int = 0
-    quiet_until: int = 0
 
-    def open_lines(self) -> list[Line]:
-        return [line for line in (*self.orders.values(), *self.triggers.values()) if line.open > 0]
-
-    def supply(self, horizon: int) -> float:
-        """What counts towards the position: everything open, except orders of the buyer's own due after `horizon`."""
-        total = 0.0
-        for line in (*self.orders.values(), *self.triggers.values()):
-            if line.answers_trigger or (line.due or 0) <= horizon:
-                total += line.open
-        return round(total, 6)
-
-    def trigger(self, id: str | None) -> Line | None:
+    def trigger(self, id: str | None) -> Asked | None:
         return self.triggers.get(id or "") or self.past_triggers.get(id or "")
 
-    def order(self, id: str | None) -> Line | None:
+    def order(self, id: str | None) -> Order | None:
         return self.orders.get(id or "") or self.past_orders.get(id or "")
 
-    def add_trigger(self, id: str, quantity: float, time: int) -> None:
-        self.triggers[id] = Line(id, False, quantity, time, self._next(), time, open=quantity)
+    def open_triggers(self) -> list[Asked]:
+        return [trigger for trigger in self.triggers.values() if trigger.open > 0]
 
-    def add_order(
-        self, id: str, quantity: float, time: int, due: int | None, trigger_id: str | None, prompt_until: int
-    ) -> Line:
-        """Record one version of an order. Cutting or cancelling it does not bring back the trigger that it answered.
+    def open_orders(self) -> list[Order]:
+        return [order for order in self.orders.values() if order.open > 0]
 
-        An order that is due after `prompt_until` is placed ahead: it answers no trigger unless it names one.
-        """
-        order = self.orders[id] = self.order(id) or Line(id, True, quantity, time, self._next(), time)
-        self.past_orders.pop(id, None)
-        if time >= order.changed:
-            order.quantity, order.changed, order.due = quantity, time, order.due if due is None else due
-        order.placed = min(order.placed, time)
-        order.answers_trigger |= trigger_id is not None
-        order.ahead = not order.answers_trigger and (order.due or 0) > prompt_until
-        if order.ahead:
-            return order
+    @property
+    def reserved(self) -> float:
+        return self.counts[-1].reserved if self.counts else 0.0
 
+    def dismissal(self, clock: int) -> Dismissal | None:
+        """The latest that has not run out."""
+        return next((each for each in reversed(self.dismissals) if clock < each.until), None)
+
+    def next_rank(self) -> int:
+        self.changes += 1
+        return self.changes
+
+    def reopen(self, id: str | None) -> Order | None:
+        """The order, brought back among those that are matched."""
+        if id in self.past_orders:
+            self.orders[id] = self.past_orders.pop(id)
+        return self.orders.get(id or "")
+
+    def add_order(self, order: Order) -> None:
+        """Receipts may have named it before it was known."""
+        self.orders[order.id] = order
+        order.settled = round(sum(each.quantity for each in self.receipts if each.order_id == order.id), 6)
+        self.receipts = [each for each in self.receipts if each.order_id != order.id]
+
+    def answer_triggers(self, order: Order, quantity: float, trigger_id: str | None) -> None:
+        """An order uses up the trigger that it names, then the oldest. Cutting it later does not bring them back."""
         claim, order.claimed = max(round(quantity - order.claimed, 6), 0), max(order.claimed, quantity)
+        order.answers_trigger |= trigger_id is not None
         if named := self.trigger(trigger_id):
             order.rank, order.names_trigger = min(order.rank, named.rank), True
-            claim = _settle(named, claim, named.quantity - named.settled)
-        if claim > 0 and self.triggers:
-            self._match()
-            for trigger in self.triggers.values():
-                order.answers_trigger |= claim > 0 and trigger.open > 0
-                claim = _settle(trigger, claim, trigger.open)
+            claim = named.use(claim)
+        for trigger in self.open_triggers():
+            if taken := min(claim, trigger.open):
+                order.answers_trigger, claim = True, round(claim - taken, 6)
+                trigger.use(taken)
+
+    def add_receipt(self, time: int, day: int, quantity: float, order_id: str | None) -> Order | None:
+        """Return the order that it names, if that is known."""
+        if (order := self.order(order_id)) is None:
+            self.receipts.append(Receipt(time, day, self.next_rank(), quantity, order_id))
+            return None
+        order.settled = round(order.settled + quantity, 6)
+        if (seen := order.inference) and seen.time < time:  # What that count found must not go to another order.
+            for count in self.counts:
+                count.explained += min(quantity, seen.quantity) * (count.time == seen.time)
         return order
 
-    def approve(self, id: str, quantity: float, time: int, triggers: list[Line]) -> Line:
-        """Place an order that answers exactly these triggers, whatever its quantity."""
-        for trigger in triggers:
-            _settle(trigger, trigger.open, trigger.open)
-        order = self.orders[id] = Line(id, True, quantity, time, self._next(), time, claimed=quantity)
-        order.answers_trigger = order.names_trigger = order.teaches = True
-        return order
-
-    def add_receipt(self, quantity: float, time: int, order_id: str | None) -> None:
-        self.receipts.append(Arrival(time, self._next(), quantity, order_id))
-        if self.counts and time > self.counts[-1].time:
-            self.received += quantity
-
-    def dismiss(self, trigger: Line, until: int) -> None:
-        _settle(trigger, trigger.open, trigger.open)
-        self.quiet_until = max(self.quiet_until, until)
-
-    def add_count(self, on_hand: float, time: int, books: float, moved: float) -> None:
-        """`moved` is the net change in stock from `time` to the next count, or with no such count, to now.
-
-        `books` is the stock on hand now: NaN if it was never counted.
-        """
-        place = sum(count.time <= time for count in self.counts)
-        if place < len(self.counts):
-            later = self.counts[place]
-            found = later.on_hand or 0.0
-            books, later.quantity = found - later.quantity, round(found - on_hand - moved, 6)
-        surplus = round(on_hand + moved - books, 6)
-        count = Arrival(time, self._next(), surplus, on_hand=on_hand)
-        if place == len(self.counts):
-            if place and surplus < 0:
-                # Goods that one count found, a receipt then booked and this count misses were one delivery, not two.
-                _take_back(self.counts[-1], count, self.received)
-                for earlier in reversed(self.counts):
-                    if _was_mistyped(earlier, count):
-                        _take_back(earlier, count, earlier.quantity)
-            self.received = 0.0
-        self.counts.insert(place, count)
+    def void_receipt(self, time: int, quantity: float, order_id: str | None) -> None:
+        unmatched = [
+            each for each in self.receipts if (each.time, each.quantity, each.order_id) == (time, quantity, order_id)
+        ]
+        if unmatched:
+            self.receipts.remove(unmatched[-1])
+        elif order := self.reopen(order_id):
+            order.settled = max(round(order.settled - quantity, 6), 0.0)
 
     def time_of_receipt(self, quantity: float, midnight: int) -> int:
         """Goods with a date and no time came after that day's counts, unless one of those may have seen them."""
         counts = [count for count in self.counts if midnight <= count.time < midnight + _DAY]
-        return counts[-1].time + 1 if counts and all(count.quantity < quantity / 2 for count in counts) else midnight
+        unseen = counts and all(count.difference < quantity / 2 for count in counts)
+        return counts[-1].time + 1 if unseen else midnight
 
-    def count_covering(self, time: int) -> Arrival | None:
+    def count_covering(self, time: int) -> Count | None:
         """The first count that already includes what happened at `time`."""
-        return next((count for count in self.counts if count.time >= time), None)
+        place = bisect_left(self.counts, time, key=_time)
+        return self.counts[place] if place < len(self.counts) else None
 
-    def match(self, final_before: int, sealed_before: int) -> list[Use]:
-        """Work out what is open after a change, and return which goods went to which line."""
-        uses = self._match(final_before)
-        self.receipts = [receipt for receipt in self.receipts if receipt.time >= final_before]
-        for count in self.counts:
-            if count.time < final_before:
-                count.quantity = 0.0
-        # Of the sealed counts, two kinds still matter: the newest, and those that a back-dated receipt may explain.
-        sealed = sum(count.time < sealed_before for count in self.counts)
-        while 0 < sealed < len(self.counts) and self.counts[sealed].time - self.counts[sealed - 1].time <= _MINUTE:
-            sealed -= 1
-        self.counts[:sealed] = _netted(self.counts[:sealed])
-        self.counts = [count for place, count in enumerate(self.counts) if place >= sealed - 1 or count.quantity > 0]
+    def add_count(self, count: Count, books: float, moved: float) -> None:
+        """`moved` is the net change in stock from its time to the next count, or with no such count, to now.
 
-        for lines, past in ((self.triggers, self.past_triggers), (self.orders, self.past_orders)):
-            for line in [line for line in lines.values() if line.settled >= line.quantity]:
-                past[line.id] = lines.pop(line.id)
-            while past and (oldest := next(iter(past.values()))).changed < final_before:
-                del past[oldest.id]
-        return uses
-
-    def _match(self, final_before: int = 0) -> list[Use]:
-        """Unnamed goods go to the orders that came before them, soonest due first, then to such triggers.
-
-        An order placed ahead takes only what is left, until its day is near.
+        `books` is the stock on hand now: NaN if it was never counted.
         """
-        uses, unnamed = [], []
-        for receipt in self.receipts:
-            if order := self.order(receipt.order_id):
-                order.settled = round(order.settled + receipt.quantity, 6)
-                uses.append((receipt, order))
-            else:
-                unnamed.append(receipt)
-        self.receipts = unnamed
+        place = bisect_right(self.counts, count.time, key=_time)
+        count.rank, count.previous = self.next_rank(), self.counts[place - 1].time if place else 0
+        if place < len(self.counts):
+            later = self.counts[place]
+            books, later.previous = later.on_hand - later.difference, count.time
+            later.difference = round(later.on_hand - count.on_hand - moved, 6)
+        count.difference = round(count.on_hand + moved - books, 6)
+        self.counts.insert(place, count)
 
-        orders = sorted(self.orders.values(), key=lambda order: (order.due or order.placed, order.rank))
-        lines = [*orders, *self.triggers.values()]
-        for line in lines:
-            line.open = max(round(line.quantity - line.settled, 6), 0.0)
-        for goods in sorted([*unnamed, *_netted(self.counts)], key=lambda goods: goods.rank):
-            left, place = goods.quantity, 0
-            if left > 0 and any(order.ahead for order in orders):
-                lines = sorted([*orders, *self.triggers.values()], key=lambda line: _is_far_off(line, goods))
-            while left > 0 and place < len(lines):
-                line = lines[place]
-                if line.open > 0 and _came_before(line, goods):
-                    taken = min(left, line.open)
-                    line.open, left = round(line.open - taken, 6), round(left - taken, 6)
-                    line.settled = round(line.settled + taken * (goods.time < final_before), 6)
-                    uses.append((goods, line))
-                if line.open == 0:
-                    del lines[place]
-                else:
-                    place += 1
-        return uses
+    def void_count(self, place: int) -> float:
+        """Return what the stock on hand changes by: NaN if it is no longer known."""
+        count = self.counts.pop(place)
+        if place == len(self.counts):
+            return -count.difference
+        later = self.counts[place]
+        later.difference, later.previous = round(later.difference + count.difference, 6), count.previous
+        return 0.0
 
-    def _next(self) -> int:
-        self.changes += 1
-        return self.changes
-
-
-def _take_back(found: Arrival, missed: Arrival, most: float) -> None:
-    """Cancel what one count found against what a later one misses."""
-    if found.quantity > 0 and (amount := min(found.quantity, -missed.quantity, most)) > 0:
-        found.quantity, missed.quantity = round(found.quantity - amount, 6), round(missed.quantity + amount, 6)
+    def forget(self, final_before: int, sealed_before: int) -> None:
+        """Let go of what no event can change any more. Call this after `matching.match`, which settles it."""
+        self.receipts = [receipt for receipt in self.receipts if receipt.time >= final_before]
+        self.dismissals = [each for each in self.dismissals if each.until >= sealed_before]
+        # Of the sealed counts, two kinds still matter: the newest, and those that differed from the books.
+        if (sealed := bisect_left(self.counts, sealed_before, key=_time)) > 1:
+            self.counts[: sealed - 1] = [
+                count for count in self.counts[: sealed - 1] if count.difference and count.time >= final_before
+            ]
+        for order in [order for order in self.orders.values() if order.settled >= order.quantity]:
+            self.past_orders[order.id] = self.orders.pop(order.id)
+        for trigger in [trigger for trigger in self.triggers.values() if trigger.settled >= trigger.quantity]:
+            self.past_triggers[trigger.id] = self.triggers.pop(trigger.id)
+        while (past := next(iter(self.past_orders.values()), None)) and _last_word(past) < final_before:
+            del self.past_orders[past.id]
+        while (old := next(iter(self.past_triggers.values()), None)) and old.placed < final_before:
+            del self.past_triggers[old.id]
 
 
-def _was_mistyped(found: Arrival, missed: Arrival) -> bool:
-    """Nearly all that it found is soon missing. But a count of nothing, hours later, may be fresh goods thrown out."""
-    soon = missed.time - found.time <= (_DAY if missed.on_hand else _HOUR)
-    return soon and -missed.quantity >= 0.9 * found.quantity
-
-
-def _netted(counts: list[Arrival]) -> list[Arrival]:
-    """What a count finds is no delivery if the counts that follow, at most a minute apart, take it back.
-
-    It may have been a till's level that did not yet show a sale of the same moment.
-    """
-    netted: list[Arrival] = []
-    missing = 0.0
-    for count in reversed(counts):
-        if netted and netted[-1].time - count.time > _MINUTE:
-            missing = 0.0
-        found = round(count.quantity - missing, 6)
-        missing = -found if found < 0 else 0.0
-        netted.append(Arrival(count.time, count.rank, 0.0 if found < 0 else found, on_hand=count.on_hand))
-    return netted[::-1]
-
-
-def _is_far_off(line: Line, goods: Arrival) -> bool:
-    return line.ahead and (line.due or 0) > goods.time + _NEAR
-
-
-def _came_before(line: Line, goods: Arrival) -> bool:
-    """A trigger was raised knowing of all goods reported before it, so those cannot be its own, nor its order's."""
-    if goods.time <= line.listed:
-        return False
-    if line.is_order and not line.names_trigger:
-        return (line.placed, line.rank) < (goods.time, goods.rank)
-    return line.rank < goods.rank
-
-
-def _settle(trigger: Line, quantity: float, available: float) -> float:
-    """Use up a trigger for good, and return what is left of `quantity`."""
-    taken = min(quantity, available)
-    trigger.settled = round(trigger.settled + taken, 6)
-    return round(quantity - taken, 6)
+def _last_word(order: Order) -> int:
+    """An order is remembered for as long after its due day as after its last change, so its receipt can be voided."""
+    changed = order.versions[-1].time if order.versions else order.placed
+    return max(changed, order.placed + (order.due - order.day) * _DAY * (order.settled > 0))

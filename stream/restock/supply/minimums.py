@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from restock.supply.policy import order_quantity
+from restock.supply.packs import order_quantity
 
 LONGEST_COVER_DAYS = 90
 """Nothing is bought further ahead than this just to reach a minimum."""
@@ -14,14 +14,12 @@ LONGEST_COVER_DAYS = 90
 
 @dataclass(frozen=True)
 class Candidate:
-    """One of the supplier's series at the location. `position` includes what is already on the list."""
+    """One of the supplier's series at the location."""
 
-    listed: float
-    position: float
+    advice: np.void
     unit_cost: float
     target: np.void
     terms: np.void
-    fractional: bool
 
 
 def top_up(candidates: Sequence[Candidate], missing: float) -> list[float]:
@@ -32,19 +30,20 @@ def top_up(candidates: Sequence[Candidate], missing: float) -> list[float]:
     extra = [0.0] * len(candidates)
 
     def days_to_spare(place: int) -> float:
-        each = candidates[place]
-        return float((each.position + extra[place] - each.target["reorder_point"]) / each.target["daily_demand"])
+        advice, target = candidates[place].advice, candidates[place].target
+        position = advice["available"] + advice["ordered"] + advice["quantity"] + extra[place]
+        return float((position - advice["point"]) / target["daily_demand"])
 
     queue = [(days_to_spare(place), place) for place in range(len(candidates))]
     heapq.heapify(queue)
     while queue and missing > 1e-6:
         _, place = heapq.heappop(queue)
         each = candidates[place]
-        on_list = each.listed + extra[place]
-        wanted = on_list + min(float(each.target["daily_demand"]), missing / each.unit_cost)
-        more = round(order_quantity(wanted, each.position - each.listed, each.terms, each.fractional) - on_list, 6)
+        on_list, daily = float(each.advice["quantity"]) + extra[place], float(each.target["daily_demand"])
+        wanted = on_list + min(daily, missing / each.unit_cost)
+        more = round(order_quantity(wanted, each.advice["at_delivery"], each.terms, each.target["step"]) - on_list, 6)
         longest = np.fmin(each.terms["shelf_life_days"] - each.terms["review_days"], LONGEST_COVER_DAYS)
-        if more > 0 and days_to_spare(place) + more / each.target["daily_demand"] <= longest:
+        if more > 0 and days_to_spare(place) + more / daily <= longest:
             extra[place] = round(extra[place] + more, 6)
             missing -= more * each.unit_cost
             heapq.heappush(queue, (days_to_spare(place), place))

@@ -1,58 +1,74 @@
-"""When to order and how much, from the predictive distribution. docs/ordering.md has the reasoning.
+"""The reorder point and the lot, from the predictive distribution. docs/ordering.md has the reasoning.
 
 Symbols: L the lead time and T the review period, in days; D demand over L + T; d demand a day; h the cost of holding a
-unit for a day; K the cost of an order; p the cost of a lost sale; R the reorder point; W the lot, so that an order
-brings the position up to R + W; n(y) = E[max(D - y, 0)].
+unit for a day; K the cost of an order; p the cost of a lost sale; w that of a unit thrown away; R the reorder point; W
+the lot, so that an order brings the position up to R + W; n(y) = E[max(D - y, 0)].
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Table
 from restock.demand.distribution import Distribution
-from restock.supply.lost_sales import Sample, drawn_down
+from restock.supply.paths import Sample
+from restock.supply.prediction import Prediction, lasting_share, noise_and_doubt
+from restock.supply.terms import window_days
 
 FRACTION = 0.001
 """The step of quantities, for a series that sells fractions."""
+LONGEST_LOT_DAYS = 365
 
 _LINGERING = 0.3
 """Fitted to exact dynamic programmes, for lead times of one to three review periods."""
-_LONGEST_LOT_DAYS = 365
+_SAFE = 0.99
+"""Stock that is this likely to last until a delivery loses too few sales to change the order."""
 TARGETS = np.dtype(
     [
-        *(
-            (name, "f8")
-            for name in ("daily_demand", "reorder_point", "order_up_to", "lot", "expected", "lead", "horizon")
-        ),
+        ("daily_demand", "f8"),
+        ("reorder_point", "f8"),
+        ("order_up_to", "f8"),
+        ("lot", "f8"),
+        ("step", "f8"),  # the least difference between two quantities
+        ("lead", "f8"),  # days until a delivery
+        ("horizon", "f8"),  # days until the one after
+        ("expected", "f8"),  # the mean demand over `horizon`
+        ("early", "f8"),  # the same over `lead`
+        ("between", "f8"),  # the same from one delivery to the next
+        ("safe", "f8"),  # stock that will last until a delivery
+        ("lasting", "f8"),  # see `prediction.lasting_share`
+        ("noise", "f8"),  # see `prediction.noise_and_doubt`
+        ("doubt", "f8"),
+        ("absent", "f8"),
+        ("family", "i8"),
         ("faded", "?"),
+        ("wanted", "?"),  # there is demand to buy for, and it is worth buying for
     ]
 )
-"""`expected` is the mean of demand over `horizon` days, of which `lead` pass before a delivery."""
 
 
-class Prediction(Protocol):
-    """What the policy needs of a forecast."""
+class Demands(NamedTuple):
+    """What the position has to cover until the next order arrives, and until this one expires."""
 
-    @property
-    def faded(self) -> Bools: ...
-
-    def total(self, days: Floats) -> Distribution: ...
+    until_next: Distribution | Sample
+    until_expiry: Distribution | Sample
+    until_this: Distribution | None = None
+    """A sample has none: it already leaves out what is lost before this order arrives."""
 
 
 def protected_days(terms: Table) -> Floats:
-    """How long an order placed now has to last: until the next one can arrive, or until it spoils."""
+    """From now until the next order can arrive, or until this one spoils."""
     days: Floats = terms["lead_time_days"] + np.fmin(terms["review_days"], terms["shelf_life_days"])
     return days
 
 
 def days_needed(terms: Table) -> Floats:
     """How far ahead `targets` reads the forecast."""
-    days: Floats = protected_days(terms) + np.maximum(terms["cover_days"], 7)
-    return days
+    days: Floats = protected_days(terms) + np.maximum(terms["cover_days"], 7) + 1
+    spoils = terms["shelf_life_days"] <= LONGEST_LOT_DAYS
+    return np.where(spoils, np.fmax(days, terms["lead_time_days"] + terms["shelf_life_days"]), days)
 
 
 def by_cost_alone(terms: Table) -> Bools:
@@ -60,138 +76,149 @@ def by_cost_alone(terms: Table) -> Bools:
     return alone
 
 
-def demand_over(days: Floats, forecast: Prediction, terms: Table) -> Distribution:
-    """Demand over a span that ends with a delivery, widened by the doubt about when that comes."""
-    demand = forecast.total(days)
-    daily = demand.mean / np.maximum(days, 1)
-    return replace(demand, variance=demand.variance + daily**2 * terms["lead_variance"])
+def by_service_level(terms: Table) -> Bools:
+    given: Bools = ~np.isnan(terms["service_level"]) & np.isnan(terms["fill_rate"])
+    return given
+
+
+def waste_cost(terms: Table) -> Floats:
+    """Goods that keep for over a year are taken to sell in time."""
+    return np.where(terms["shelf_life_days"] <= LONGEST_LOT_DAYS, np.nan_to_num(terms["unit_cost"]), 0.0)
 
 
 def targets(forecast: Prediction, terms: Table, fractional: Bools) -> Table:
-    step = np.where(fractional, FRACTION, 1.0)
-    horizon = protected_days(terms)
-    demand = demand_over(horizon, forecast, terms)
+    """What each series aims for, whatever its stock."""
+    table = np.zeros(len(terms), TARGETS)
+    table["step"] = step = np.where(fractional, FRACTION, 1.0)
+    table["lead"], table["horizon"] = lead, horizon = terms["lead_time_days"], protected_days(terms)
+    whole, half = forecast.total(np.maximum(horizon, 1)), forecast.total(np.maximum(horizon, 1) / 2)
+    table["lasting"], (table["noise"], table["doubt"]) = lasting_share(whole, half), noise_and_doubt(whole, half)
+    table["absent"], table["family"], table["faded"] = whole.absent, whole.family, forecast.faded
+
+    demand, early = _demand_over(horizon, forecast, terms), forecast.total(lead)
     whole_weeks = np.maximum(np.ceil(horizon / 7), 1) * 7
-    daily = forecast.total(whole_weeks).mean / whole_weeks
+    daily = np.where(forecast.faded, 0.0, forecast.total(whole_weeks).mean / whole_weeks)
+    table["daily_demand"], table["expected"], table["early"] = daily.round(4), demand.mean.round(4), early.mean
+    table["between"] = forecast.total(lead + window_days(terms)).mean - early.mean
+    table["safe"] = early.quantile(_SAFE)
 
-    lot = np.where(_has_order_costs(terms), economic_lot(daily, terms), _cover(forecast, terms, demand))
-    lot = np.fmin(lot, daily * np.maximum(terms["shelf_life_days"] - terms["review_days"], 0))
-    lot = np.maximum(np.round(lot / step), 1) * step
-
-    # Each rule that applies asks for a reorder point, and the highest stands.
-    point = np.full(len(terms), -np.inf)
-    rows = np.flatnonzero(~np.isnan(terms["service_level"]) & np.isnan(terms["fill_rate"]))
-    point[rows] = demand.take(rows).quantile(terms["service_level"][rows])
-    if len(rows := np.flatnonzero(~np.isnan(terms["fill_rate"]))):
-        early = forecast.total(np.maximum(np.minimum(terms["lead_time_days"], horizon - 1), 0))
-        point[rows] = _fill_rate_point(demand.take(rows), early.take(rows), terms[rows], lot[rows], step[rows])
-    if len(rows := np.flatnonzero((terms["stockout_cost"] >= 0) & (terms["holding_cost"] > 0))):
-        lasting = _lasting_share(forecast, horizon)[rows]
-        cheapest = cheapest_point(demand.take(rows), lasting, daily[rows], terms[rows], lot[rows], step[rows])
-        point[rows] = np.maximum(point[rows], cheapest)
+    lifetime = forecast.total(np.fmin(lead + terms["shelf_life_days"], days_needed(terms)))
+    cover = forecast.total(horizon + terms["cover_days"]).mean - demand.mean
+    lot = np.where(_has_order_costs(terms), economic_lot(daily, terms), cover)
+    lot = np.minimum(lot, np.where(terms["shelf_life_days"] <= LONGEST_LOT_DAYS, lifetime.mean - demand.mean, np.inf))
+    table["lot"] = lot = np.maximum(np.round(lot / step), 1) * step
 
     worthless = by_cost_alone(terms) & (terms["stockout_cost"] * daily <= _lot_cost_a_day(daily, terms))
-    wanted = terms["active"] & ~forecast.faded & ~worthless
-    table = np.zeros(len(terms), TARGETS)
-    table["reorder_point"], table["order_up_to"] = within_limits(np.where(wanted, point, -lot), lot, terms, step)
-    table["daily_demand"], table["expected"], table["faded"] = daily.round(4), demand.mean.round(4), forecast.faded
-    table["lot"], table["lead"], table["horizon"] = lot, terms["lead_time_days"], horizon
+    stocked = terms["active"] & ~forecast.faded & ~worthless
+    table["wanted"] = stocked & (lifetime.mean - early.mean > 1e-6)
+    before_window = forecast.total(np.maximum(np.minimum(lead, horizon - 1), 0))
+    point = np.where(stocked, reorder_point(Demands(demand, lifetime, before_window), table, terms), -lot)
+    table["reorder_point"], table["order_up_to"] = within_limits(point, lot, table, terms)
     return table
 
 
-def net_of_lost_sales(
-    target: Table,
-    forecast: Prediction,
-    terms: Table,
-    fractional: bool,
-    on_hand: float,
-    arriving: list[tuple[float, float]],
-) -> tuple[float, float]:
-    """R and R + W for one series ordered by cost alone, given its stock and its open orders (days, quantity)."""
-    lead, step = float(target["lead"][0]), np.array([FRACTION if fractional else 1.0])
-    ends = [*sorted({days for days, _ in arriving if 0 < days < lead} | {lead}), float(target["horizon"][0])]
-    available = [on_hand + sum(units for days, units in arriving if days <= start) for start in (0, *ends[:-2])]
-    totals = [forecast.total(np.array([days])) for days in ends]
-    if all(total.cdf(np.array([stock]))[0] > 0.99 for total, stock in zip(totals, available, strict=False)):
-        return float(target["reorder_point"][0]), float(target["order_up_to"][0])
-
-    whole, lasting = demand_over(target["horizon"], forecast, terms), _lasting_share(forecast, target["horizon"])
-    mean = max(float(whole.mean[0]), 1e-9)
-    ratio = float(whole.variance[0]) / mean
-    common = min(float(lasting[0]) * ratio, max(ratio - (not fractional), 0))
-    means = np.diff([0.0, *(total.mean[0] for total in totals)])
-    sample = drawn_down(means, available, ratio - common, common / mean, not fractional)
-    point = cheapest_point(sample, lasting, target["daily_demand"], terms, target["lot"], step)
-    point, top = within_limits(np.minimum(point, target["reorder_point"]), target["lot"], terms, step)
-    return float(point[0]), float(min(top[0], target["order_up_to"][0]))
+def reorder_point(demands: Demands, table: Table, terms: Table) -> Floats:
+    """Each rule that applies asks for a point, and the highest stands. Below zero, less than a lot is wanted."""
+    point, demand = np.full(len(terms), -np.inf), demands.until_next
+    if len(rows := np.flatnonzero(by_service_level(terms))):
+        point[rows] = demand.take(rows).quantile(terms["service_level"][rows])
+    if len(rows := np.flatnonzero(~np.isnan(terms["fill_rate"]))):
+        early = demands.until_this and demands.until_this.take(rows)
+        point[rows] = _fill_rate_point(demand.take(rows), early, table[rows], terms[rows])
+    if len(rows := np.flatnonzero((terms["stockout_cost"] >= 0) & (terms["holding_cost"] > 0))):
+        cheapest = _cheapest_point(demand.take(rows), demands.until_expiry.take(rows), table[rows], terms[rows])
+        point[rows] = np.maximum(point[rows], cheapest)
+    return point
 
 
-def within_limits(point: Floats, lot: Floats, terms: Table, step: Floats) -> tuple[Floats, Floats]:
-    """The reorder point and the level to order up to, under the planner's own minimum and maximum."""
+def within_limits(point: Floats, lot: Floats, table: Table, terms: Table) -> tuple[Floats, Floats]:
+    """The reorder point and the level to order up to, under the planner's minimum and maximum.
+
+    The maximum counts at delivery, so the position may pass it by what sells until then.
+    """
     point = np.fmax(point, np.where(terms["active"], terms["min_stock"], np.nan))
-    top = np.fmin(np.maximum(point + lot, 0), terms["max_stock"])
-    return np.maximum(np.minimum(point, top - step), 0).round(3), top.round(3)
+    most = np.floor((terms["max_stock"] + table["early"]) / table["step"] + 1e-6) * table["step"]
+    top = np.fmin(np.maximum(point + lot, 0), most)
+    return np.maximum(np.fmin(point, most - table["step"]), 0).round(3), top.round(3)
 
 
 def economic_lot(daily: Floats, terms: Table) -> Floats:
     """Orders of √(2Kd / h) cost least. The position is on average half a review's sales under R when one is placed."""
     with np.errstate(divide="ignore", invalid="ignore"):
         order = np.sqrt(2 * np.nan_to_num(terms["order_cost"]) * daily / (terms["holding_cost"] / 7))
-    lot: Floats = np.clip(order - daily * terms["review_days"] / 2, 0, daily * _LONGEST_LOT_DAYS)
+    lot: Floats = np.clip(order - daily * terms["review_days"] / 2, 0, daily * LONGEST_LOT_DAYS)
     return lot
 
 
-def cheapest_point(
-    demand: Distribution | Sample, lasting: Floats, daily: Floats, terms: Table, lot: Floats, step: Floats
+def _cheapest_point(
+    demand: Distribution | Sample, until_expiry: Distribution | Sample, table: Table, terms: Table
 ) -> Floats:
-    """The least R at which one more unit costs more to hold for a review period than it saves in lost sales.
+    """The least R at which one more unit costs more, to hold for a review period or to throw away, than it saves.
 
-    After a review the position is spread over (R, R + W], and the mean of P(D > y) there must not pass hT / (hT + p).
+    After a review the position y is spread over (R, R + W], and on average there
+    p·P(D > y) must not pass hT·P(D ≤ y) + w·P(the unit expires unsold).
     With the smallest lot and no lead time this is the newsvendor's quantile. With a lead time, a unit left over costs
     more than hT: the next orders are placed before it is known to be left, and cannot make up for it. It costs
     more again by the `lasting` share of the doubt: what is left because demand is lower than thought stays for longer.
     """
-    review = np.maximum(terms["review_days"], 1)
-    between_orders = review + (lot - step) / np.maximum(daily, 1e-9)
-    lingering = 1 + np.minimum(_LINGERING * np.sqrt(terms["lead_time_days"] / between_orders), 1) + lasting
-    holding = terms["holding_cost"] / 7 * review * lingering
-    risk = np.clip(holding / (holding + terms["stockout_cost"]), 1e-6, 1 - 1e-6)
+    lot, step, review = table["lot"], table["step"], np.maximum(terms["review_days"], 1)
+    between_orders = review + (lot - step) / np.maximum(table["daily_demand"], 1e-9)
+    lingering = 1 + np.minimum(_LINGERING * np.sqrt(terms["lead_time_days"] / between_orders), 1) + table["lasting"]
+    holding, waste = terms["holding_cost"] / 7 * review * lingering, waste_cost(terms)
+    at_stake = holding + terms["stockout_cost"]
+    risk = np.clip(holding / at_stake, 1e-6, 1 - 1e-6)
     top = np.ceil(demand.quantile(1 - risk) / step) * step
 
+    def reached(by: Distribution | Sample, point: Floats) -> Floats:
+        """How many units of the lot are drawn on."""
+        return by.shortage(point + step) - by.shortage(point + step + lot)
+
     def enough(point: Floats) -> Bools:
-        return np.asarray(demand.shortage(point + step) - demand.shortage(point + step + lot) <= risk * lot)
+        spoiling = waste * (lot - reached(until_expiry, point)) / at_stake if waste.any() else 0.0
+        return np.asarray(reached(demand, point) <= risk * lot + spoiling)
 
-    return _least(enough, top - lot - step, top - step, step)
-
-
-def order_quantity(need: float, position: float, terms: np.void, fractional: bool) -> float:
-    """Round a need up to what the supplier accepts, but not past the planner's maximum."""
-    pack = float(terms["pack_size"])
-    pack = (FRACTION if fractional else 1.0) if math.isnan(pack) else pack
-    fewest = math.ceil(round(terms["min_order"] / pack, 6)) if terms["min_order"] > pack else 1
-    packs = max(math.ceil(round(need / pack, 6)), fewest)
-    if not math.isnan(terms["max_stock"]):
-        packs = min(packs, math.floor(round((terms["max_stock"] - position) / pack, 6)))
-        if packs < fewest:  # A maximum below the smallest order still lets an empty shelf be filled.
-            packs = fewest if position <= 0 else 0
-    return round(packs * pack, 6) if need > 0 else 0.0
+    return _least(enough, np.where(waste > 0, 0, top) - lot - step, top - step, step)
 
 
-def days_of_stock(on_hand: float, arriving: list[tuple[float, float]], daily_demand: float) -> int:
-    """Until stock and open orders (days, quantity) are gone, at the expected rate of sale. At most ten years."""
-    left, rate = on_hand, max(daily_demand, 1e-9)
-    for days, quantity in arriving:
-        if days <= left / rate:
-            left += quantity
-    return int(min(left / rate, 3650))
+def _fill_rate_point(demand: Distribution | Sample, early: Distribution | None, table: Table, terms: Table) -> Floats:
+    """The least R that loses no more than the allowed share of the demand between two deliveries.
+
+    From a position y, that loss is n(y) less what was already short at the first delivery (`early` is demand by then).
+    """
+    allowed, step = (1 - terms["fill_rate"]) * table["between"], table["step"]
+    heights, shares = _positions_after_review(table)
+    for_each_height = np.tile(np.arange(len(step)), len(heights))
+    by_next, by_this = demand.take(for_each_height), early and early.take(for_each_height)
+
+    def enough(point: Floats) -> Bools:
+        positions = (point + heights).ravel()
+        lost = by_next.shortage(positions) - (by_this.shortage(positions) if by_this else 0.0)
+        return np.asarray((shares * lost.reshape(shares.shape)).sum(axis=0) <= allowed)
+
+    return _least(enough, -table["lot"], np.ceil(demand.quantile(np.full(len(step), 1 - 1e-6)) / step) * step, step)
 
 
-def _lasting_share(forecast: Prediction, days: Floats) -> Floats:
-    """The share of the variance over a span that is doubt about the level, and so grows with the square of the mean."""
-    whole, half = forecast.total(days), forecast.total(days / 2)
-    grown = 1 - (half.variance * whole.mean + 1e-12) / (whole.variance * half.mean + 1e-12)
-    share: Floats = np.clip(grown * whole.mean / np.maximum(whole.mean - half.mean, 1e-9), 0, 1)
-    return share
+def _positions_after_review(table: Table) -> tuple[Floats, Floats]:
+    """Five heights above R, by rows, and the share of reviews that leave the position at each.
+
+    A review that orders leaves it at R + W. The number of reviews until x more have sold is the renewal function:
+    1 + P(one period sells ≤ x) + P(two do) + ..., and from the third on it is taken as a straight line.
+    """
+    lot, step, mean = table["lot"], table["step"], np.maximum(table["between"], 1e-9)
+    variance = table["noise"] * mean + table["doubt"] * mean**2
+    sold = np.floor(np.linspace(0, 1, 5)[:, None] * (lot - step) / step) * step
+    periods = [Distribution(n * mean, n * variance, table["family"], table["wanted"]) for n in (1, 2)]
+    reviews = np.array([1 + sum(each.cdf(x) for each in periods) for x in sold])
+    reviews += np.maximum((sold + step / 2) / mean - 2.5 + variance / mean**2 / 2, 0)
+    middles = (sold + np.vstack([sold[:1], sold[:-1] + step])) / 2
+    return lot - middles, np.diff(reviews, axis=0, prepend=0) / reviews[-1]
+
+
+def _demand_over(days: Floats, forecast: Prediction, terms: Table) -> Distribution:
+    """Demand over a span that ends with a delivery, widened by the doubt about when that comes."""
+    demand = forecast.total(days)
+    daily = demand.mean / np.maximum(days, 1)
+    return replace(demand, variance=demand.variance + daily**2 * terms["lead_variance"])
 
 
 def _has_order_costs(terms: Table) -> Bools:
@@ -202,25 +229,6 @@ def _has_order_costs(terms: Table) -> Bools:
 def _lot_cost_a_day(daily: Floats, terms: Table) -> Floats:
     cost: Floats = np.sqrt(2 * np.nan_to_num(terms["order_cost"]) * daily * terms["holding_cost"] / 7)
     return cost
-
-
-def _cover(forecast: Prediction, terms: Table, demand: Distribution) -> Floats:
-    return forecast.total(protected_days(terms) + terms["cover_days"]).mean - demand.mean
-
-
-def _fill_rate_point(demand: Distribution, early: Distribution, terms: Table, lot: Floats, step: Floats) -> Floats:
-    """The least R that loses no more than the allowed share of the demand between two deliveries.
-
-    From a position y, that loss is n(y) less what was already short at the first delivery (`early` is demand by then).
-    """
-    allowed = (1 - terms["fill_rate"]) * (demand.mean - early.mean)
-
-    def enough(point: Floats) -> Bools:
-        positions = [point + np.ceil(share * lot / step) * step for share in (0.125, 0.375, 0.625, 0.875)]
-        lost = np.mean([demand.shortage(y) - early.shortage(y) for y in positions], axis=0)
-        return np.asarray(lost <= allowed)
-
-    return _least(enough, -step, np.ceil(demand.quantile(1 - 1e-6) / step) * step, step)
 
 
 def _least(enough: Callable[[Floats], Bools], low: Floats, high: Floats, step: Floats) -> Floats:

@@ -1,25 +1,38 @@
 """The terms of many series as a table, for the policy."""
 
 import math
-import re
+from collections.abc import Sequence
 
 import numpy as np
 
-from restock.contract.arrays import Floats, Table
-from restock.contract.events import WEEKDAYS, Item
+from restock.contract.arrays import Bools, Floats, Ints, Table
+from restock.contract.events import Item
 from restock.contract.settings import DEFAULT_TERMS
+from restock.supply.schedule import Schedule, timing
 
 YEARLY_HOLDING_RATE = 0.25
 """The share of its cost that a unit costs to hold for a year, where `holding_cost` is not given."""
+FRESH_DAYS = 14
+"""Goods that keep no longer than this are planned by whole days: a day more or less decides what is thrown away."""
 
 _LEAST_RISK = 1e-6
 """Nearer to certainty than this, a quantile may come out infinite."""
 _NUMBERS = (
-    *("lead_time_days", "review_days", "cover_days", "service_level", "fill_rate", "shelf_life_days"),
-    *("pack_size", "min_order", "min_stock", "max_stock", "holding_cost", "order_cost", "stockout_cost", "unit_worth"),
+    *("lead_time_days", "review_days", "cover_days", "service_level", "fill_rate", "shelf_life_days", "pack_size"),
+    *("min_order", "min_stock", "max_stock", "holding_cost", "order_cost", "stockout_cost", "unit_cost", "unit_worth"),
+    "min_order_value",
 )
-TERMS = np.dtype([*((name, "f8") for name in _NUMBERS), ("lead_variance", "f8"), ("order_days", "u1"), ("active", "?")])
-"""NaN stands for not given. `order_days` has a bit per weekday, Monday lowest."""
+TERMS = np.dtype(
+    [
+        *((name, "f8") for name in _NUMBERS),
+        ("delay", "f8"),  # days by which deliveries have been later than stated
+        ("lead_variance", "f8"),
+        ("wait", "f8"),  # days until the supplier takes an order
+        ("backorders", "?"),
+        ("active", "?"),
+    ]
+)
+"""NaN stands for not given."""
 
 
 def as_row(item: Item) -> tuple[float, ...]:
@@ -27,6 +40,10 @@ def as_row(item: Item) -> tuple[float, ...]:
     given = {name: value for name in _NUMBERS if (value := getattr(item, name, None)) is not None}
     if item.unit_cost and item.holding_cost is None:
         given["holding_cost"] = item.unit_cost * YEARLY_HOLDING_RATE / 52
+    if item.shelf_life_days is not None:
+        given["shelf_life_days"] = math.ceil(item.shelf_life_days)
+    if item.lead_time_working_days is not None:
+        given["lead_time_days"] = item.lead_time_working_days
     defaults = {
         "lead_time_days": DEFAULT_TERMS.lead_time_days,
         "review_days": 0 if item.order_days else DEFAULT_TERMS.review_days,
@@ -41,26 +58,28 @@ def as_row(item: Item) -> tuple[float, ...]:
         if aim in given
     }
     numbers = [math.nan if (value := (defaults | given).get(name)) is None else value for name in _NUMBERS]
-    weekdays = {WEEKDAYS.index(word[:3]) for word in re.findall("[a-z]+", (item.order_days or "").lower())}
-    return (*numbers, 0.0, sum(1 << weekday for weekday in weekdays), item.active is not False)
+    return (*numbers, 0.0, 0.0, 0.0, bool(item.backorders), item.active is not False)
 
 
-def days_until_order_day(order_days: Table, weekday: int | Floats) -> Floats:
-    """From a weekday to the next one on which the supplier takes orders: 0 if it does then, or on any."""
-    wait = np.zeros(len(order_days))
-    for days in range(6, -1, -1):
-        wait[(order_days >> ((np.asarray(weekday).astype(np.int64) + days) % 7)) & 1 == 1] = days
-    return wait
+def is_fresh(terms: Table | np.void) -> Bools:
+    fresh: Bools = terms["shelf_life_days"] <= FRESH_DAYS
+    return fresh
 
 
-def on_weekday(terms: Table, weekday: int) -> Table:
-    """Terms as they stand on one weekday: an order waits for the next order day, and must last until the one after."""
+def window_days(terms: Table | np.void) -> Floats:
+    """How long an order has to last from its arrival: until the next one can come, or until it spoils."""
+    days: Floats = np.fmin(np.maximum(terms["review_days"], 1), terms["shelf_life_days"])
+    return days
+
+
+def on_day(terms: Table, schedules: Sequence[Schedule | None], today: Ints) -> Table:
+    """Stated terms as they stand on each row's `today`, by the supplier's calendar and its usual delay."""
     terms = terms.copy()
-    bound = terms["order_days"] > 0
-    if bound.any():
-        wait = days_until_order_day(terms["order_days"], weekday)
-        gap = np.maximum(np.ceil(terms["review_days"]), 1)
-        gap += days_until_order_day(terms["order_days"], weekday + wait + gap)
-        terms["lead_time_days"] += wait
-        terms["review_days"][bound] = gap[bound]
+    lead, review = terms["lead_time_days"], terms["review_days"]
+    for at, schedule in enumerate(schedules):
+        if schedule:
+            terms["wait"][at], lead[at], review[at] = timing(schedule, int(today[at]), lead[at], review[at])
+    lead[:] = np.maximum(lead + terms["delay"], terms["wait"])
+    if (fresh := is_fresh(terms)).any():
+        lead[fresh], review[fresh] = np.floor(lead[fresh] + 0.5), np.maximum(review[fresh].round(), 1)
     return terms

@@ -12,9 +12,10 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from restock.contract.decisions import ReorderPoint, Status
 from restock.contract.events import MAX_TEXT
 from restock.engine.calendar import to_instant
-from restock.engine.order_list import order_lines
 from restock.runtime.lists import AnomalyEntry, Entry, SeriesEntry, TriggerEntry, newest_first
 from restock.runtime.read_model import Found, Freshness, Query, ReadModel
+from restock.views.order_list import order_lines
+from restock.views.prospects import prospects_of
 from restock.web.answers import Json, Problem
 from restock.web.describe import json_of
 from restock.web.paging import from_cursor, to_cursor
@@ -45,7 +46,7 @@ class NamedPoint(ReorderPoint, frozen=True):
 
 
 class OpenTrigger(TriggerEntry, frozen=True):
-    """`open` is the part of `quantity` that nothing has used up. `needed_by` and `reason` are as of now."""
+    """`open` is what nothing has used up. `needed_by` and `reason` are as of now, and null if nothing is needed."""
 
     needed_by: date | None
     reason: str | None
@@ -140,7 +141,7 @@ async def list_triggers(views: Cached, paging: Annotated[Paging, Depends()]) -> 
     found = await paging.find(views, TriggerEntry, Query(paging.series))
     cards = await views.cards(list({entry.key for entry in found.entries}))
     clock = to_instant(freshness.clock) if freshness.clock else 0
-    lines = order_lines([card.standing for card in cards.values()], clock, reach_minimums=False)
+    lines = order_lines(prospects_of([card.standing for card in cards.values()], clock), reach_minimums=False)
     now = {(line.location, line.sku): (line.needed_by, line.reason) for line in lines}
     items = [OpenTrigger(*structs.astuple(entry), *now.get(entry.key, (None, None))) for entry in found.entries]
     return Json(Listing(items, to_cursor(found.rest), freshness))

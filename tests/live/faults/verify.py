@@ -104,7 +104,7 @@ def _delivery_and_stock(traffic, offline, points):
 
 
 def _beliefs(live, offline, points):
-    expected = Counter(encode(point) for engine in offline.engines.values() for point in engine.points())
+    expected = Counter(encode(point) for engine in offline.engines.values() for point in points(engine))
     yield from _compare("points", Counter(map(encode, points.values())), expected)
     stored = {}
     for record in live.records("state"):

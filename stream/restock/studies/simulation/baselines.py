@@ -11,7 +11,7 @@ from restock.contract.arrays import Bools, Floats, Table
 from restock.demand.distribution import NORMAL, Distribution
 from restock.studies.simulation.world import Case
 from restock.supply import policy
-from restock.supply.terms import on_weekday
+from restock.supply.packs import order_quantity
 
 ROLLING_DAYS = 91
 
@@ -50,7 +50,7 @@ class Baseline:
     def __init__(self, case: Case, rolling: bool) -> None:
         self._case, self._rolling = case, rolling
         self._sales = case.past[:, -(ROLLING_DAYS // case.period_days) :] if rolling else case.past
-        self._belief = Textbook.fit(self._sales, case.terms, case.period_days)
+        self._belief = Textbook.fit(self._sales, case.terms_in(0), case.period_days)
 
     def receive(self, period: int, deliveries: list[tuple[int, int, float]]) -> None:
         pass
@@ -58,15 +58,15 @@ class Baseline:
     def order(self, period: int, reviewing: Bools, position: Floats) -> Floats:
         case, quantities = self._case, np.zeros(len(position))
         if reviewing.any():
+            terms = case.terms_in(period)
             if self._rolling:
-                self._belief = Textbook.fit(self._sales, case.terms, case.period_days)
-            terms = on_weekday(case.terms, case.dates[period].weekday())
+                self._belief = Textbook.fit(self._sales, terms, case.period_days)
             targets = policy.targets(self._belief, terms, case.fractional)
             for row in np.flatnonzero(reviewing & (position <= targets["reorder_point"])):
-                need = targets["order_up_to"][row] - position[row]
-                quantities[row] = policy.order_quantity(need, position[row], terms[row], case.fractional[row])
+                need, left = targets["order_up_to"][row] - position[row], position[row] - targets["early"][row]
+                quantities[row] = order_quantity(need, max(left, 0), terms[row], targets["step"][row])
         return quantities
 
-    def sell(self, period: int, sold: Floats) -> None:
+    def sell(self, period: int, sold: Floats, wasted: Floats) -> None:
         if self._rolling:
             self._sales = np.column_stack([self._sales, sold])[:, -(ROLLING_DAYS // self._case.period_days) :]

@@ -1,4 +1,4 @@
-"""The engine as a player: a purchasing system that orders each trigger at the next review, and reports back."""
+"""The engine as a player: a buyer who orders what is advised at each review, and reports back."""
 
 from collections.abc import Sequence
 from datetime import datetime, time, timedelta
@@ -6,10 +6,11 @@ from datetime import datetime, time, timedelta
 import numpy as np
 
 from restock.contract.arrays import Bools, Floats
-from restock.contract.events import Batch, Count, Event, Order, Receipt, Sale, Tick
+from restock.contract.events import Adjustment, Batch, Count, Event, Order, Receipt, Sale, Tick
 from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine
 from restock.studies.simulation.world import Case
+from restock.views.prospects import advised
 
 
 class Buyer:
@@ -18,8 +19,9 @@ class Buyer:
     def __init__(self, case: Case, engine: Engine, price: Floats, promo: Floats) -> None:
         self._case, self._engine, self._price, self._promo = case, engine, price, promo
         self._calendar = Calendar(engine.settings)
-        self._rows = {key: row for row, key in enumerate(case.keys)}
-        self._asked = np.zeros(len(case.keys))
+        rows = {key: row for row, key in enumerate(engine.series)}
+        self._rows = np.array([rows[key] for key in case.keys], np.int64)
+        engine.raise_no_triggers()
         before = (datetime.combine(case.dates[0], time()) - timedelta(microseconds=1)).isoformat()
         opening = zip(case.keys, case.opening.tolist(), strict=True)
         self._send(0, [Count(location=at, sku=sku, on_hand=units, time=before) for (at, sku), units in opening])
@@ -32,8 +34,8 @@ class Buyer:
         self._send(period, events)
 
     def order(self, period: int, reviewing: Bools, position: Floats) -> Floats:
-        quantities = np.where(reviewing, self._asked.round(6), 0)
-        self._asked[reviewing] = 0
+        quantities = np.zeros(len(reviewing))
+        quantities[reviewing] = advised(self._engine, self._rows[reviewing])
         today, events = self._case.dates[period].isoformat(), []
         for row in np.flatnonzero(quantities).tolist():
             (location, sku), units = self._case.keys[row], float(quantities[row])
@@ -41,7 +43,7 @@ class Buyer:
         self._send(period, events)
         return quantities
 
-    def sell(self, period: int, sold: Floats) -> None:
+    def sell(self, period: int, sold: Floats, wasted: Floats) -> None:
         """Sales reach the engine as the period ends, so it never acts on them sooner than a baseline could."""
         today = self._case.dates[period].isoformat()
         columns = (sold.tolist(), np.nan_to_num(self._price[:, period]).tolist(), self._promo[:, period].tolist())
@@ -50,7 +52,12 @@ class Buyer:
             for (location, sku), units, price, promo in zip(self._case.keys, *columns, strict=True)
             if units or price or promo
         ]
-        self._send(period + 1, sales, early=1)
+        waste = [
+            Adjustment(location=location, sku=sku, id=today, quantity=-units)
+            for (location, sku), units in zip(self._case.keys, wasted.tolist(), strict=True)
+            if units
+        ]
+        self._send(period + 1, [*sales, *waste], early=1)
         self._send(period + 1, [Tick()])
 
     def _send(self, period: int, events: Sequence[Event], early: int = 0) -> None:
@@ -58,6 +65,3 @@ class Buyer:
         arrival = self._calendar.closes_at(self._calendar.period_of(self._case.dates[0]) + period - 1) - early
         outcome = self._engine.apply(Batch(events, [arrival] * len(events), range(len(events))))
         assert not outcome.rejected, outcome.rejected[0]
-        for trigger in outcome.triggers:
-            if (row := self._rows.get((trigger.location, trigger.sku))) is not None:
-                self._asked[row] += trigger.quantity

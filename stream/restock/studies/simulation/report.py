@@ -34,7 +34,7 @@ def write_results(results: Comparison, reading: Reading, folder: Path) -> None:
 
 
 def summary(results: Comparison, reading: Reading) -> str:
-    rows = [("", "cost", "mean stock", "orders", "stock-outs", "fill rate", "cycle service")]
+    rows: list[tuple[str, ...]] = [("", "cost", "mean stock", "orders", "stock-outs", "fill rate", "cycle service")]
     rows += [
         (
             *(each.policy, money(each.cost), number(each.mean_stock), f"{each.orders:,}"),
@@ -42,8 +42,15 @@ def summary(results: Comparison, reading: Reading) -> str:
         )
         for each in results.scores.values()
     ]
+    if _spoils(results):
+        waste = ["waste", *(number(each.waste) for each in results.scores.values())]
+        rows = [(*row, units) for row, units in zip(rows, waste, strict=True)]
     read = preamble(_played(results), reading.notes, checks(reading.warnings, reading.rejected))
     return paragraphs(*read, _notes(results), table(rows), _verdicts(results))
+
+
+def _spoils(results: Comparison) -> bool:
+    return bool((results.case.terms["shelf_life_days"] > 0).any())
 
 
 def _played(results: Comparison) -> str:
@@ -59,6 +66,8 @@ def _notes(results: Comparison) -> list[str]:
         "order_cost": "ordering is free",
         "stockout_cost": "a lost sale costs the unit's worth",
     }
+    if np.isnan(terms["unit_cost"][terms["shelf_life_days"] > 0]).any():
+        assumed["unit_cost"] = "a unit thrown away costs its worth"
     if missing := [words for field, words in assumed.items() if np.isnan(terms[field]).any()]:
         notes.append(
             f"Where costs were not given, the score assumes that {'; '.join(missing)}. A unit is worth its price, or "
@@ -84,7 +93,8 @@ def _verdicts(results: Comparison) -> list[str]:
 
 def _page(results: Comparison, reading: Reading) -> str:
     scores = list(results.scores.values())
-    parts = {"Holding": "holding_cost", "Ordering": "order_cost", "Lost sales": "stockout_cost", "Total": "cost"}
+    parts = {"Holding": "holding_cost", "Ordering": "order_cost", "Lost sales": "stockout_cost"}
+    parts |= {"Waste": "waste_cost", "Total": "cost"} if _spoils(results) else {"Total": "cost"}
     costs = [(f"{part}: {each.policy}", getattr(each, field)) for part, field in parts.items() for each in scores]
     lines = [Line(name, results.stock[name], tone) for name, tone in reversed(_TONES.items())]
     played = [*scores, *(each for at_level in results.curve.values() for each in at_level)]
@@ -98,6 +108,7 @@ def _page(results: Comparison, reading: Reading) -> str:
         notes=[*checks(reading.warnings, reading.rejected), *_notes(results)],
         verdicts=_verdicts(results),
         scores=scores,
+        spoils=_spoils(results),
         costs=bar_chart([(label, cost, money(cost)) for label, cost in costs], [*_TONES.values()] * len(parts)),
         stock=time_chart("Units on hand", results.case.dates, lines),
         curve=curve_chart("Mean stock against fill rate", curves) if results.curve else None,

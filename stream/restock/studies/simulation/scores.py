@@ -22,22 +22,31 @@ class Score(Struct, frozen=True):
     holding_cost: float
     order_cost: float
     stockout_cost: float
+    waste: float
+    """Units thrown away."""
+    waste_cost: float
 
 
-def unit_costs(terms: Table) -> tuple[Floats, Floats, Floats]:
-    """Holding for a week, ordering and losing a sale. Where not given they follow from a unit's worth, by default 1."""
+def unit_costs(terms: Table) -> tuple[Floats, Floats, Floats, Floats]:
+    """Holding for a week, ordering, losing a sale and throwing a unit away.
+
+    Where not given they follow from a unit's worth, by default 1.
+    """
     worth = np.nan_to_num(terms["unit_worth"], nan=1.0)
     holding = np.where(np.isnan(terms["holding_cost"]), worth * YEARLY_HOLDING_RATE / 52, terms["holding_cost"])
     return (
         holding,
         np.nan_to_num(terms["order_cost"]),
         np.where(np.isnan(terms["stockout_cost"]), worth, terms["stockout_cost"]),
+        np.where(np.isnan(terms["unit_cost"]), worth, terms["unit_cost"]),
     )
 
 
 def score(policy: str, case: Case, play: Play, rows: slice = slice(None)) -> Score:
     stock, lost, ordered, delivered = (each[rows] for each in (play.stock, play.lost, play.ordered, play.delivered))
-    holding, ordering, losing = unit_costs(case.terms[rows])
+    holding, ordering, losing, wasting = unit_costs(case.terms[rows])
+    wasted = play.wasted[rows].sum(axis=1)
+    waste_cost = float(wasting @ wasted)
     costs = (
         float(holding @ stock.sum(axis=1)) * case.period_days / 7,
         float(ordering @ (ordered > 0).sum(axis=1)),
@@ -49,11 +58,11 @@ def score(policy: str, case: Case, play: Play, rows: slice = slice(None)) -> Sco
     demand = float(case.demand[rows].sum())
     return Score(
         policy,
-        round(sum(costs), 2),
+        round(sum(costs) + waste_cost, 2),
         round(float(stock.sum(axis=0).mean()), 2),
         int((ordered > 0).sum()),
         int((lost > 0).sum()),
         round(1 - float(lost.sum()) / demand, 5) if demand else 1.0,
         round(1 - len(np.unique(cycle[lost > 0])) / int(begins.sum()), 5),
-        *(round(cost, 2) for cost in costs),
+        *(round(cost, 2) for cost in (*costs, float(wasted.sum()), waste_cost)),
     )

@@ -10,7 +10,7 @@ import polars as pl
 
 from restock.contract.arrays import Bools, Floats, Table
 from restock.contract.errors import InputError
-from restock.contract.events import Batch, Count, Dismiss, Item, Order, Receipt, Tick
+from restock.contract.events import Approve, Batch, Count, Dismiss, Item, Order, Receipt, Tick
 from restock.engine import snapshot
 from restock.engine.calendar import Calendar
 from restock.engine.series import Key
@@ -20,8 +20,11 @@ from restock.studies.simulation.baselines import ROLLING_DAYS, Baseline, Textboo
 from restock.studies.simulation.buyer import Buyer
 from restock.studies.simulation.world import Case, Play, Player, play
 from restock.supply import policy
+from restock.supply.schedule import Schedule
+from restock.supply.terms import on_day
 
 FEWEST_DAYS_BEFORE = 28
+_OF_REAL_STOCK = (Count, Order, Receipt, Dismiss, Approve)
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,8 @@ def prepare(history: History, start: date | None, advance: Callable[[int], None]
         start_of_sales = history.midweek_starts.get(engine.series[row][0])
         if start_of_sales:  # so that a part of a week stands for a whole one
             past_of_one[calendar.period_of(start_of_sales) - first] *= 7 / (7 - start_of_sales.weekday())
-    terms = engine.state.suppliers.terms(rows)
-    fractional = engine.state.series.columns["fractional"][rows]
+    terms, schedules, fractional = engine.stated_terms(rows)
+    at_the_start = on_day(terms, schedules, np.full(len(rows), dates[split].toordinal()))
     case = Case(
         keys=[engine.series[row] for row in rows],
         dates=dates[split:],
@@ -87,9 +90,10 @@ def prepare(history: History, start: date | None, advance: Callable[[int], None]
         demand=sold[rows, split:],
         past=past,
         terms=terms,
+        schedules=schedules,
         fractional=fractional,
-        opening=_opening_stock(past, terms, fractional, period_days),
-        lead_periods=np.ceil(_lead_days(terms, stop - opening) / period_days).astype(np.int64),
+        opening=_opening_stock(past, at_the_start, fractional, period_days),
+        lead_periods=np.ceil(_lead_days(terms, schedules, dates[split:]) / period_days).astype(np.int64),
     )
     left_out = history.sales.filter(pl.col("type") == "sale").n_unique(["location", "sku"]) - len(rows)
     return Simulation(case, snapshot.dump(engine), price[rows, split:], np.nan_to_num(promo[rows, split:]), left_out)
@@ -99,7 +103,7 @@ def _train(past: History, advance: Callable[[int], None]) -> Engine:
     """The real stock and orders are left out: the simulated shop has its own."""
     engine = Engine(past.settings)
     for batch in past.batches():
-        events = [Tick() if isinstance(event, Count | Order | Receipt | Dismiss) else event for event in batch.events]
+        events = [Tick() if isinstance(event, _OF_REAL_STOCK) else event for event in batch.events]
         engine.apply(batch._replace(events=events))
         advance(len(events))
     return engine
@@ -131,15 +135,22 @@ def _grids(history: History, keys: Sequence[Key], dates: Sequence[date]) -> list
 
 
 def _opening_stock(past: Floats, terms: Table, fractional: Bools, period_days: int) -> Floats:
-    """What `rolling` would order up to, and at least an average week's sales, so that nothing starts unseen."""
+    """What `rolling` would order up to, and at least an average week's sales, so that nothing starts unseen.
+
+    Of goods that expire, no more than sells in their shelf life.
+    """
     recent = Textbook.fit(past[:, -(ROLLING_DAYS // period_days) :], terms, period_days)
-    week = 7 * Textbook.fit(past, terms, period_days).daily_mean
-    opening: Floats = np.ceil(np.maximum(policy.targets(recent, terms, fractional)["order_up_to"], week))
+    daily = Textbook.fit(past, terms, period_days).daily_mean
+    wanted = np.maximum(policy.targets(recent, terms, fractional)["order_up_to"], 7 * daily)
+    opening: Floats = np.ceil(np.fmin(wanted, daily * np.maximum(terms["shelf_life_days"], period_days)))
     return opening
 
 
-def _lead_days(terms: Table, periods: int) -> Floats:
+def _lead_days(terms: Table, schedules: list[Schedule | None], dates: Sequence[date]) -> Floats:
     """The supplier is as punctual as past deliveries showed: exactly so, where none were given."""
-    noise = np.random.default_rng(0).standard_normal((len(terms), periods)) * np.sqrt(terms["lead_variance"])[:, None]
-    days: Floats = np.maximum(terms["lead_time_days"][:, None] + noise, 0)
+    usual = [on_day(terms, schedules, np.full(len(terms), day.toordinal()))["lead_time_days"] for day in dates]
+    noise = (
+        np.random.default_rng(0).standard_normal((len(terms), len(dates))) * np.sqrt(terms["lead_variance"])[:, None]
+    )
+    days: Floats = np.maximum(np.column_stack(usual) + noise, 0)
     return np.where(noise == 0, days, np.round(days))

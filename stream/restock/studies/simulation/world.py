@@ -9,6 +9,8 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table
 from restock.engine.series import Key
+from restock.supply.schedule import Schedule
+from restock.supply.terms import on_day
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,22 @@ class Case:
     past: Floats
     """Sales in each period before the start: NaN before the series' first sale, and while it was out of stock."""
     terms: Table
+    """As stated."""
+    schedules: list[Schedule | None]
     fractional: Bools
     opening: Floats
     lead_periods: Ints
     """How long an order placed in each period would take."""
 
+    def terms_in(self, period: int) -> Table:
+        return on_day(self.terms, self.schedules, np.full(len(self.keys), self.dates[period].toordinal()))
+
     def reviews(self, period: int) -> Bools:
         """Which series may order as this period begins."""
         every = np.maximum(np.round(self.terms["review_days"] / self.period_days), 1)
-        on_weekdays = (self.terms["order_days"] > 0) & (self.period_days == 1)
-        taken_today = (self.terms["order_days"] >> self.dates[period].weekday()) & 1 == 1
+        order_days = np.array([schedule.order_days if schedule else 0 for schedule in self.schedules], np.int64)
+        on_weekdays = (order_days > 0) & (self.period_days == 1)
+        taken_today = (order_days >> self.dates[period].weekday()) & 1 == 1
         reviews: Bools = np.where(
             on_weekdays, taken_today & (period // 7 % np.ceil(every / 7) == 0), period % every == 0
         )
@@ -45,8 +53,8 @@ class Player(Protocol):
     def order(self, period: int, reviewing: Bools, position: Floats) -> Floats:
         """The quantities to order now."""
 
-    def sell(self, period: int, sold: Floats) -> None:
-        """All that a player learns of demand."""
+    def sell(self, period: int, sold: Floats, wasted: Floats) -> None:
+        """All that a player learns of demand, and what was thrown away as the period ended."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +64,20 @@ class Play:
     stock: Floats
     """At the end of the period."""
     lost: Floats
+    """Demand that found no stock, whether or not it waited."""
+    wasted: Floats
     ordered: Floats
     delivered: Bools
 
 
 def play(case: Case, player: Player, advance: Callable[[int], None] = lambda periods: None) -> Play:
-    """In each period deliveries come first, then orders are placed, then customers buy what there is."""
-    stock, lost, ordered = np.zeros((3, *case.demand.shape))
+    """In each period deliveries come first, then orders are placed, then customers buy what there is.
+
+    The oldest stock sells first, and what has had its last day is thrown away. The opening stock is fresh.
+    """
+    stock, lost, wasted, ordered, received = np.zeros((5, *case.demand.shape))
+    life = np.ceil(np.nan_to_num(case.terms["shelf_life_days"], nan=1e9) / case.period_days)
+    received[:, 0] = case.opening
     delivered = np.zeros(case.demand.shape, np.bool_)
     on_hand, on_order = case.opening.copy(), np.zeros(len(case.keys))
     due: dict[int, list[tuple[int, int, float]]] = {}
@@ -71,6 +86,7 @@ def play(case: Case, player: Player, advance: Callable[[int], None] = lambda per
         if deliveries := due.pop(period, []):
             for row, _, quantity in deliveries:
                 on_hand[row] += quantity
+                received[row, period] += quantity
                 on_order[row] -= quantity
                 delivered[row, period] = True
             player.receive(period, deliveries)
@@ -83,9 +99,14 @@ def play(case: Case, player: Player, advance: Callable[[int], None] = lambda per
             due.setdefault(period + case.lead_periods[row, period], []).append((row, period, ordered[row, period]))
         deliver(period)  # orders with no lead time
 
-        sold = np.minimum(case.demand[:, period], on_hand).round(6)
-        on_hand[:] = (on_hand - sold).round(6)
-        stock[:, period], lost[:, period] = on_hand, (case.demand[:, period] - sold).round(6)
-        player.sell(period, sold)
+        served = np.clip(on_hand, 0, case.demand[:, period]).round(6)
+        sold = np.where(case.terms["backorders"], case.demand[:, period], served)
+        on_hand -= sold
+        if len(rows := np.flatnonzero(life <= period + 1)):
+            still_good = (received[rows, : period + 1] * (np.arange(period, -1, -1) + 1 < life[rows, None])).sum(axis=1)
+            wasted[rows, period] = np.maximum(on_hand[rows] - still_good, 0).round(6)
+        on_hand[:] = (on_hand - wasted[:, period]).round(6)
+        stock[:, period], lost[:, period] = np.maximum(on_hand, 0), (case.demand[:, period] - served).round(6)
+        player.sell(period, sold, wasted[:, period])
         advance(1)
-    return Play(stock, lost, ordered, delivered)
+    return Play(stock, lost, wasted, ordered, delivered)

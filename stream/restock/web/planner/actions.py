@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from datetime import date
+from uuid import uuid4
 
 from fastapi import APIRouter, HTTPException
 from msgspec import json
@@ -10,10 +11,10 @@ from msgspec import json
 from restock.contract.errors import InputError
 from restock.contract.events import Event, decode
 from restock.engine.calendar import SEAL_DAYS
-from restock.engine.cards import Card
 from restock.report.page import count, exact
 from restock.runtime.lists import AnomalyEntry, newest_first
 from restock.runtime.read_model import Key, Query, ReadModel
+from restock.views.cards import Card
 from restock.web.forms import Form, Sent, hidden, typed_number
 from restock.web.planner.anomalies import is_up
 from restock.web.planner.orders import Offer
@@ -97,11 +98,12 @@ async def approve(form: Sent, services: Using, views: Cached) -> Answer:
 @router.post("/dismiss")
 async def dismiss(form: Sent, services: Using, views: Cached) -> Answer:
     offers = _offers(form)
-    await services.publisher.send(
-        [_event("dismiss", *offer.key, id=f"page-{id}", trigger_id=id) for offer in offers for id in offer.trigger_ids]
-    )
-    cards = await _applied(views, offers, lambda offer, card: not (offer.trigger_ids and offer.stands(card)))
-    return {"detail": "Dismissed until the next review." if cards else "Your dismissal is stored for the worker."}
+    cards = await views.cards([offer.key for offer in offers])
+    if not (offers := [offer for offer in offers if offer.key in cards and offer.stands(cards[offer.key])]):
+        raise HTTPException(409, "That was already ordered or dismissed.")
+    await services.publisher.send([_event("dismiss", *offer.key, id=f"page-{uuid4().hex}") for offer in offers])
+    done = await _applied(views, offers, lambda _, card: card.standing.dismissal is not None and not card.triggers)
+    return {"detail": "Dismissed until the next review." if done else "Your dismissal is stored for the worker."}
 
 
 @router.post("/count")

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Request, Response
 from msgspec import structs
 
-from restock.engine.order_list import OrderLine
 from restock.files.output import structs_to_csv
 from restock.report.results import order_sheets
 from restock.runtime.lists import OrderEntry
 from restock.runtime.read_model import Query
+from restock.views.order_list import OrderLine
 from restock.web.forms import typed_number
 from restock.web.planner import orders
 from restock.web.planner.frame import Framed

@@ -9,10 +9,11 @@ from datetime import date
 import xxhash
 from msgspec import Struct, json
 
-from restock.engine.cards import Card
-from restock.engine.order_list import OrderLine, most_at_risk, order_lines
 from restock.runtime.lists import LineEntry, StockedEntry
 from restock.runtime.read_model import Key, Query, ReadModel
+from restock.views.cards import Card
+from restock.views.order_list import OrderLine, most_at_risk, order_lines
+from restock.views.prospects import prospects_of
 from restock.web.paging import paged
 
 LINES_A_PAGE = 200
@@ -121,7 +122,9 @@ async def supplier_lists(
     for offered in await offers(views, chosen, clock, wanted.whole_orders, entries):
         shown[offered.line.supplier].append(offered)
     lists = [
-        SupplierList(name, lines, max(len(grouped[name]) - sum(bool(each.offer.trigger_ids) for each in lines), 0))
+        SupplierList(
+            name, lines, max(len(grouped[name]) - sum(each.line.top_up < each.line.quantity for each in lines), 0)
+        )
         for name, lines in shown.items()
     ]
     rank = {lines[0].supplier: place for place, lines in enumerate(ranked)}
@@ -156,15 +159,17 @@ async def offers(
 
 def _offers(cards: dict[Key, Card], asked: set[Key], pooled: set[Key], clock: int, with_top_ups: bool) -> list[Offered]:
     """An export can take seconds, during which the server must go on answering."""
-    lines = order_lines([card.standing for key, card in cards.items() if key in pooled], clock)
-    lines += order_lines([card.standing for key, card in cards.items() if key not in pooled], clock, False)
+    ahead = prospects_of([card.standing for card in cards.values()], clock)
+    lines = order_lines([each for each in ahead if each.standing.key in pooled])
+    lines += order_lines([each for each in ahead if each.standing.key not in pooled], reach_minimums=False)
     found = []
     for line in sorted(lines, key=most_at_risk):
         card = cards[key := (line.location, line.sku)]
-        if key in asked or (with_top_ups and not card.triggers):
+        if key in asked or (with_top_ups and line.top_up == line.quantity):
             standing = card.standing
             on_order = sum(order.open for order in card.orders)
-            found.append(Offered(line, Offer.of(card), standing.daily_demand, on_order, standing.item.pack_size))
+            daily_demand = float(standing.target["daily_demand"])
+            found.append(Offered(line, Offer.of(card), daily_demand, on_order, standing.item.pack_size))
     return found
 
 

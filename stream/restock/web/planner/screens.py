@@ -11,7 +11,6 @@ from fastapi import Query as Parameter
 from msgspec import structs
 
 from restock.contract.settings import DEFAULT_TERMS
-from restock.engine.calendar import to_instant
 from restock.report.series_charts import sales_chart, stock_chart
 from restock.runtime.lists import AnomalyEntry, LineEntry, OrderEntry, SeriesEntry, ToCountEntry, newest_first
 from restock.runtime.read_model import Query
@@ -86,24 +85,30 @@ async def item(frame: Framed, views: Cached, location: str, sku: str) -> Respons
     card, point = (await views.cards([key])).get(key), (await views.points([key])).get(key)
     if card is None or point is None:
         return frame.show("missing", 404 if frame.shards.freshness.complete else 503)
-    standing, today = card.standing, card.standing.date_at(frame.clock)
+    standing, today = card.standing, card.standing.today
     listed = await views.find(LineEntry, Query([standing.item.supplier, location, sku]))
     offered = next(iter(await orders.offers(views, listed.entries, frame.clock, with_top_ups=False)), None)
     advised = offered.line.quantity if offered else None
     spikes = [each.sold for each in card.surprises if each.anomaly.date == card.opens]
-    history = (card.past, standing.family, card.opens, card.period_days, card.forecast, max(spikes, default=None))
+    history = (
+        card.past,
+        int(standing.target["family"]),
+        card.opens,
+        card.period_days,
+        card.forecast,
+        max(spikes, default=None),
+    )
     return frame.show(
         "item",
         card=card,
         item=standing.item,
         point=point,
         today=today,
-        placed=[standing.date_at(to_instant(order.time)) for order in card.orders],
         offered=offered,
         offer=Offer.of(card),
-        why=why_this_point(*standing.records),
+        why=why_this_point(standing.target, standing.terms),
         sales_chart=sales_chart(sku, *history),
-        stock_chart=None if point.on_hand is None else stock_chart(card, frame.clock, advised),
+        stock_chart=None if point.on_hand is None else stock_chart(standing, advised),
         plans=[(date.fromordinal(plan.first), date.fromordinal(plan.last), plan) for plan in card.plans],
         settings=SETTINGS,
         defaults=structs.replace(standing.item, **structs.asdict(DEFAULT_TERMS)),

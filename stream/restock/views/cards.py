@@ -9,36 +9,44 @@ from msgspec import Struct, structs
 
 from restock.contract.arrays import Floats, Ints, Table
 from restock.contract.decisions import Anomaly, ReorderPoint
-from restock.engine import lists
 from restock.engine.calendar import to_datetime
-from restock.engine.order_list import Standing, standings
-from restock.engine.ordering import by_horizon
 from restock.engine.plans import Span
 from restock.engine.recent import PAST, Surprise, weigh
+from restock.engine.shard import Engine
 from restock.engine.state import State
+from restock.engine.targets import by_horizon
 from restock.supply import policy
 from restock.supply.book import Book
+from restock.supply.standing import Standing
+from restock.views.open_supply import ProbablyArrived, inferences
+from restock.views.points import points
 
 FORECAST_DAYS = (42, 364)
 """At least, and at most. Between them, as far as the policy looks."""
 
 
-class Supply(Struct, array_like=True, gc=False):
-    """An open trigger or order."""
-
+class OpenTrigger(Struct, array_like=True, gc=False):
     id: str
     time: datetime
     quantity: float
     open: float
-    due: date | None
-    """None for a trigger."""
+    withdrawn: bool
+
+
+class OpenOrder(Struct, array_like=True, gc=False):
+    id: str
+    placed: date
+    quantity: float
+    open: float
+    due: date
 
 
 class Card(Struct, array_like=True, gc=False):
     standing: Standing
     status: str
-    triggers: list[Supply]
-    orders: list[Supply]
+    triggers: list[OpenTrigger]
+    orders: list[OpenOrder]
+    probably_arrived: list[ProbablyArrived]
     last_order: str
     """The id of the newest order, open or not."""
     opens: date
@@ -61,57 +69,56 @@ class Card(Struct, array_like=True, gc=False):
 
     def at(self, point: ReorderPoint) -> "Card":
         """The card after the sales made since it was written, which the series' point has taken in."""
-        target, _ = self.standing.records
-        target["reorder_point"], target["order_up_to"] = point.reorder_point, point.order_up_to
-        on_hand = math.nan if point.on_hand is None else max(point.on_hand, 0.0)
-        standing = structs.replace(self.standing, on_hand=on_hand, target=target.item())
-        return structs.replace(self, standing=standing, status=point.status)
+        shelf = self.standing.shelf.after_sales(math.nan if point.on_hand is None else point.on_hand)
+        return structs.replace(self, standing=structs.replace(self.standing, shelf=shelf), status=point.status)
 
 
-def cards(state: State, rows: Ints) -> list[Card]:
+def cards(engine: Engine, rows: Ints) -> list[Card]:
     """For rows in rising order."""
-    calendar, period = state.calendar, state.learner.window.open
-    opens, no_book = calendar.first_day(period), Book()
-    pasts, anomalies = state.learner.recent.past(rows, period), _anomalies(state, set(rows.tolist()))
+    state, period = engine.state, engine.state.learner.window.open
+    opens, no_book = state.calendar.first_day(period), Book()
+    anomalies, found = _anomalies(state, set(rows.tolist())), []
     columns = (
         rows.tolist(),
-        standings(state, rows),
-        lists.points(state, rows),
-        pasts,
+        state.positions.standings(rows, state.clock or 0),
+        points(engine, rows),
+        state.learner.recent.past(rows, period),
         _forecasts(state, rows),
     )
-    found = []
     for row, standing, point, past, forecast in zip(*columns, strict=True):
         book = state.stock.books.get(row, no_book)
-        triggers = [
-            Supply(line.id, to_datetime(line.placed), line.quantity, line.open, None)
-            for line in book.triggers.values()
-            if line.open > 0
-        ]
-        orders = [
-            Supply(line.id, to_datetime(line.placed), line.quantity, line.open, standing.date_at(due))
-            for line in book.orders.values()
-            if line.open > 0 and (due := state.ordering.due(row, line))
-        ]
         newest = max((*book.orders.values(), *book.past_orders.values()), key=lambda line: line.rank, default=None)
-        plans = [
-            span
-            for span in state.plans.spans.get(point.sku, ())
-            if span.location in (None, point.location) and span.last >= opens.toordinal()
-        ]
         price = standing.item.price or standing.item.unit_cost
-        surprises = [each for anomaly, ago, said in anomalies[row] if (each := weigh(anomaly, past, ago, price, said))]
-        found.append(
-            Card(
-                *(standing, point.status, triggers, orders, newest.id if newest else "", opens, calendar.period_days),
-                *(past.tobytes(), forecast, surprises, plans),
-            )
+        card = Card(
+            standing=standing,
+            status=point.status,
+            triggers=[
+                OpenTrigger(line.id, to_datetime(line.placed), line.quantity, line.open, line.withdrawn)
+                for line in book.open_triggers()
+            ],
+            orders=[
+                OpenOrder(line.id, date.fromordinal(line.day), line.quantity, line.open, date.fromordinal(line.due))
+                for line in book.open_orders()
+            ],
+            probably_arrived=inferences(engine, row),
+            last_order=newest.id if newest else "",
+            opens=opens,
+            period_days=state.calendar.period_days,
+            packed_past=past.tobytes(),
+            packed_forecast=forecast,
+            surprises=[each for one, ago, said in anomalies[row] if (each := weigh(one, past, ago, price, said))],
+            plans=[
+                span
+                for span in state.plans.spans.get(point.sku, ())
+                if span.location in (None, point.location) and span.last >= opens.toordinal()
+            ],
         )
+        found.append(card)
     return found
 
 
 def _forecasts(state: State, rows: Ints) -> list[bytes]:
-    days = np.clip(policy.days_needed(state.ordering.terms(rows)), *FORECAST_DAYS)
+    days = np.clip(policy.days_needed(state.targets.terms(rows)), *FORECAST_DAYS)
     periods = np.ceil(days / state.calendar.period_days).astype(np.int64).tolist()
     packed = [b""] * len(rows)
     for part, longest in by_horizon(days):

@@ -1,0 +1,83 @@
+"""Events that are few and may be back-dated, by id: to know a repeat, and to void one. The ledger has the rest."""
+
+import xxhash
+from msgspec import Struct, structs
+
+from restock.contract.events import Adjustment, Count, Event, Receipt, Void, decode, encode
+from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS
+
+CONFLICT = "conflict: an earlier event has the same type, location, SKU and id, but says something else"
+
+
+class Refused(Exception):
+    """The event changes nothing. The message is the cause."""
+
+
+class Fact(Struct, array_like=True, gc=False):
+    arrived: int
+    content: int
+    """A hash of what it said."""
+    lot: str = ""
+    """Lines of one delivery note or one count share an id, and differ in this."""
+    time: int = 0
+    """When it took effect."""
+    effect: bytes = b""
+    """The event that a void must undo, as JSON. Empty where the id is enough to undo it."""
+    voided: bool = False
+
+    @property
+    def event(self) -> Event:
+        if not self.effect:
+            raise Refused("that event was stored by an earlier version, which kept too little to take it back")
+        return decode(self.effect, check_names=False)
+
+
+class Facts:
+    def __init__(self) -> None:
+        self.seen: dict[bytes, list[Fact]] = {}
+        """By a hash of the identity, oldest first."""
+
+    def is_repeat(self, event: Event) -> bool:
+        """An event with no id never is: of its kind the latest wins, so a repeat does no harm."""
+        lot = _lot(event)
+        same = [fact for fact in self.seen.get(_key_of(event), ()) if fact.lot == lot or not (fact.lot and lot)]
+        if same and all(fact.content != _content(event) for fact in same):
+            raise Refused(CONFLICT)
+        return bool(same)
+
+    def remember(self, event: Event, clock: int, time: int, effect: Event | None) -> None:
+        if key := _key_of(event):
+            fact = Fact(clock, _content(event), _lot(event), time, encode(effect) if effect else b"")
+            self.seen.setdefault(key, []).append(fact)
+
+    def named_by(self, void: Void, location: str | None) -> list[Fact]:
+        return self.seen.get(_key(void.of.capitalize(), location, void.sku, void.id), [])
+
+    def forget(self, clock: int) -> None:
+        """Let go of ids whose events would by now be refused as late, even if dated a day after they arrived."""
+        expired = []
+        for key, facts in self.seen.items():
+            if facts[0].arrived >= clock - (SUPPLY_WINDOW_DAYS + 1) * DAY:
+                break
+            expired.append(key)
+        for key in expired:
+            del self.seen[key]
+
+
+def _key_of(event: Event) -> bytes:
+    return _key(type(event).__name__, *(getattr(event, name, None) for name in ("location", "sku", "id")))
+
+
+def _key(kind: str, *identity: str | None) -> bytes:
+    """Empty for an event with no id."""
+    return b"" if identity[-1] is None else xxhash.xxh3_128_digest(encode((kind, *identity)))
+
+
+def _lot(event: Event) -> str:
+    parts = (getattr(event, "lot", None), event.expires) if isinstance(event, Receipt | Count) else ()
+    return encode(parts).decode() if any(parts) else ""
+
+
+def _content(event: Event) -> int:
+    said = float(event.quantity) if isinstance(event, Receipt | Adjustment) else structs.replace(event, time=None)
+    return xxhash.xxh3_64_intdigest(encode(said))

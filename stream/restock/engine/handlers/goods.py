@@ -1,0 +1,104 @@
+"""Counts, receipts and adjustments."""
+
+import numpy as np
+from msgspec import structs
+
+from restock.contract.events import Adjustment, Count, Receipt
+from restock.engine import ledger
+from restock.engine.calendar import is_date
+from restock.engine.conversion import entry_of
+from restock.engine.entries import ENTRY
+from restock.engine.facts import CONFLICT, Refused
+from restock.engine.handlers.moment import Moment
+from restock.engine.state import State
+from restock.supply import book as record
+
+LOTS_WITHIN = 3_600_000_000
+"""Counts of single lots that follow each other within an hour are one count."""
+_WAIT_FOR_LOTS = 60_000_000
+
+
+def count(state: State, event: Count, when: Moment) -> bool | None:
+    """Return whether it has changed the stock or what is open. None for a repeat."""
+    row, day = (
+        state.row((event.location, event.sku)),
+        state.calendar.morning_after(when.time, event.location, when.clock),
+    )
+    lots: dict[int, float] = {}
+    for expires, quantity in ({event.expires: event.on_hand} if event.expires else event.lots).items():
+        ends = _day_after(state, expires, event.location)
+        lots[ends] = lots.get(ends, 0.0) + max(quantity, 0.0)
+    counted = record.Count(when.time, day, event.on_hand, event.reserved or 0.0, lots)
+    if event.expires:
+        _join_lots(counted, state.stock.book(row), adds=event.id is not None)
+        event = structs.replace(event, id=None, on_hand=counted.on_hand)
+        state.triggers.postponed.pop(row, None)
+        state.triggers.postponed[row] = when.clock + _WAIT_FOR_LOTS
+    if not _post(state, event, row, when):
+        return None
+    if lots:
+        state.shelves.dated.setdefault(row, [])
+    is_news = state.stock.add_count(row, counted, when.clock)
+    return state.stock.match(row, when.clock) or is_news
+
+
+def _join_lots(lot: record.Count, book: record.Book, adds: bool) -> None:
+    """Make the count of one lot the count of all those so far.
+
+    A lot whose date was already given corrects that one, unless it `adds` to it by having its own id and the same time.
+    """
+    lot.by_lot = True
+    before = next((each for each in reversed(book.counts) if each.time <= lot.time), None)
+    if before and before.by_lot and lot.time - before.time <= LOTS_WITHIN:
+        ((ends, quantity),) = lot.lots.items()
+        corrects = ends in before.lots and not (adds and before.time == lot.time)
+        lot.lots = before.lots | {ends: quantity if corrects else before.lots.get(ends, 0.0) + quantity}
+        lot.reserved = max(lot.reserved, before.reserved) if corrects else lot.reserved + before.reserved
+        lot.joins, lot.on_hand = True, round(sum(lot.lots.values()), 6)
+
+
+def receipt(state: State, event: Receipt, when: Moment) -> int:
+    """Return the time at which the goods are taken to have come."""
+    row = state.row((event.location, event.sku))
+    book, time = state.stock.book(row), when.time
+    if event.time and is_date(event.time):
+        time = book.time_of_receipt(event.quantity, time)
+    order = book.add_receipt(time, state.calendar.day_at(time, event.location), event.quantity, event.order_id)
+    if order and order.inference:  # It came before it was booked.
+        order.teaches &= time < order.inference.time
+    ends = _day_after(state, event.expires, event.location) if event.expires else None
+    if ends:
+        state.shelves.dated.setdefault(row, []).append((time, event.quantity, ends))
+    _move(state, event, row, when._replace(time=time), ends)
+    if order:
+        state.suppliers.note_receipt(row, order, time)
+    return time
+
+
+def adjustment(state: State, event: Adjustment, when: Moment) -> None:
+    _move(state, event, state.row((event.location, event.sku)), when, None)
+
+
+def _move(state: State, event: Receipt | Adjustment, row: int, when: Moment, ends: int | None) -> None:
+    if when.time >= state.stock.sealed_before(row):
+        _post(state, event, row, when)
+        state.stock.note_covered(row, when.time, event.quantity)
+    else:
+        state.stock.move(row, when.time, event.quantity)
+        if not state.stock.is_overruled(row, when.time):
+            state.shelves.back_date(row, state.calendar.day_at(when.time, event.location), event.quantity, ends)
+    state.ledger.restate(row)
+    state.stock.match(row, when.clock)
+
+
+def _post(state: State, event: Count | Receipt | Adjustment, row: int, when: Moment) -> bool:
+    """False for a repeat."""
+    entries = np.array([entry_of(event, when.time, row)], ENTRY)
+    reasons = [reason for _, reason in state.ledger.post(entries, np.array([when.clock]), state.learner.window)]
+    if ledger.CONFLICT in reasons:
+        raise Refused(CONFLICT)
+    return bool(reasons)
+
+
+def _day_after(state: State, last_day: str, location: str) -> int:
+    return state.calendar.day_at(state.calendar.instant(last_day, location), location) + 1

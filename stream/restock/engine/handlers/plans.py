@@ -1,0 +1,90 @@
+"""What a planner states: settings, plans, closures, and verdicts on anomalies."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from restock.contract.arrays import Ints
+from restock.contract.events import Closure, Item, Plan, Review
+from restock.engine.calendar import SEAL_DAYS
+from restock.engine.facts import Refused
+from restock.engine.plans import Span
+from restock.engine.state import State
+from restock.engine.statements import negligible_as_zero
+
+_BEARING_ON_BELIEFS = ("category", "replaces", "expected")
+
+
+def item(state: State, event: Item, time: int) -> Ints:
+    """Return the rows that it bears on."""
+    if event.location is not None:
+        state.row((event.location, event.sku))
+    return change_settings(state, event.location, event.sku, lambda: state.series.stated.add(event, time))
+
+
+def change_settings(state: State, location: str | None, sku: str, change: Callable[[], object]) -> Ints:
+    """Make a change to what has been stated of an SKU, and follow it through. Return the rows that it bears on."""
+    series, rows = state.series, state.series.select(location, sku)
+    listed = rows.tolist()
+    terms, before = series.terms[rows], {name: series.columns[name][rows] for name in _BEARING_ON_BELIEFS}
+    others = [(series.suppliers[row], series.schedules[row]) for row in listed]
+    replaced = {earlier for row in listed for earlier in series.predecessors(row)}
+    change()
+    for row, (supplier, _) in zip(listed, others, strict=True):
+        series.resolve(row)
+        state.stock.redate_orders(row)
+        if supplier not in (None, series.suppliers[row]):
+            state.suppliers.delays.pop(row, None)
+    replaced ^= {earlier for row in listed for earlier in series.predecessors(row)}
+
+    if state.learner.has_observed(rows[series.columns["category"][rows] != before["category"]]).any():
+        # What has never sold goes by its category.
+        state.reconsider(np.flatnonzero(~state.learner.has_observed(state.all_rows())), past=False)
+    past = any(series.columns[name][rows].tobytes() != column.tobytes() for name, column in before.items())
+    same = others == [(series.suppliers[row], series.schedules[row]) for row in listed]
+    if past or not same or series.terms[rows].tobytes() != terms.tobytes():
+        state.reconsider(rows, past)
+    if replaced:
+        state.targets.reconsider(np.array(sorted(replaced)))
+        rows = np.union1d(rows, sorted(replaced))
+    state.ledger.restate(rows)
+    state.suppliers.outdated = True
+    return rows
+
+
+def plan(state: State, event: Plan | Closure, time: int) -> Ints:
+    first, last = (day_of(state, text, event.location) for text in (event.start, event.end))
+    if last < first:
+        raise Refused("`end` is before `start`")
+    if isinstance(event, Plan):
+        promo = None if event.promo is None else float(event.promo)
+        price, uplift, daily = map(negligible_as_zero, (event.price, event.uplift, event.daily_demand))
+        span = Span(time, event.location, event.sku, first, last, price, promo, uplift, daily, event.id)
+    else:
+        span = Span(time, event.location, None, first, last, id=event.id)
+    state.plans.add(span)
+    return replan(state, span)
+
+
+def replan(state: State, span: Span) -> Ints:
+    """A span has been added or removed. Return the rows that it bears on."""
+    rows = state.series.select(span.location, span.sku)
+    state.reconsider(rows, past=span.first < state.calendar.first_day(state.learner.window.open).toordinal())
+    return rows
+
+
+def review(state: State, event: Review, time: int) -> None:
+    if (row := state.series.rows.get((event.location, event.sku))) is None:
+        raise Refused("this location and SKU are not known")
+    if not state.learner.window.first <= period_of(state, event) <= state.learner.window.open:
+        raise Refused(f"`date` is in the future, or in a period sealed {SEAL_DAYS} days after it ended")
+    state.learner.review(period_of(state, event), row, time, event.verdict)
+
+
+def period_of(state: State, event: Review) -> int:
+    calendar = state.calendar
+    return calendar.period_of(calendar.date_at(calendar.instant(event.date, event.location), event.location))
+
+
+def day_of(state: State, text: str, location: str | None) -> int:
+    return state.calendar.day_at(state.calendar.instant(text, location), location)

@@ -1,0 +1,139 @@
+"""Orders, approvals, dismissals, and what is said of deliveries."""
+
+import math
+from datetime import date
+
+import numpy as np
+
+from restock.contract.decisions import ApprovedOrder
+from restock.contract.events import MAX_DAYS, Approve, Confirm, Delivery, Dismiss, Order, Receipt
+from restock.engine.calendar import DAY, midnight, to_datetime
+from restock.engine.facts import Refused
+from restock.engine.handlers import goods
+from restock.engine.handlers.moment import Moment
+from restock.engine.positions import ORDERS
+from restock.engine.state import State
+from restock.supply import book as record
+from restock.supply.advice import advise
+from restock.supply.terms import is_fresh
+
+
+def order(state: State, event: Order, when: Moment) -> None:
+    row, calendar = state.row((event.location, event.sku)), state.calendar
+    book = state.stock.book(row)
+    known = book.reopen(event.order_id)
+    line = known or _add_order(state, row, event.order_id, when.time)
+    if when.time < line.placed or not line.versions:
+        line.placed, line.day = when.time, calendar.day_at(when.time, event.location)
+        line.expected = state.suppliers.promised_day(row, line.day)
+    due = calendar.day_at(calendar.instant(event.due, event.location), event.location) if event.due else None
+    line.revise(record.Version(when.time, event.quantity, due, event.id))
+    if event.placed_earlier:
+        line.listed = max(line.listed, when.time)
+    placed_ahead = state.suppliers.is_placed_ahead(row, line)
+    if not known:
+        line.teaches, state.suppliers.outdated = not (event.placed_earlier or placed_ahead), True
+    if event.trigger_id or line.answers_trigger or not placed_ahead:
+        if book.triggers:  # Goods that were put down to a trigger may have been this order's.
+            state.stock.match(row, when.clock)
+        book.answer_triggers(line, event.quantity, event.trigger_id)
+    _restate(state, row, when)
+
+
+def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
+    """A planner who answers triggers with less than is needed is not asked again until the next review."""
+    book = _book_of(state, event)
+    if book.order(event.id):
+        raise Refused("this location and SKU already have an order with that id")
+    if not all(id in book.triggers and book.triggers[id].open > 0 for id in event.trigger_ids):
+        raise Refused("a trigger that it names is not open: it may have been ordered or dismissed already")
+    row = state.row((event.location, event.sku))
+    line, book = _add_order(state, row, event.id, when.time), state.stock.book(row)
+    due = line.day + math.floor(state.targets.terms(np.array([row]))["lead_time_days"][0] + 0.5)
+    line.revise(record.Version(when.time, event.quantity, due, None))
+    line.claimed, line.answers_trigger, line.names_trigger, line.teaches = event.quantity, True, True, True
+    for id in event.trigger_ids:
+        book.triggers[id].use(book.triggers[id].open)
+    state.suppliers.outdated = True
+    _restate(state, row, when)
+    if event.trigger_ids and _is_needed(state, row, when):
+        _silence(state, row, event.id, when, None)
+    item = state.series.item(row)
+    return ApprovedOrder(
+        *(event.id, to_datetime(when.clock), event.location, event.sku, event.quantity),
+        *(item.supplier, item.unit_cost, date.fromordinal(due), event.trigger_ids),
+    )
+
+
+def dismiss(state: State, event: Dismiss, when: Moment) -> None:
+    """Dismissing a trigger whose need has gone only closes it: a new need is not the one that was turned down."""
+    book, row = _book_of(state, event), state.series.rows.get((event.location, event.sku))
+    named = book.trigger(event.trigger_id)
+    if event.trigger_id and not named:
+        raise Refused("this location and SKU have no trigger with that id")
+    if row is None:
+        raise Refused("this location and SKU are not known")
+    for asked in [named] if named else book.open_triggers():
+        asked.use(asked.open)
+    _restate(state, row, when)
+    if event.until or not (named and named.withdrawn):
+        until = state.calendar.instant(event.until, event.location) if event.until else None
+        _silence(state, row, event.id or event.trigger_id, when, until)
+
+
+def confirm(state: State, event: Confirm, when: Moment) -> tuple[Receipt | Confirm, int]:
+    """Return the event that it amounts to, and that event's time."""
+    line = _book_of(state, event).order(event.order_id)
+    if line is None:
+        raise Refused("this location and SKU have no order with that id")
+    if not event.arrived:
+        line.denials = [*line.denials, when.time]
+        _restate(state, state.series.rows[event.location, event.sku], when)
+        return event, when.time
+    if (seen := line.inference) is None:
+        raise Refused("no count suggests that this order has arrived: send a `receipt`")
+    receipt = Receipt(location=event.location, sku=event.sku, id=line.id, quantity=seen.quantity, order_id=line.id)
+    return receipt, goods.receipt(state, receipt, when._replace(time=seen.time))
+
+
+def delivery(state: State, event: Delivery) -> None:
+    ordered, received = (state.calendar.instant(time, event.location) for time in (event.ordered, event.received))
+    if received < ordered:
+        raise Refused("`received` is before `ordered`")
+    if received - ordered > MAX_DAYS * DAY:
+        raise Refused(f"`received` is over {MAX_DAYS} days after `ordered`")
+    state.suppliers.add_delivery(state.row((event.location, event.sku)), ordered, received)
+
+
+def _book_of(state: State, event: Approve | Dismiss | Confirm) -> record.Book:
+    """An empty one for a series that is not known, which an event that is refused must not add."""
+    return state.stock.books.get(state.series.rows.get((event.location, event.sku), -1)) or record.Book()
+
+
+def _add_order(state: State, row: int, id: str, time: int) -> record.Order:
+    book, day = state.stock.book(row), state.calendar.day_at(time, state.series.keys[row][0])
+    book.add_order(line := record.Order(id, book.next_rank(), time, day, state.suppliers.promised_day(row, day), 0.0))
+    return line
+
+
+def _restate(state: State, row: int, when: Moment) -> None:
+    state.stock.match(row, when.clock)
+    state.ledger.restate(row)
+
+
+def _is_needed(state: State, row: int, when: Moment) -> bool:
+    standings = state.positions.standings(np.array([row]), when.clock) if state.stock.is_counted(row) else []
+    return bool(advise(standings)["quantity"].any())
+
+
+def _silence(state: State, row: int, id: str | None, when: Moment, until: int | None) -> None:
+    """By default until the next review. For fresh goods that begins at midnight, in time for the morning's order."""
+    rows, location = np.array([row]), state.series.keys[row][0]
+    (terms,) = state.targets.terms(rows)
+    if until is None:
+        until = when.time + int(max(terms["review_days"], 1) * DAY)
+        if is_fresh(terms):
+            until = midnight(state.calendar.day_at(until, location), state.calendar.zone(location))
+    available = float(np.nan_to_num(state.positions.available(rows)[0]))
+    shortfall = float(state.targets.one(row)["order_up_to"]) - available - state.positions.supply_of(row)[ORDERS]
+    state.stock.book(row).dismissals.append(record.Dismissal(id, when.clock, until, shortfall, available > 0))

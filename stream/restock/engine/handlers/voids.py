@@ -1,0 +1,165 @@
+"""Taking an event back. Its id stays used, so a repeat of it changes nothing, and nor does voiding it twice."""
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from restock.contract.arrays import Ints
+from restock.contract.events import MAIN_LOCATION, Adjustment, Confirm, Count, Delivery, Receipt, Review, Void
+from restock.engine.calendar import SEAL_DAYS, SUPPLY_WINDOW_DAYS
+from restock.engine.entries import ADJUSTMENT, COUNT, RECEIPT, RETURN, SALE, VOIDED, stock_change
+from restock.engine.facts import Fact, Refused
+from restock.engine.handlers import plans
+from restock.engine.state import State
+
+_IN_THE_LEDGER = {"sale": SALE, "return": RETURN, "count": COUNT}
+_NO_ROWS: Ints = np.zeros(0, np.int64)
+
+
+def void(state: State, event: Void, clock: int) -> Ints:
+    """Return the rows that it bears on."""
+    for_all_locations = event.of in ("item", "plan", "closure")
+    location = event.location if for_all_locations else event.location or MAIN_LOCATION
+    known = state.facts.named_by(event, location)
+    if known and not (facts := [fact for fact in known if not fact.voided]):
+        return _NO_ROWS
+    if for_all_locations:
+        rows = _void_item(state, event) if event.of == "item" else _void_span(state, event)
+    else:
+        if (row := state.series.rows.get((location or "", event.sku or ""))) is None:
+            raise _unknown(event)
+        if event.of in ("order", "approve", "dismiss"):
+            _void_in_book(state, event, row, bool(known))
+        elif known:
+            for fact, _ in [(fact, fact.event) for fact in facts]:  # Any refusal comes before the first change.
+                _undo(state, fact, row)
+        else:
+            _void_in_ledger(state, event, row)
+        state.stock.match(row, clock)
+        state.ledger.restate(rows := np.array([row]))
+    for fact in known:
+        fact.voided = True
+    return rows
+
+
+def _unknown(event: Void) -> Refused:
+    days = SEAL_DAYS if event.of in _IN_THE_LEDGER else SUPPLY_WINDOW_DAYS
+    remedy = ": correct the stock with a count" if event.of in (*_IN_THE_LEDGER, "receipt", "adjustment") else ""
+    if event.of in ("item", "plan", "closure"):
+        return Refused(
+            f"no {event.of} that is still in force has that location, SKU and {'id' if event.id else 'start'}"
+        )
+    return Refused(f"no {event.of} of the last {days} days has that location, SKU and id{remedy}")
+
+
+def _void_item(state: State, event: Void) -> Ints:
+    def change() -> None:
+        if not state.series.stated.void(event.location, event.sku or "", event.id or ""):
+            raise _unknown(event)
+
+    return plans.change_settings(state, event.location, event.sku or "", change)
+
+
+def _void_span(state: State, event: Void) -> Ints:
+    first = plans.day_of(state, event.start, event.location) if event.start else None
+    spans = [
+        span
+        for span in state.plans.spans.get(event.sku, ())
+        if span.location == event.location and (span.id == event.id if event.id else span.first == first)
+    ]
+    if not spans:
+        raise _unknown(event)
+    for span in spans:
+        state.plans.remove(span)
+        rows = plans.replan(state, span)
+    return rows
+
+
+def _void_in_book(state: State, event: Void, row: int, is_known: bool) -> None:
+    """The order's id voids it whole, and one `order` event's id just that version. Its triggers stay closed."""
+    book = state.stock.book(row)
+    silences = [each for each in book.dismissals if each.id == event.id and event.of != "order"]
+    orders = [*book.orders.values(), *book.past_orders.values()] if event.of != "dismiss" else []
+    revised = [order for order in orders if any(version.id == event.id for version in order.versions)]
+    whole = [] if revised else [order for order in orders if order.id == event.id]
+    if not (silences or revised or whole or is_known):
+        raise _unknown(event)
+    book.dismissals = [each for each in book.dismissals if each not in silences]
+    for order in (*revised, *whole):
+        book.reopen(order.id)
+        order.versions = [version for version in order.versions if revised and version.id != event.id]
+        order.quantity = order.versions[-1].quantity if order.versions else 0.0
+        if not order.versions or order.versions[0].time != order.placed:
+            state.suppliers.void_deliveries(row, order.placed, None)
+            order.teaches = False
+        state.suppliers.outdated = True
+
+
+def _void_in_ledger(state: State, event: Void, row: int) -> None:
+    kind = _IN_THE_LEDGER.get(event.of)
+    entry = None if kind is None else state.ledger.find(row, kind, xxh3_64_intdigest((event.id or "").encode()))
+    if entry is None or entry["period"] < state.learner.window.first:
+        raise _unknown(event)
+    if entry["kind"] == COUNT:
+        counts = state.stock.books[row].counts
+        said = entry["time"], entry["quantity"]
+        state.stock.void_count(row, max(at for at, count in enumerate(counts) if (count.time, count.on_hand) == said))
+    elif entry["kind"] < VOIDED:
+        state.stock.move(row, int(entry["time"]), -stock_change(entry))
+    if entry["kind"] < VOIDED:
+        state.ledger.void(entry, state.learner.window)
+
+
+def _undo(state: State, fact: Fact, row: int) -> None:
+    event, book = fact.event, state.stock.book(row)
+    match event:
+        case Receipt() | Adjustment():
+            _undo_movement(state, event, fact.time, row)
+        case Count():
+            _undo_lots(state, fact.time, row)
+        case Confirm():
+            if order := book.reopen(event.order_id):
+                order.denials = [time for time in order.denials if time != fact.time]
+        case Delivery():
+            times = (state.calendar.instant(time, event.location) for time in (event.ordered, event.received))
+            state.suppliers.void_deliveries(row, *times)
+        case Review():
+            if plans.period_of(state, event) < state.learner.window.first:
+                raise Refused(f"its period was sealed {SEAL_DAYS} days after it ended")
+            state.learner.take_back_review(plans.period_of(state, event), row, fact.time)
+
+
+def _undo_movement(state: State, event: Receipt | Adjustment, time: int, row: int) -> None:
+    book, kind = state.stock.book(row), RECEIPT if event.quantity > 0 else ADJUSTMENT
+    state.stock.move(row, time, -event.quantity)
+    if time >= state.stock.sealed_before(row):
+        if (entry := state.ledger.find_at(row, kind, time, event.quantity)) is not None:
+            state.ledger.void(entry, state.learner.window)
+    elif not state.stock.is_overruled(row, time):
+        state.shelves.undo(row, state.calendar.day_at(time, event.location), event.quantity)
+    if isinstance(event, Receipt):
+        book.void_receipt(time, event.quantity, event.order_id)
+        dated = state.shelves.dated.get(row, [])
+        if (
+            event.expires
+            and (said := (time, event.quantity, plans.day_of(state, event.expires, event.location) + 1)) in dated
+        ):
+            dated.remove(said)
+        taught = state.suppliers.void_deliveries(row, None, time)
+        for order in book.orders.values():
+            order.teaches |= order.placed in taught
+
+
+def _undo_lots(state: State, time: int, row: int) -> None:
+    """Voiding the count of one lot takes back the whole count that it is part of."""
+    if time < state.stock.sealed_before(row):
+        raise Refused(f"its period was sealed {SEAL_DAYS} days after it ended: correct the stock with a count")
+    counts = state.stock.book(row).counts
+    places = [at for at, count in enumerate(counts) if count.time == time and count.by_lot]
+    while places and places[0] > 0 and counts[places[0]].joins:
+        places.insert(0, places[0] - 1)
+    while places and places[-1] + 1 < len(counts) and counts[places[-1] + 1].joins:
+        places.append(places[-1] + 1)
+    for place in reversed(places):
+        if (entry := state.ledger.find_at(row, COUNT, counts[place].time, counts[place].on_hand)) is not None:
+            state.ledger.void(entry, state.learner.window)
+        state.stock.void_count(row, place)

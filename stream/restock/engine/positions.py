@@ -1,0 +1,113 @@
+"""Each series' position: what it has to sell, plus the supply that is due before the next order could arrive."""
+
+import math
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+from msgspec import structs
+
+from restock.contract.arrays import Bools, Floats, Ints
+from restock.engine.ledger import Ledger
+from restock.engine.series import Series
+from restock.engine.shelves import Shelves
+from restock.engine.stock import Stock
+from restock.engine.targets import Targets
+from restock.supply.book import Asked, Book
+from restock.supply.standing import Coming, Shelf, Standing, lots_on_their_way
+
+ORDERS, WITH_TRIGGERS = range(2)
+"""The two figures for supply. Advice goes by the first, and the next trigger by the second."""
+_NO_BOOK = Book()
+
+
+class Positions:
+    def __init__(self, series: Series, ledger: Ledger, stock: Stock, shelves: Shelves, targets: Targets) -> None:
+        self._series, self._ledger, self._stock = series, ledger, stock
+        self._shelves, self._targets = shelves, targets
+
+    def are_plain(self, rows: Ints) -> Bools:
+        """Their stock is one number: it does not expire, and none of it is a replaced item's."""
+        return ~(self._shelves.can_expire(rows) | (self._series.columns["replaces"][rows] >= 0))
+
+    def is_plain(self, row: int) -> bool:
+        return not (self._shelves.expires(row) or self._series.columns["replaces"][row] >= 0)
+
+    def shelf(self, row: int) -> Shelf:
+        shelf = self._own_shelf(row)
+        for earlier in self._series.predecessors(row):
+            if self._stock.is_counted(earlier):
+                shelf.inherited += self._own_shelf(earlier).for_sale(backorders=False)[0]
+        return shelf
+
+    def _own_shelf(self, row: int) -> Shelf:
+        shelf = Shelf(float(self._ledger.stock["on_hand"][row]), float(self._stock.reserved[row]))
+        if self._shelves.expires(row) and self._stock.is_counted(row):
+            shelf.lots, shelf.sold_today = self._shelves.today(row, self._targets.today(row))
+        return shelf
+
+    def available(self, rows: Ints) -> Floats:
+        """What each has to sell. NaN until it is counted."""
+        backorders = self._series.terms["backorders"][rows]
+        found = self._ledger.stock["on_hand"][rows] - self._stock.reserved[rows]
+        found = np.where(backorders, found, np.maximum(found, 0))
+        for at in np.flatnonzero(~self.are_plain(rows) & ~np.isnan(found)).tolist():
+            found[at] = self.shelf(int(rows[at])).available(bool(backorders[at]))
+        return np.asarray(found.round(6))
+
+    def supply(self, rows: Ints) -> Floats:
+        """Rows by `ORDERS` and `WITH_TRIGGERS`."""
+        for row in rows[np.isnan(self._ledger.supply[rows, ORDERS])].tolist():
+            self.supply_of(row)
+        return self._ledger.supply[rows]
+
+    def supply_of(self, row: int) -> list[float]:
+        known = self._ledger.supply[row]
+        if math.isnan(known[ORDERS]):
+            known[:], book = 0.0, self._stock.books.get(row, _NO_BOOK)
+            if book.orders or book.triggers or self._series.columns["replaces"][row] >= 0:
+                lead, until = float(self._targets.one(row)["lead"]), self._targets.counted_until[row]
+                life = float(np.nan_to_num(self._series.terms["shelf_life_days"][row], nan=math.inf, posinf=math.inf))
+                for figure, triggers in ((ORDERS, None), (WITH_TRIGGERS, book.open_triggers())):
+                    lots = lots_on_their_way(self._coming(row, lead, triggers), lead, life)
+                    known[figure] = round(sum(units for arrives, _, units in lots if arrives < until), 6)
+        figures: list[float] = known.tolist()
+        return figures
+
+    def standings(self, rows: Ints, clock: int) -> list[Standing]:
+        """From the facts alone: triggers play no part."""
+        targets, terms, found = self._targets.of(rows), self._targets.terms(rows), []
+        closed, idle = self._targets.closed_until(rows).tolist(), self._targets.idle_days(rows).tolist()
+        for at, row in enumerate(rows.tolist()):
+            found.append(
+                Standing(
+                    item=self._series.item(row),
+                    today=date.fromordinal(self._targets.today(row)),
+                    packed_target=targets[at].tobytes(),
+                    packed_terms=terms[at].tobytes(),
+                    packed_daily=self._targets.daily[row],
+                    notes=int(self._targets.notes[row]),
+                    shelf=self.shelf(row),
+                    coming=self._coming(row, 0.0, None),
+                    dismissal=self._stock.books.get(row, _NO_BOOK).dismissal(clock),
+                    closed_until=date.fromordinal(closed[at]) if closed[at] else None,
+                    idle_days=idle[at],
+                )
+            )
+        return found
+
+    def counting(self, standing: Standing, row: int, triggers: Sequence[Asked]) -> Standing:
+        """The same standing, if these triggers have been bought."""
+        return structs.replace(standing, coming=self._coming(row, float(standing.target["lead"]), triggers))
+
+    def _coming(self, row: int, lead: float, triggers: Sequence[Asked] | None) -> list[Coming]:
+        """Open orders, and any `triggers`.
+
+        Where triggers count, so does an order that answered one, however far it slips: it is not asked for again.
+        """
+        today, coming = self._targets.today(row), []
+        for each in (row, *self._series.predecessors(row)):
+            for order in self._stock.books.get(each, _NO_BOOK).open_orders():
+                latest = lead if order.answers_trigger and triggers is not None else math.inf
+                coming.append(Coming(min(order.due - today, latest), order.open, order.id))
+        return coming + [Coming(min(asked.due - today, lead), asked.open, asked.id) for asked in triggers or ()]

@@ -1,0 +1,115 @@
+"""The lots on the shelf, for series whose goods expire.
+
+They are kept as of the end of the sealed periods. Today's are worked out from those, by going through what has happened
+since in the order in which it happened, so a late or voided event leaves the same lots as if all had come in time.
+"""
+
+import math
+
+import numpy as np
+
+from restock.contract.arrays import Bools, Ints
+from restock.engine.calendar import Calendar, midnight
+from restock.engine.entries import COUNT, RECEIPT, RETURN, SALE, VOIDED
+from restock.engine.ledger import Ledger, Window
+from restock.engine.series import Series
+from restock.engine.stock import Stock
+from restock.supply.lots import Lot, Lots
+
+_MIDNIGHT, _END = -1, 2**59
+
+
+class Shelves:
+    def __init__(self, calendar: Calendar, series: Series, ledger: Ledger, stock: Stock) -> None:
+        self._calendar, self._series, self._ledger, self._stock = calendar, series, ledger, stock
+        self.sealed: dict[int, list[Lot]] = {}
+        self.dated: dict[int, list[tuple[int, float, int]]] = {}
+        """By row, for every series that has stated dates: the time, quantity and end of receipts not yet sealed."""
+
+    def can_expire(self, rows: Ints) -> Bools:
+        expires: Bools = self._series.terms["shelf_life_days"][rows] > 0
+        return expires | np.isin(rows, list(self.dated)) if self.dated else expires
+
+    def expires(self, row: int) -> bool:
+        return bool(self._series.terms["shelf_life_days"][row] > 0) or row in self.dated
+
+    def back_date(self, row: int, day: int, change: float, ends: int | None) -> None:
+        """Goods came or went in a sealed period."""
+        if self.expires(row):
+            lots = self._sealed_lots(row)
+            lots.add(Lot(day, change, ends)) if change > 0 else lots.write_off(-change)
+            self.sealed[row] = lots.lots
+
+    def undo(self, row: int, day: int, change: float) -> None:
+        """Goods that were said to have come or gone in a sealed period did not."""
+        for lot in self.sealed.get(row, []):
+            if lot.received == day and change > 0:
+                lot.quantity, change = max(round(lot.quantity - change, 6), 0.0), change - lot.quantity
+
+    def take_over(self, row: int, other: "Shelves", its_row: int) -> None:
+        self.sealed[row] = other.sealed.get(its_row, [])
+        if its_row in other.dated:
+            self.dated[row] = other.dated[its_row]
+
+    def today(self, row: int, today: int) -> tuple[list[tuple[float, float]], float]:
+        """Each lot's days until it cannot be sold, and its quantity; and what has sold today."""
+        lots, sold = self._follow(row, _END, today)
+        lots.count(today, max(float(self._ledger.stock["on_hand"][row]), 0.0), {})
+        return [(lots.ends(lot) - today, lot.quantity) for lot in lots.lots], sold
+
+    def seal(self, window: Window) -> None:
+        """The window's first period is about to be sealed."""
+        stock, rows = self._ledger.stock, np.fromiter(self._stock.books, np.int64)
+        day = self._calendar.first_day(window.first + 1).toordinal()
+        for row in rows[self.can_expire(rows)].tolist():
+            until = int(window.starts[stock["zone"][row], 1])
+            lots, _ = self._follow(row, until, day)
+            if not math.isnan(on_hand := stock["on_hand"][row]) and stock["counted_at"][row] < until:
+                lots.count(day, max(round(float(on_hand) - self._ledger.moved(row, until - 1), 6), 0.0), {})
+            self.sealed[row] = lots.lots
+            if row in self.dated:
+                self.dated[row] = [receipt for receipt in self.dated[row] if receipt[0] >= until]
+                counted = any(count.lots and count.time >= until for count in self._stock.books[row].counts)
+                if not (self.dated[row] or counted or any(lot.ends for lot in lots.lots)):
+                    del self.dated[row]
+        self.sealed = {row: lots for row, lots in self.sealed.items() if lots and self.expires(row)}
+
+    def _sealed_lots(self, row: int) -> Lots:
+        return Lots(self.sealed.get(row, []), float(self._series.terms["shelf_life_days"][row]))
+
+    def _follow(self, row: int, until: int, last_day: int) -> tuple[Lots, float]:
+        """The lots just before the instant `until`, on `last_day` or soon before, and that day's sales."""
+        location, start = self._series.keys[row][0], self._stock.sealed_before(row)
+        times, kinds, changes = self._ledger.movements(row)
+        within = (start <= times) & (times < until)
+        trade = within & ((kinds == SALE) | (kinds == RETURN))
+        day, zone = self._calendar.day_at(start, location), self._calendar.zone(location)
+        counts = [count for count in self._stock.book(row).counts if count.difference or count.lots]
+
+        # Sales are applied in runs, between the things that change the lots in any other way.
+        stops = list(zip(*(column[within & ~trade].tolist() for column in (times, kinds, changes)), strict=True))
+        stops += [(count.time, COUNT, place) for place, count in enumerate(counts) if start <= count.time < until]
+        days = range(day + 1, min(last_day, day + 2 * 7 + 2) + 1)
+        stops += [(midnight(each, zone), _MIDNIGHT, each) for each in days]
+        stops = [*sorted(stops, key=lambda stop: stop[:2]), (_END, _MIDNIGHT, last_day)]
+        passed = np.searchsorted(
+            (times * VOIDED + kinds)[trade], [time * VOIDED + max(kind, 0) for time, kind, _ in stops]
+        )
+        runs = np.diff(np.concatenate([[0.0], -changes[trade].cumsum()])[passed], prepend=0.0).round(6)
+
+        lots, dated, sold = self._sealed_lots(row), list(self.dated.get(row, ())), 0.0
+        for (time, kind, value), units in zip(stops, runs.tolist(), strict=True):
+            if units:
+                lots.sell(day, units)
+                sold += units * (day == last_day)
+            if kind == _MIDNIGHT:
+                day = int(value)
+            elif kind == COUNT:
+                count = counts[int(value)]
+                lots.count(count.day, max(count.on_hand, 0.0), count.lots)
+            elif kind == RECEIPT:
+                stated = next((receipt for receipt in dated if receipt[:2] == (time, value)), None)
+                lots.add(Lot(day, value, dated.pop(dated.index(stated))[2] if stated else None))
+            else:
+                lots.write_off(-value)
+        return lots, max(round(sold, 6), 0.0)

@@ -1,0 +1,135 @@
+"""Each series' reorder point and lot, as of its location's today.
+
+They depend only on its beliefs at the last close, its settings and its plans. So they are worked out when first needed,
+and loading history with no stock counts never pays for them.
+"""
+
+import math
+
+import numpy as np
+
+from restock.contract.arrays import Bools, Floats, Ints, Table, with_room
+from restock.engine.calendar import Calendar
+from restock.engine.learning import Learner
+from restock.engine.ledger import Ledger
+from restock.engine.plans import Plans
+from restock.engine.series import Series
+from restock.engine.suppliers import Suppliers
+from restock.supply import policy
+from restock.supply.advice import counted_until
+from restock.supply.prediction import FromToday
+from restock.supply.terms import on_day
+
+_CELLS_AT_ONCE = 100_000
+"""Bounds the memory of a forecast: rows times days."""
+
+
+class Targets:
+    def __init__(
+        self, calendar: Calendar, series: Series, plans: Plans, ledger: Ledger, learner: Learner, suppliers: Suppliers
+    ) -> None:
+        self._calendar, self._series, self._ledger = calendar, series, ledger
+        self._plans, self._learner, self._suppliers = plans, learner, suppliers
+        self.days: Ints = np.zeros(0, np.int64)
+        """By zone: today."""
+        self._table: Table = np.zeros(0, policy.TARGETS)
+        self._stale: Bools = np.zeros(0, np.bool_)
+        self.counted_until: Floats = np.zeros(0)
+        """By row, like `notes` and `daily`. Read them only after `of` or `one` for that row."""
+        self.notes: Ints = np.zeros(0, np.int64)
+        self.daily: list[bytes] = []
+
+    def add_row(self, row: int) -> None:
+        self._table, self._stale = with_room(self._table, row + 1, 0), with_room(self._stale, row + 1, True)
+        self.counted_until, self.notes = with_room(self.counted_until, row + 1, 0), with_room(self.notes, row + 1, 0)
+        self.daily.append(b"")
+
+    def turn(self, clock: int) -> Ints:
+        """Bring each zone's today up to date, and return the rows for which it has changed."""
+        before, self.days = self.days, np.array([self._calendar.today(clock, zone) for zone in self._calendar.zones])
+        turned = self.days != before if len(before) == len(self.days) else np.ones(len(self.days), np.bool_)
+        return np.flatnonzero(turned[self._ledger.stock["zone"][: len(self._series)]])
+
+    def today(self, row: int) -> int:
+        return int(self.days[self._ledger.stock["zone"][row]])
+
+    def reconsider(self, rows: Ints) -> None:
+        self._stale[rows] = True
+        self._ledger.restate(rows)
+
+    def terms(self, rows: Ints) -> Table:
+        """As they stand today."""
+        schedules = [self._series.schedules[row] for row in rows.tolist()]
+        terms = on_day(self._suppliers.terms(rows), schedules, self.days[self._ledger.stock["zone"][rows]])
+        terms["active"] = self._series.are_active(rows)
+        return terms
+
+    def closed_until(self, rows: Ints) -> Ints:
+        """The last day of a closure that leaves nothing to sell between a delivery and the next. 0 if none."""
+        last_days = np.zeros(len(rows), np.int64)
+        if closures := self._plans.spans.get(None):
+            targets, locations = self.of(rows), self._series.columns["location"][rows]
+            arrival = self.days[self._ledger.stock["zone"][rows]] + np.floor(targets["lead"] + 0.5)
+            for span in closures:
+                here = span.location is None or locations == self._series.locations.get(span.location, -1)
+                shut = here & (span.first <= arrival) & (arrival <= span.last) & (targets["between"] < 1e-6)
+                last_days[shut] = np.maximum(last_days[shut], span.last)
+        return last_days
+
+    def of(self, rows: Ints) -> Table:
+        if self._stale[rows].any():
+            self._refresh()
+        return self._table[rows]
+
+    def one(self, row: int) -> np.void:
+        if self._stale[row]:
+            self._refresh()
+        target: np.void = self._table[row]
+        return target
+
+    def forecast(self, rows: Ints, days: float) -> FromToday:
+        """For rows in rising order."""
+        opens = self._calendar.first_day(self._learner.window.open).toordinal()
+        skip = self.days[self._ledger.stock["zone"][rows]] - opens
+        return FromToday(self._learner.forecast(rows, days + skip.max(initial=0)), skip)
+
+    def idle_days(self, rows: Ints) -> Floats:
+        """How long each has been on sale without selling. Infinite if it has never sold."""
+        shelf = self._learner.shelf[rows]
+        return np.where(shelf["gap"] > 0, shelf["idle"] * self._calendar.period_days, np.inf)
+
+    def is_blank(self, rows: Ints) -> Bools:
+        """Nothing is known or stated that could call for stock. A first stock feed then costs no forecasts."""
+        columns, terms = self._series.columns, self._series.terms
+        stated = (columns["expected"][rows] > 0) | (columns["replaces"][rows] >= 0) | self._learner.is_planned(rows)
+        stated |= (terms["min_stock"][rows] >= 0) | terms["backorders"][rows]
+        blank: Bools = ~(stated | self._learner.has_observed(rows))
+        return blank
+
+    def is_known_blank(self, row: int) -> bool:
+        """For a row whose targets are at hand, they will do as well."""
+        return bool(self._stale[row] and self.is_blank(np.array([row]))[0])
+
+    def _refresh(self) -> None:
+        stale = np.flatnonzero(self._stale[: len(self._series)])
+        terms, fractional = self.terms(stale), self._series.columns["fractional"][stale]
+        needed = np.ceil(policy.days_needed(terms))
+        for part, days in by_horizon(needed):
+            rows, forecast = stale[part], self.forecast(stale[part], days)
+            self._table[rows] = targets = policy.targets(forecast, terms[part], fractional[part])
+            self.notes[rows] = forecast.forecast.notes_over(forecast.skip + np.maximum(targets["horizon"], 1))
+            for row, daily in zip(rows.tolist(), forecast.daily(needed[part].astype(np.int64)), strict=True):
+                self.daily[row] = daily
+        self.counted_until[stale], self._stale[stale] = counted_until(terms), False
+
+
+def by_horizon(days: Floats) -> list[tuple[Ints, float]]:
+    """Split rows into groups that need a like number of days, so that one long lead time does not slow the rest."""
+    groups = []
+    doublings = np.ceil(np.log2(np.maximum(days, 32)))
+    for size in np.unique(doublings):
+        rows = np.flatnonzero(doublings == size)
+        longest = float(days[rows].max())
+        parts = np.array_split(rows, math.ceil(len(rows) * max(longest, 1) / _CELLS_AT_ONCE))
+        groups += [(part, longest) for part in parts]
+    return groups

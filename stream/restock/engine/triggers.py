@@ -1,0 +1,206 @@
+"""Raising triggers, and withdrawing those whose need has gone.
+
+A trigger is the advice, given once: it counts as supply when the next is decided on. Each look at a series tells the
+ledger how far its stock can fall before it needs another. That level only saves time, and changes no decision.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import takewhile
+
+import numpy as np
+import xxhash
+from msgspec import Struct, json
+
+from restock.contract.arrays import Ints
+from restock.contract.decisions import Trigger, Withdrawal
+from restock.engine.calendar import Calendar, to_datetime, to_instant
+from restock.engine.ledger import NEVER, Ledger
+from restock.engine.positions import ORDERS, WITH_TRIGGERS, Positions
+from restock.engine.series import Series
+from restock.engine.stock import Stock
+from restock.engine.targets import Targets
+from restock.supply import reasons
+from restock.supply.advice import advise
+from restock.supply.book import Asked
+from restock.supply.course import course
+from restock.supply.standing import Standing
+from restock.supply.terms import FRESH_DAYS
+
+_MARGIN_DAYS = 2
+"""A need that will be back within so many days' sales has not gone."""
+_A_LITTLE = 1e-6
+
+
+class Raised(Struct, frozen=True, gc=False):
+    """A trigger and where in the log it arose: after the event at `line`, or at a turn that its arrival caused."""
+
+    trigger: Trigger
+    line: int
+    at_close: bool
+
+
+class Triggers:
+    def __init__(
+        self, calendar: Calendar, series: Series, ledger: Ledger, stock: Stock, targets: Targets, positions: Positions
+    ) -> None:
+        self._calendar, self._series, self._ledger = calendar, series, ledger
+        self._stock, self._targets, self._positions = stock, targets, positions
+        self.postponed: dict[int, int] = {}
+        """By row, soonest first: until when it raises nothing, because the rest of a count's lots may follow."""
+        self._muted = False
+
+    @property
+    def next_check(self) -> float:
+        """When the first postponed check is due."""
+        return next(iter(self.postponed.values()), math.inf)
+
+    def due_for_a_check(self, clock: int) -> Ints:
+        """The rows whose postponement has ended."""
+        rows = list(takewhile(lambda row: self.postponed[row] <= clock, self.postponed))
+        for row in rows:
+            del self.postponed[row]
+        return np.array(sorted(rows), np.int64)
+
+    def mute(self, muted: bool) -> None:
+        """Decide nothing, while the decisions of the events are already out. Afterwards every series needs a look."""
+        self._muted, self._ledger.stock["alert"] = muted, np.inf
+
+    def check_all(self, rows: Ints, clock: int) -> list[Trigger]:
+        """Series whose stock alone is clear of the reorder point need no closer look."""
+        stock = self._ledger.stock
+        rows = rows[stock["counted_at"][rows] > NEVER]
+        if self._muted or not len(rows):
+            return []
+        rows = rows[~self._targets.is_blank(rows)]
+        level = self._targets.of(rows)["reorder_point"] + self._stock.reserved[rows] + _A_LITTLE
+        stock["alert"][rows] = level = np.where(self._positions.are_plain(rows), level, np.inf)
+        low = rows[stock["on_hand"][rows] <= level].tolist()
+        return self._raise([row for row in low if self._may_need(row, clock)], clock)
+
+    def check(self, row: int, clock: int, by_sale: bool = False) -> list[Trigger]:
+        """The trigger that a series calls for now, if any."""
+        stock = self._ledger.stock[row]
+        if self._muted or stock["counted_at"] == NEVER or self._targets.is_known_blank(row):
+            stock["alert"] = -math.inf
+            return []
+        if by_sale and self._series.terms["shelf_life_days"][row] <= FRESH_DAYS:
+            # Fresh goods were ordered for the whole day's sales. Only selling more than that is news.
+            self._targets.one(row)
+            to_come = (
+                np.frombuffer(self._targets.daily[row], np.float32)[0].item() - self._positions.shelf(row).sold_today
+            )
+            if to_come >= 0:
+                stock["alert"] = stock["on_hand"] - to_come + _A_LITTLE
+                return []
+        return self._raise([row], clock) if self._may_need(row, clock) else []
+
+    def _may_need(self, row: int, clock: int) -> bool:
+        """The tests that cost little. They leave the ledger's alert right for a series that fails them."""
+        stock, target, supply = self._ledger.stock[row], self._targets.one(row), self._positions.supply_of(row)
+        stock["alert"] = math.inf
+        if self._positions.is_plain(row):
+            for figure in (ORDERS, WITH_TRIGGERS):
+                room = round(float(target["reorder_point"]) - supply[figure], 6)
+                possible = self._series.terms["backorders"][row] or (room >= 0 and target["order_up_to"] > 0)
+                stock["alert"] = room + self._stock.reserved[row] + _A_LITTLE if possible else -math.inf
+                if stock["on_hand"] > stock["alert"]:
+                    return False
+                self._ledger.restated[row] = True  # The planner's list may have a new line, trigger or no trigger.
+        if dismissal := self._stock.book(row).dismissal(clock):
+            available = float(self._positions.available(np.array([row]))[0])
+            shortfall = target["order_up_to"] - available - supply[ORDERS]
+            if dismissal.holds(clock, shortfall, available, target["daily_demand"]):
+                return False
+        return row not in self.postponed
+
+    def _raise(self, rows: list[int], clock: int) -> list[Trigger]:
+        if not rows:
+            return []
+        facts, triggers = self._positions.standings(np.array(rows), clock), []
+        standings = [
+            self._positions.counting(standing, row, self._stock.book(row).open_triggers())
+            for row, standing in zip(rows, facts, strict=True)
+        ]
+        for row, known, standing, advice in zip(rows, facts, standings, advise(standings), strict=True):
+            if advice["quantity"] > 0:
+                triggers.append(self._trigger(row, standing, advice, course(known).runs_out, clock))
+                self.adopt(triggers[-1])
+            elif not standing.shelf.inherited:  # Sales of the replaced item would not be noticed here.
+                reachable = advice["slack"] <= advice["available"] > 0 or standing.item.backorders
+                level = standing.shelf.on_hand - advice["slack"] + _A_LITTLE
+                self._ledger.stock["alert"][row] = level if reachable else -math.inf
+        return triggers
+
+    def _trigger(self, row: int, standing: Standing, advice: np.void, days_left: int, clock: int) -> Trigger:
+        location, sku = standing.key
+        return Trigger(
+            id=xxhash.xxh3_128_hexdigest(json.encode([location, sku, clock, self._stock.book(row).changes])),
+            time=to_datetime(clock),
+            location=location,
+            sku=sku,
+            quantity=float(advice["quantity"]),
+            position=round(float(advice["available"] + advice["ordered"]), 6),
+            reorder_point=float(standing.target["reorder_point"]),
+            supplier=standing.item.supplier,
+            needed_by=standing.date_in(days_left),
+            reason=reasons.why_this_order(standing, advice),
+        )
+
+    def adopt(self, trigger: Trigger) -> None:
+        row = self._series.rows[trigger.location, trigger.sku]
+        book, today, lead = self._stock.book(row), self._targets.today(row), float(self._targets.one(row)["lead"])
+        when = to_instant(trigger.time), today, today + math.floor(lead + 0.5)
+        book.triggers[trigger.id] = Asked(trigger.id, book.next_rank(), *when, trigger.quantity, open=trigger.quantity)
+        self._ledger.restate(row)
+
+    def lapse(self, rows: Ints, clock: int) -> None:
+        """Close the triggers for fresh goods that would have expired by now, had they come when due."""
+        terms = self._series.terms
+        for row in rows[terms["shelf_life_days"][rows] <= FRESH_DAYS].tolist():
+            if book := self._stock.books.get(row):
+                last_due = self._targets.today(row) - terms["shelf_life_days"][row]
+                if lapsed := [asked for asked in book.open_triggers() if asked.due <= last_due]:
+                    for asked in lapsed:
+                        asked.use(asked.open)
+                    self._stock.match(row, clock)
+
+    def withdraw(self, rows: Sequence[int], clock: int) -> list[Withdrawal]:
+        """Announce each open trigger that would not be raised now, newest first, with the older ones as supply."""
+        found = []
+        for row in rows:
+            book = self._stock.books.get(row)
+            standing_triggers = [asked for asked in book.open_triggers() if not asked.withdrawn] if book else []
+            if self._muted or not standing_triggers or row in self.postponed or not self._stock.is_counted(row):
+                continue
+            (facts,) = self._positions.standings(np.array([row]), clock)
+            while standing_triggers:
+                asked = standing_triggers.pop()
+                (advice,) = advise([self._positions.counting(facts, row, standing_triggers)])
+                margin = min(_MARGIN_DAYS * facts.target["daily_demand"], asked.open / 2)
+                if advice["need"] > 0 or advice["slack"] <= margin:
+                    break
+                why = reasons.why_withdrawn(facts, advice)
+                found.append(Withdrawal(asked.id, to_datetime(clock), *facts.key, asked.open, facts.item.supplier, why))
+                self.mark_withdrawn(found[-1])
+        return found
+
+    def overtaken(self, rows: Ints) -> list[int]:
+        """Of these rows, those with a trigger that the published reorder point no longer calls for."""
+        books, found = self._stock.books, []
+        newest = {
+            row: standing[-1].open
+            for row in np.intersect1d(rows, list(books), assume_unique=True).astype(int).tolist()
+            if (standing := [each for each in books[row].open_triggers() if not each.withdrawn])
+        }
+        if newest and not self._muted:
+            rows = np.fromiter(newest, np.int64)
+            targets, supply = self._targets.of(rows), self._positions.supply(rows)[:, WITH_TRIGGERS]
+            without = self._positions.available(rows) + supply - np.fromiter(newest.values(), np.float64)
+            found = rows[(without > targets["reorder_point"]) | ~targets["wanted"]].tolist()
+        return found
+
+    def mark_withdrawn(self, withdrawal: Withdrawal) -> None:
+        row = self._series.rows.get((withdrawal.location, withdrawal.sku), -1)
+        if row in self._stock.books and (asked := self._stock.books[row].trigger(withdrawal.trigger_id)):
+            asked.withdrawn = self._ledger.restated[row] = True

@@ -1,0 +1,178 @@
+"""Which orders and triggers the goods that came were for.
+
+A receipt is a fact, and uses them up unit for unit. A count that finds more than the books is only a sign of a
+delivery: it takes a whole order or trigger, or none of it, and only if its time and size are plausible.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import accumulate
+
+from restock.supply.book import Asked, Book, Count, Inference, Order, Receipt, Supply
+
+_HOUR = 3_600_000_000
+RECOUNT = 2 * _HOUR
+"""A count this soon after another may be a correction of it."""
+_LEAST_SHARE = 0.5
+"""Of a line, that a count must find."""
+_CLOSE = 0.02
+"""A count that is within this share of a line's quantity has found that line, whatever else is open."""
+_EARLY_DAYS = 7
+"""A delivery may come this long before it is due, or half its lead time if that is more."""
+
+
+@dataclass
+class _Finding:
+    """A count's difference from the books, less what other counts show to have been a slip."""
+
+    count: Count
+    units: float
+    first: bool
+    """There were no books to differ from."""
+    corrects: bool = False
+    """It comes soon after a count that differed from the books."""
+    missed: float = 0.0
+    """By the count before. Either that was a slip, and this one makes it good, or those goods are gone."""
+
+
+def match(book: Book, shelf_life: float, final_before: int) -> list[tuple[Receipt, Order]]:
+    """Work out what is open, and settle for good what came before `final_before`.
+
+    Return which receipt went to which order. `shelf_life` is in days, and infinite for goods that keep.
+    """
+    lines: list[Supply] = [*book.orders.values(), *book.triggers.values()]
+    for line in lines:
+        line.open = max(round(line.quantity - line.settled, 6), 0.0)
+    for order in book.orders.values():
+        order.inference = None
+    uses: list[tuple[Receipt, Order]] = []
+    credit: dict[str, float] = {}
+    findings = {id(finding.count): finding for finding in _findings(book.counts)} if lines else {}
+    arrivals: list[Receipt | Count] = [*book.receipts, *(finding.count for finding in findings.values())]
+    for goods in sorted(arrivals, key=lambda goods: (goods.time, goods.rank)):
+        waiting = [line for line in lines if line.open > 0 and _came_before(line, goods)]
+        waiting.sort(key=lambda line: _place_in_queue(line, goods.day, shelf_life))
+        if isinstance(goods, Receipt):
+            taken = _receive(goods, waiting)
+            uses += [(goods, line) for line, _ in taken if isinstance(line, Order)]
+        else:
+            taken = _infer(findings[id(goods)], waiting, credit)
+        for line, units in taken:
+            line.open = round(line.open - units, 6)
+            if goods.time < final_before:
+                line.settled = round(line.settled + units, 6)
+            elif isinstance(goods, Count) and isinstance(line, Order):
+                line.inference = Inference(goods.time, goods.day, units)
+    for count in book.counts:
+        if count.time >= final_before:
+            break
+        count.difference = 0.0
+    return uses
+
+
+def _receive(receipt: Receipt, waiting: list[Supply]) -> list[tuple[Supply, float]]:
+    left, taken = receipt.quantity, []
+    for line in waiting:
+        if left > 0:
+            taken.append((line, min(left, line.open)))
+            left = round(left - line.open, 6)
+    return taken
+
+
+def _infer(finding: _Finding, waiting: list[Supply], credit: dict[str, float]) -> list[tuple[Supply, float]]:
+    """The lines that a count has probably found.
+
+    What is too little or too early for any is credited to the oldest trigger, so that part deliveries add up.
+    """
+    count, left = finding.count, finding.units
+    if left < 0:
+        credit.update({id: max(units + left, 0.0) for id, units in credit.items()})
+    left, taken = max(left, 0.0), []
+    plausible = [line for line in waiting if _could_have_come(line, count)]
+    if finding.missed:
+        totals = [0.0, *accumulate(line.open for line in plausible), *(line.open for line in plausible)]
+        left = min(left, max(left - finding.missed, 0.0), key=lambda units: min(abs(units - each) for each in totals))
+    for line in sorted(plausible, key=lambda line: not _is_close(left, line)):
+        found = left + credit.get(line.id, 0.0)
+        in_doubt = count.time - count.previous <= RECOUNT and (finding.corrects or count.day < line.due)
+        if _is_close(found, line) if in_doubt else found >= _LEAST_SHARE * line.open:
+            taken.append((line, line.open))
+            left = max(found - line.open, 0.0)
+    still_open = [line for line in waiting if isinstance(line, Asked) and all(line is not other for other, _ in taken)]
+    if left > 0 and still_open:
+        credit[still_open[0].id] = credit.get(still_open[0].id, 0.0) + left
+    return taken
+
+
+def _findings(counts: list[Count]) -> list[_Finding]:
+    """Of the counts that differ from the books, and of the latest."""
+    findings: list[_Finding] = []
+    for count in counts:
+        if count.difference or count is counts[-1]:
+            first = math.isnan(count.difference)
+            units = 0.0 if first else max(count.difference - count.explained, min(count.difference, 0.0))
+            if count.joins and findings and count.time - findings[-1].count.time <= RECOUNT:
+                findings[-1].units += units * (not findings[-1].first)
+            else:
+                findings.append(_Finding(count, units, first))
+
+    for place, finding in enumerate(findings):
+        count, before = finding.count, findings[place - 1]
+        follows = place > 0 and count.previous - before.count.time <= RECOUNT
+        finding.corrects = follows and count.time - before.count.time <= RECOUNT
+        if finding.corrects and before.first:
+            finding.units, finding.first = 0.0, True
+        elif finding.corrects and before.units < 0:
+            finding.units, before.units = round(finding.units + before.units, 6), 0.0
+        elif follows and before.units < 0 < finding.units:
+            finding.missed = -before.units
+        if finding.units < 0:
+            _take_back(findings, place, follows)
+    return findings
+
+
+def _take_back(findings: list[_Finding], place: int, follows: bool) -> None:
+    """What a count misses was never there, if the count before or one within a day had found it.
+
+    But a count of nothing, hours later, may be fresh goods thrown out.
+    """
+    missing = findings[place]
+    for back in range(place - 1, -1, -1):
+        earlier = findings[back]
+        gap = missing.count.time - earlier.count.time
+        just_before = follows and back == place - 1
+        if gap > RECOUNT and not (missing.count.on_hand and (just_before or gap <= 24 * _HOUR)):
+            return
+        if earlier.units > 0:
+            units = min(earlier.units, -missing.units)
+            earlier.units, missing.units = round(earlier.units - units, 6), round(missing.units + units, 6)
+        if missing.units == 0:
+            return
+
+
+def _came_before(line: Supply, goods: Receipt | Count) -> bool:
+    """A trigger was raised knowing of all goods reported before it, so those cannot be its own, nor its order's."""
+    if isinstance(line, Order):
+        if goods.time <= max([line.listed, *(line.denials if isinstance(goods, Count) else ())]):
+            return False
+        if not line.names_trigger:
+            return (line.placed, line.rank) < (goods.time, goods.rank)
+    return line.rank < goods.rank
+
+
+def _earliest_day(line: Supply) -> float:
+    return line.due - max(_EARLY_DAYS, (line.expected - line.day) / 2)
+
+
+def _could_have_come(line: Supply, count: Count) -> bool:
+    """Not on the day that it was ordered, unless it is due then, and not long before it is due."""
+    return (count.day > line.day or count.day >= line.due) and count.day >= _earliest_day(line)
+
+
+def _place_in_queue(line: Supply, day: int, shelf_life: float) -> tuple[bool, float, bool, int, int]:
+    """Orders before triggers, soonest due first. Last come those that are far off, or would have expired by now."""
+    return day >= line.due + shelf_life, max(_earliest_day(line), day), isinstance(line, Asked), line.due, line.rank
+
+
+def _is_close(units: float, line: Supply) -> bool:
+    return abs(units - line.open) <= _CLOSE * line.open

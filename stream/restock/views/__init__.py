@@ -1,0 +1,1 @@
+"""What people read: points, the order list and its companions, and each series' card. None changes a decision."""

@@ -1,0 +1,52 @@
+"""Which cards are out of date, most pressing first."""
+
+import numpy as np
+
+from restock.contract.arrays import Bools, Ints, with_room
+from restock.engine.shard import Engine
+from restock.views.prospects import need_watching
+
+
+class DueCards:
+    """The newest change goes first, so a planner's action does not wait for the cards of a whole close."""
+
+    def __init__(self, engine: Engine) -> None:
+        """At first, every card is due."""
+        self._engine, self._turn, self._sales_seen_until = engine, 1, engine.clock or 0
+        self._due: Ints = np.zeros(0, np.int64)
+        """By row: zero if its card is up to date. The highest go first."""
+        self._overdrawn: Bools = np.zeros(0, np.bool_)
+        self._note(np.ones(len(engine.series), np.bool_))
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._due))
+
+    def note_changes(self) -> None:
+        """Anything but a sale changes a card at once. So does selling what the books do not have."""
+        ledger, size = self._engine.state.ledger, len(self._engine.series)
+        self._overdrawn = with_room(self._overdrawn, size, False)
+        overdrawn = ledger.stock["on_hand"][:size] < 0
+        self._note(ledger.take_restated(size) | (overdrawn != self._overdrawn[:size]))
+        self._overdrawn[:size] = overdrawn
+
+    def note_sales(self) -> None:
+        """Sales change the money at risk on a line, and so its rank. These cards go last."""
+        stock = self._engine.state.ledger.stock[: len(self._engine.series)]
+        sold = np.flatnonzero((stock["touched_at"] >= self._sales_seen_until) & ~np.isnan(stock["on_hand"]))
+        rows = sold[need_watching(self._engine, sold)]
+        self._due[rows], self._sales_seen_until = np.maximum(self._due[rows], 1), self._engine.clock or 0
+
+    def take(self, limit: int) -> Ints:
+        """In rising order."""
+        due = np.flatnonzero(self._due)
+        rows = np.sort(due[np.argpartition(-self._due[due], limit)[:limit]]) if len(due) > limit else due
+        self._due[rows] = 0
+        return rows
+
+    def _note(self, changed: Bools) -> None:
+        """When every card has changed, as at a close, those with open triggers go first."""
+        self._due, self._turn = with_room(self._due, len(changed), 0), self._turn + 1
+        if changed.all():
+            self._due[: len(changed)], changed[:] = 1, False
+            changed[[row for row, book in self._engine.state.stock.books.items() if book.triggers]] = True
+        self._due[: len(changed)][changed] = self._turn
