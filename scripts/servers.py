@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scripts.install import Unavailable, classpath, program
@@ -77,10 +78,11 @@ class Kafka(Server):
         listeners: Sequence[str] = (),
         properties: dict[str, str] | None = None,
         users: Sequence[str] = (),
+        controller: str | None = None,
     ) -> None:
         self.addresses = {name: f"{HOST}:{free_port()}" for name in listeners}
         self.address = self.addresses["PLAINTEXT"] = f"{HOST}:{free_port(port)}"
-        controller = f"{HOST}:{free_port()}"
+        controller = controller or f"{HOST}:{free_port()}"
         advertised = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
         settings = {
             "node.id": "1",
@@ -117,6 +119,36 @@ class Kafka(Server):
             )
             if done.returncode:
                 raise Unavailable(f"Kafka, which needs Java 17 or later, did not run:\n{done.stderr[-2000:]}")
+
+
+class Cluster:
+    """Three nodes with Kafka's own timeouts, on which every partition has three replicas."""
+
+    def __init__(self, folder: Path) -> None:
+        controllers = dict(enumerate((f"{HOST}:{free_port()}" for _ in range(3)), 1))
+        shared = {
+            "controller.quorum.voters": ",".join(f"{node}@{address}" for node, address in controllers.items()),
+            "broker.session.timeout.ms": "9000",
+            "broker.heartbeat.interval.ms": "2000",
+            "offsets.topic.replication.factor": "3",
+            "transaction.state.log.replication.factor": "3",
+            "transaction.state.log.min.isr": "2",
+            "transaction.state.log.num.partitions": "3",
+        }
+        self.nodes = {
+            node: Kafka(folder / str(node), properties=shared | {"node.id": str(node)}, controller=address)
+            for node, address in controllers.items()
+        }
+        self.address = ",".join(node.address for node in self.nodes.values())
+
+    def __enter__(self):
+        with ThreadPoolExecutor() as pool:  # None is ready until two have met.
+            list(pool.map(Server.start, self.nodes.values()))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for node in self.nodes.values():
+            node.kill()
 
 
 class Redis(Server):

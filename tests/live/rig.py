@@ -110,9 +110,9 @@ class Installation:
     def topic(self, name):
         return f"{self.prefix}.{name}"
 
-    def create(self, name, partitions=1, **config):
+    def create(self, name, partitions=1, replicas=1, **config):
         topic = self.topic(name)
-        self.admin.create_topics([NewTopic(topic, partitions, 1, config=config)])[topic].result()
+        self.admin.create_topics([NewTopic(topic, partitions, replicas, config=config)])[topic].result()
         eventually(lambda: self.partitions(name), f"the topic {topic}")
 
     def partitions(self, name):

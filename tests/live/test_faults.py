@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from scripts.servers import Kafka, Redis
+from scripts.servers import Cluster, Redis
 from tests.live.faults.schedule import WEIGHTS, Faults, schedule
 from tests.live.rig import Installation
 
@@ -13,7 +13,7 @@ BROKEN = (sys.executable, str(Path(__file__).parent / "faults" / "broken.py"))
 def test_no_fault_loses_or_doubles_anything(local_servers, tmp_path):
     with (
         local_servers(),
-        Kafka(tmp_path / "kafka") as kafka,
+        Cluster(tmp_path / "kafka") as kafka,
         Redis(tmp_path / "redis") as redis,
         Installation(kafka.address, redis.url, tmp_path) as live,
     ):

@@ -4,13 +4,13 @@ import asyncio
 import re
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from aiokafka import TopicPartition
+from aiokafka import AIOKafkaClient, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
@@ -20,7 +20,18 @@ from restock.runtime.streams import DECISIONS
 
 Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
-CONNECT_SECONDS = 20
+CONNECT_SECONDS = 30
+REQUEST_SECONDS = 5
+"""A broker that hangs answers nothing. After this long a client asks the others who leads now."""
+_ADMIN_SECONDS = 10
+"""Creating a topic takes longer than any other request."""
+_greetings: set[asyncio.Task[Any]] = set()
+
+
+def _forget(greeting: asyncio.Task[Any]) -> None:
+    _greetings.discard(greeting)
+    if not greeting.cancelled():
+        greeting.exception()
 
 
 class Names:
@@ -96,6 +107,7 @@ class Kafka:
         return {
             "bootstrap_servers": self.servers,
             "client_id": "restock",
+            "request_timeout_ms": REQUEST_SECONDS * 1000,
             "security_protocol": self.protocol,
             "ssl_context": self.tls,
             "sasl_mechanism": self.mechanism,
@@ -103,9 +115,32 @@ class Kafka:
             "sasl_plain_password": self.password,
         }
 
+    async def options_to_start(self) -> dict[str, Any]:
+        """The same, with only the server that answers first. aiokafka would wait for each in turn."""
+        options = self.client_options()
+        if len(self.servers) == 1:
+            return options
+
+        async def greet(server: str) -> dict[str, Any]:
+            client = AIOKafkaClient(**(own := options | {"bootstrap_servers": [server]}))
+            try:
+                await client.bootstrap()
+            finally:
+                await client.close()
+            return own
+
+        greetings = [asyncio.create_task(greet(server)) for server in self.servers]
+        for greeting in greetings:  # The slower ones end by themselves, and only then close their connections.
+            _greetings.add(greeting)
+            greeting.add_done_callback(_forget)
+        for answer in asyncio.as_completed(greetings):
+            with suppress(KafkaError):
+                return await answer
+        return options
+
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
-        client = AIOKafkaAdminClient(**self.client_options())
+        client = AIOKafkaAdminClient(**await self.options_to_start() | {"request_timeout_ms": _ADMIN_SECONDS * 1000})
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 await client.start()

@@ -23,7 +23,7 @@ async def open_producer(
 ) -> AsyncIterator[AIOKafkaProducer]:
     """Starting one with a transactional id fences the last holder of that id, and settles its open transaction."""
     producer = AIOKafkaProducer(
-        **kafka.client_options(),
+        **await kafka.options_to_start(),
         enable_idempotence=True,
         transactional_id=transactional_id,
         transaction_timeout_ms=transaction_seconds * 1000,

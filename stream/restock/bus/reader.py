@@ -18,7 +18,7 @@ FETCH_BYTES = 2 << 20
 async def open_consumer(
     kafka: Kafka, partitions: list[TopicPartition], **options: object
 ) -> AsyncIterator[AIOKafkaConsumer]:
-    consumer = AIOKafkaConsumer(**kafka.client_options(), enable_auto_commit=False, **options)
+    consumer = AIOKafkaConsumer(**await kafka.options_to_start(), enable_auto_commit=False, **options)
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
             await consumer.start()

@@ -53,25 +53,32 @@ class Runner:
         self.shard: Shard | None = None
         """None until it is restored and serving."""
         self.stopping = False
-        self.last_sign_of_life = time.monotonic()
+        self._lag: int | None = None
+        self.last_sign_of_life = self._moved_at = time.monotonic()
+
+    @property
+    def stalled_seconds(self) -> float:
+        """Since the log last answered, or the shard last got on with its work."""
+        return time.monotonic() - self._moved_at
 
     async def run(self) -> None:
+        metrics.watch(self._partition, lambda: self.stalled_seconds, lambda: self._lag)
         try:
             while not self.stopping:
-                self._beat()
+                self.last_sign_of_life = time.monotonic()
                 try:
                     await self._own()
                 except* self._log.failures as errors:
                     self._logger.warning("dropping the shard, to restore it, after %r", first_error(errors))
                     metrics.RESTARTS.labels(self._partition).inc()
-                self.shard = None
+                self.shard = self._lag = None
                 if not self.stopping:
                     await asyncio.sleep(self._setup.retry_seconds)
         finally:
             metrics.forget(self._partition)
 
     def _beat(self) -> None:
-        self.last_sign_of_life = time.monotonic()
+        self.last_sign_of_life = self._moved_at = time.monotonic()
 
     async def _own(self) -> None:
         began = time.monotonic()
@@ -111,13 +118,14 @@ class Runner:
 
     async def _serve(self, shard: Shard, reader: Reader, committer: Committer, mirror: Mirror) -> None:
         committed, committed_at, ticked_at = shard.offset, time.monotonic(), -float("inf")
-        cards = CardWriter()
+        cards, heard_at = CardWriter(), reader.heard_at
         while not self.stopping:
             if records := await reader.fetch(0.01 if cards.busy else 0.2):
                 await self._setup.apply(shard, records)
-            shard.offset = reader.position
-            self._beat()
-            metrics.observe(shard, reader.lag, views_up=mirror.lease is not None)
+            shard.offset, self._lag, self.last_sign_of_life = reader.position, reader.lag, time.monotonic()
+            if records or reader.heard_at != heard_at:
+                self._moved_at, heard_at = self.last_sign_of_life, reader.heard_at
+            metrics.observe(shard, views_up=mirror.lease is not None)
             now = time.monotonic()
             if reader.lag and now < committed_at + LONGEST_COMMIT_SECONDS:
                 continue

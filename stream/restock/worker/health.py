@@ -16,6 +16,7 @@ from restock.contract.errors import InputError
 log = logging.getLogger(__name__)
 STALL_SECONDS = 180.0
 STOP_SECONDS = 25.0
+STUCK_SECONDS = 30.0
 
 
 class Health:
@@ -24,6 +25,8 @@ class Health:
         self.progressed_at = time.monotonic()
         """When the slowest of the worker's parts last moved."""
         self.stop_by = float("inf")
+        self.is_stuck = False
+        """A shard has stood still for `STUCK_SECONDS`, though the cluster answers."""
 
     def fault(self) -> str | None:
         if time.monotonic() > self.stop_by:
@@ -51,7 +54,7 @@ class Health:
 
             def do_GET(self) -> None:
                 path = self.path.partition("?")[0]
-                checks = {"/health": health.fault() is None, "/ready": health.ready}
+                checks = {"/health": not (health.fault() or health.is_stuck), "/ready": health.ready}
                 if path == "/metrics":
                     self._answer(200, generate_latest(), CONTENT_TYPE_LATEST)
                 elif path in checks:

@@ -17,11 +17,12 @@ from restock.bus.log import KafkaLog
 from restock.bus.views import RedisViews
 from restock.contract.errors import InputError
 from restock.runtime import memory
+from restock.runtime.metrics import STALE_SECONDS
 from restock.runtime.runner import first_error
 from restock.worker import logs
 from restock.worker.app import Posteriors, build
 from restock.worker.config import Config
-from restock.worker.health import STOP_SECONDS, Health
+from restock.worker.health import STOP_SECONDS, STUCK_SECONDS, Health
 
 log = logging.getLogger(__name__)
 BROKER_CHECK_SECONDS = 5
@@ -122,7 +123,10 @@ class Worker:
             if settled or not self._broker_answers:
                 settled_at = time.monotonic()
             self._health.progressed_at = min([settled_at, *(runner.last_sign_of_life for runner in runners)])
-            ready = settled and self._broker_answers and all(runner.shard for runner in runners)
+            stalled = max((runner.stalled_seconds for runner in runners), default=0)
+            self._health.is_stuck = self._broker_answers and stalled > STUCK_SECONDS
+            serving = stalled < STALE_SECONDS and all(runner.shard for runner in runners)
+            ready = settled and self._broker_answers and serving
             if ready and not self._health.ready:
                 log.info("ready, with partitions %s and %d series", sorted(posteriors.runners), len(posteriors))
             self._health.ready = ready

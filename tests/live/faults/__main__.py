@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from scripts.servers import Kafka, Redis
-from tests.live.faults.schedule import Faults, schedule
+from scripts.servers import Cluster, Redis
+from tests.live.faults.schedule import WEIGHTS, Faults, schedule
 from tests.live.rig import Installation
 
 
@@ -19,17 +19,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", nargs="+", choices=WEIGHTS, help="These faults, in this order.")
     options = parser.parse_args()
+    faults = options.only or schedule(options.seed, options.faults)
     folder = Path(tempfile.mkdtemp(prefix="restock-faults-"))
     print(f"Logs are in {folder}")
     with (
-        Kafka(folder / "kafka") as kafka,
+        Cluster(folder / "kafka") as kafka,
         Redis(folder / "redis") as redis,
         Installation(kafka.address, redis.url, folder) as live,
     ):
-        result = Faults(live, options.seed, kafka, redis).run(schedule(options.seed, options.faults), announce)
+        result = Faults(live, options.seed, kafka, redis).run(faults, announce)
     for title, counts in (("Faults", result.faults), ("Input", result.traffic), ("Checked", result.checked)):
         print(f"{title}: {', '.join(f'{count:,} {name}' for name, count in sorted(counts.items()))}")
+    for fault, seconds in result.stalls.items():
+        print(f"After {fault}, every shard was moving again in {', '.join(map(str, seconds))} s")
     if result.problems:
         raise SystemExit("\n".join(result.problems))
     print("Nothing was lost or doubled.")

@@ -1,14 +1,16 @@
 """The faults, and a run of them against workers that are busy."""
 
+import math
 import random
 import re
 import signal
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from confluent_kafka import IsolationLevel, KafkaException
 
+from restock.runtime.metrics import STALE_SECONDS
 from tests.live.faults.traffic import Traffic
 from tests.live.faults.verify import RedisWatcher, verify
 from tests.live.rig import RESTOCK, eventually
@@ -22,7 +24,8 @@ WEIGHTS = {
     "freeze_in_commit": 2,
     "join": 2,
     "leave": 2,
-    "restart_broker": 1,
+    "kill_leader": 1,
+    "freeze_leader": 1,
     "flush_redis": 2,
     "restart_redis": 2,
     "freeze_redis": 1,
@@ -43,20 +46,23 @@ class Result:
     checked: dict[str, int]
     faults: Counter
     traffic: Counter
+    stalls: dict[str, list[float]]
+    """By fault of a broker: the seconds until every shard had committed again."""
 
 
 class Faults:
-    """A method for each fault. `kafka` and `redis` are the servers' processes."""
+    """A method for each fault. `kafka` is a `Cluster`, and `redis` its server's process."""
 
     def __init__(self, live, seed, kafka=None, redis=None, command=RESTOCK):
         self._live, self._kafka, self._redis, self._command = live, kafka, redis, command
         self._seed, self._rng, self._workers = seed, random.Random(seed), []
         self._excused = set()
-        """Workers that have been through an outage of the broker."""
+        """Workers that have been through an outage of a broker."""
+        self._stalls = defaultdict(list)
 
     def run(self, faults, before_each=lambda fault, traffic: None):
         live = self._live
-        live.create("events", PARTITIONS)
+        live.create("events", PARTITIONS, *([3] if self._kafka else []))
         with RedisWatcher(live) as watcher:
             with Traffic(live, self._seed) as traffic:
                 self._await_progress()
@@ -76,7 +82,7 @@ class Faults:
             deadline = time.monotonic() + 20
             eventually(lambda: live.cached_points() == live.committed_points() or time.monotonic() > deadline, "Redis")
             assert self._workers[0].stop() == 0
-        return Result(*verify(live, traffic, watcher), Counter(faults), traffic.kinds)
+        return Result(*verify(live, traffic, watcher), Counter(faults), traffic.kinds, self._stalls)
 
     def _until(self, condition, what):
         """Wait, with two workers kept running as a supervisor would. One may end only for want of a broker."""
@@ -165,7 +171,7 @@ class Faults:
                 partition
                 for other in self._workers
                 if other is not worker
-                for partition in other.metrics("restock_lag")
+                for partition in other.metrics("restock_series")
             ),
             "the frozen worker's shards to move",
         )
@@ -186,11 +192,58 @@ class Faults:
         self._workers.remove(worker)
         assert worker.stop() == 0, worker.log.read_text()
 
-    def restart_broker(self):
-        self._kafka.kill()
-        self._kafka.start()
+    def _leader(self):
+        """The broker that leads some partition of the events, once all three hold it."""
+
+        def find():
+            topics = self._live.admin.list_topics(timeout=10).topics
+            places = [place for topic in topics.values() for place in topic.partitions.values()]
+            if all(len(place.isrs) == len(place.replicas) for place in places):
+                return self._rng.choice(list(topics[self._live.topic("events")].partitions.values())).leader
+            return None
+
+        return self._kafka.nodes[self._until(find, "every replica to catch up")]
+
+    def _time_progress(self, fault, meanwhile=lambda: None):
+        """By the workers' own counts of commits: the test's Kafka client may be waiting for the same broker."""
+
+        def commits():
+            return {
+                (partition, worker): commits
+                for worker in self._workers
+                for partition, commits in worker.metrics("restock_commit_seconds_count").items()
+            }
+
+        def moved():
+            meanwhile()
+            return len({key[0] for key, count in commits().items() if count > before.get(key, 0) + 1}) == PARTITIONS
+
         self._excused.update(self._workers)
+        began, before = time.monotonic(), commits()
+        self._until(moved, "every shard to commit with two brokers")
+        self._stalls[fault].append(round(time.monotonic() - began, 1))
+
+    def kill_leader(self):
         self._await_progress()
+        (leader := self._leader()).kill()
+        self._time_progress("kill_leader")
+        leader.start()
+
+    def freeze_leader(self):
+        """Meanwhile, a shard that stands still must not report a lag as if it knew."""
+
+        def check_metrics():
+            for worker in self._workers:
+                for partition, seconds in worker.metrics("restock_stalled_seconds").items():
+                    if seconds > STALE_SECONDS and not math.isnan(
+                        worker.metrics("restock_lag").get(partition, math.nan)
+                    ):
+                        assert worker.metrics("restock_stalled_seconds").get(partition, 0) < seconds
+
+        self._await_progress()
+        (leader := self._leader()).process.send_signal(signal.SIGSTOP)
+        self._time_progress("freeze_leader", check_metrics)
+        leader.process.send_signal(signal.SIGCONT)
 
     def flush_redis(self):
         self._live.redis.flushall()

@@ -66,7 +66,7 @@ class Offline:
                 log.events.append(event)
                 log.arrivals.append(int(dict(record.headers())["restock-arrival"]))
                 log.lines.append(record.offset())
-                self.arrived[event].append(place)
+                self.arrived[encode(event)].append(place)
         for partition, log in logs.items():
             outcome = self.engines.setdefault(partition, Engine(Settings())).apply(log)
             self.decisions["reorders"] += outcome.triggers
@@ -93,8 +93,8 @@ def _delivery_and_stock(traffic, offline, points):
     for text, times in traffic.sent.items():
         fields, event = json.loads(text), decode(text.encode())
         for partition in [traffic.homes[event.sku]] if "sku" in fields else offline.engines:
-            sent[event, partition] += times
-        if fields["type"] in SIGNS and any(place not in offline.rejected for place in offline.arrived[event]):
+            sent[encode(event), partition] += times
+        if fields["type"] in SIGNS and any(place not in offline.rejected for place in offline.arrived[encode(event)]):
             stock[fields["location"], fields["sku"]] += SIGNS[fields["type"]] * fields["quantity"]
     arrived = Counter((event, partition) for event, places in offline.arrived.items() for partition, _ in places)
     yield from _compare("events at their shards", arrived, sent)
