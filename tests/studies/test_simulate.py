@@ -141,3 +141,11 @@ def test_simulate_writes_its_tables_and_beats_a_fixed_point_on_growing_demand(sa
     assert {"cost", "mean_stock", "orders", "stockout_periods", "fill_rate", "cycle_service"} < rows["fixed"].keys()
     assert float(rows["restock"]["cost"]) < float(rows["fixed"]["cost"])
     assert (tmp_path / "report.html").read_text().count("<svg") == 2
+
+
+def test_stock_spoils_and_every_unit_is_sold_wasted_or_left(sales):
+    case, player = prepared(sales, lead_time_days=3, shelf_life_days=2).case, Scripted()
+    result = play(case, player)
+    sold = np.array(player.sold).T.sum(axis=1)
+    assert result.wasted.sum() > 0 and not result.stock[:, 5:10].any(), "what came on day 3 is gone by day 5"
+    assert np.allclose(case.opening + 10 * len(player.received), sold + result.wasted.sum(axis=1) + result.stock[:, -1])

@@ -60,7 +60,7 @@ def why_this_order(standing: Standing, advice: np.void) -> str:
         sentences.append(f"Some {roughly(advice['lost'])} will be lost before the delivery, and those are not bought.")
     if advice["waste"] >= 0.5:
         sentences.append(f"About {roughly(advice['waste'])} in stock or on order will expire unsold.")
-    sentences.append(f"{_position(standing, advice)}; {_quantity(advice, terms)}.")
+    sentences.append(f"{_position(standing, advice)}; {_quantity(advice, target, terms)}.")
     if warning := overbuying(advice, target, terms):
         sentences.append(f"Check: {warning}")
     return " ".join([*sentences, *notes.sentences(standing.notes)])
@@ -98,11 +98,13 @@ def _position(standing: Standing, advice: np.void) -> str:
     return f"The position is {number(advice['available'] + ordered)} ({', '.join(parts)})"
 
 
-def _quantity(advice: np.void, terms: np.void) -> str:
+def _quantity(advice: np.void, target: np.void, terms: np.void) -> str:
     need, quantity = advice["need"], advice["quantity"]
     text = f"{number(need)} more would bring it to {number(advice['top'])}"
     if quantity < need:
         return f"{text}, cut to {number(quantity)} to stay within your maximum of {number(terms['max_stock'])}"
+    if quantity + advice["at_delivery"] >= terms["max_stock"] - target["step"]:
+        text += f", as much as your maximum of {number(terms['max_stock'])} allows at delivery"
     if need < terms["min_order"]:
         return f"{text}, raised to {number(quantity)} for the minimum order"
     if quantity > need and not math.isnan(terms["pack_size"]):
