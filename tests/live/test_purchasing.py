@@ -97,6 +97,29 @@ def test_each_trigger_is_ordered_once_and_received_once_wherever_the_buyer_is_ki
     assert home.read("rejected") == []
 
 
+def test_a_new_buyer_buys_only_what_is_left_of_the_triggers_raised_before_it_started(home):
+    skus, buyer = ["open", "dismissed", "approved", "part ordered", "delivered", "withdrawn"], Buyer(home)
+    home.worker("--partitions=2").ready()
+    send_history(home, skus, 30)
+    home.send(*(count(sku, 5) for sku in skus))
+    home.settle()
+    ids, units = ({each["sku"]: each[name] for each in home.read("reorders")} for name in ("id", "quantity"))
+    home.send(
+        {"type": "dismiss", "sku": "dismissed", "trigger_id": ids["dismissed"]},
+        {"type": "approve", "sku": "approved", "id": "1", "quantity": 900, "trigger_ids": [ids["approved"]]},
+        {"type": "order", "sku": "part ordered", "order_id": "2", "quantity": 10},
+        {"type": "receipt", "sku": "delivered", "id": "3", "quantity": 900},
+        {"type": "item", "sku": "withdrawn", "active": False},
+    )
+    home.settle()
+    assert [each["trigger_id"] for each in home.read("withdrawals")] == [ids["withdrawn"]]
+    with buyer.running():
+        eventually(lambda: home.settle()["main", "withdrawn"]["on_order"] == 0, "its dismissal")
+        eventually(lambda: buyer.select("count(*) FROM orders") == [(2,)], "orders")
+    bought = dict(buyer.select("sku, quantity FROM orders"))
+    assert bought == {"open": units["open"], "part ordered": units["part ordered"] - 10}
+
+
 async def test_the_client_reads_only_committed_triggers_and_resumes_where_it_was(services, live):
     live.create("reorders")
     worker = Producer(live.client | {"transactional.id": live.prefix})

@@ -16,7 +16,8 @@ from restock.runtime.mirror import Mirror
 from restock.runtime.read_model import ReadModel
 from restock.runtime.records import Logged
 from restock.runtime.shard import Shard
-from restock.runtime.streams import EVENTS
+from restock.runtime.streams import ANSWERS, EVENTS, TRIGGERS
+from restock.runtime.upgrade import past_answers
 
 logger = logging.getLogger(__name__)
 LONGEST_COMMIT_SECONDS = 2.0
@@ -89,6 +90,11 @@ class Runner:
             mirroring = tasks.create_task(mirror.run())
             await asyncio.sleep(0)  # so that its claim can come before the first commit
             restored, changed = await self._restore()
+            if restored.header.version == 1:
+                async for answers in past_answers(self._log, restored.engine, self._setup.counts[TRIGGERS.stream]):
+                    restored.uncommitted.decisions[ANSWERS.stream] += answers
+                    await self._commit(restored, committer, mirror, with_snapshot=False)
+                    self._beat()
             await self._commit(restored, committer, mirror, with_snapshot=changed)
             self.shard = restored
             self._logger.info(

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from restock.contract.decisions import Answer, Trigger
+from restock.engine.calendar import to_datetime
 from restock.engine.shard import Engine
 from restock.supply.book import Asked
 
@@ -49,6 +51,15 @@ def overdue(engine: Engine) -> list[Overdue]:
                 named = (*engine.series[row], item.name, item.supplier)
                 found.append(Overdue(*named, kind, line.id, line.open, date.fromordinal(due), late))
     return sorted(found, key=lambda line: (-line.days_late, line.location, line.sku, line.id))
+
+
+def answer_to(engine: Engine, trigger: Trigger) -> Answer | None:
+    """None if it is another shard's, or nothing of it has been used up."""
+    state, key = engine.state, (trigger.location, trigger.sku)
+    if (book := state.stock.books.get(state.series.rows.get(key, -1))) is None:
+        return None
+    left = asked.open if (asked := book.trigger(trigger.id)) else 0.0
+    return Answer(trigger.id, to_datetime(engine.clock or 0), *key, left) if left < trigger.quantity else None
 
 
 def probably_arrived(engine: Engine) -> list[ProbablyArrived]:

@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 
 START = datetime(2005, 1, 3, tzinfo=UTC)
 STEPS_A_DAY = 40
@@ -26,6 +26,10 @@ class Traffic:
         self._java = Producer(options | {"partitioner": "murmur2_random", "compression.type": "lz4"})
         self._librdkafka = Producer(options | {"compression.type": "zstd"})
         self._aborting = live.client | {"transactional.id": live.topic("till"), "transaction.timeout.ms": 10_000}
+        self._triggers = Consumer(live.client | {"group.id": live.topic("planner"), "enable.auto.commit": False})
+        self._triggers.assign(
+            [TopicPartition(live.topic("reorders"), each, OFFSET_BEGINNING) for each in range(self._partitions)]
+        )
         self._stopping, self.flowing = threading.Event(), threading.Event()
         self._threads = [threading.Thread(target=work, daemon=True) for work in (self._sell, self._abort)]
         self._failures = []
@@ -50,6 +54,7 @@ class Traffic:
         self.flowing.set()
         for thread in self._threads:
             thread.join()
+        self._triggers.close()
         assert self._java.flush(120) == self._librdkafka.flush(120) == 0 and not self._failures, self._failures
 
     def _learn_home(self, error, record):
@@ -100,6 +105,9 @@ class Traffic:
                     kind, quantity, sign = "receipt", 150, 1
                 self._stock[series] += sign * quantity
                 self._send_somehow(event | {"type": kind, "quantity": quantity, "time": time.isoformat()})
+                if rng.random() < 0.02:
+                    self._act("void", event | {"of": kind})
+            self._plan()
             for partition in range(self._partitions):
                 self.kinds["malformed"] += 1
                 self._produce(self._java, rng.choice(MALFORMED), key="junk", partition=partition)
@@ -107,6 +115,31 @@ class Traffic:
                 day = (self._now + timedelta(days=400)).date().isoformat()
                 self.kinds["closure"] += 1
                 self._send({"type": "closure", "location": "south", "start": day, "end": day}, self._java)
+
+    def _act(self, kind, fields):
+        self.kinds[kind] += 1
+        self._send(fields | {"type": kind}, self._java)
+
+    def _plan(self):
+        """A planner answers the triggers that she has seen, regrets some of that, and changes her mind about terms."""
+        rng = random.Random(self._step)  # What she has seen depends on timing, which must not change the sales.
+        for record in self._triggers.consume(100, 0):
+            if not record.error():
+                trigger = json.loads(record.value())
+                named = {name: trigger[name] for name in ("id", "location", "sku")}
+                kind = rng.choice(["approve", "dismiss"])
+                answer = {"quantity": 150, "trigger_ids": [trigger["id"]]}
+                self._act(kind, named | (answer if kind == "approve" else {"trigger_id": trigger["id"]}))
+                if rng.random() < 0.2:
+                    self._act("void", named | {"of": kind})
+                elif kind == "approve" and rng.random() < 0.2:
+                    self._act("confirm", named | {"order_id": trigger["id"], "arrived": False})
+        named = dict(zip(("location", "sku"), rng.choice(SERIES), strict=True)) | {"id": f"plan {self._step}"}
+        if self._step % 10 == 0:
+            self._act("review", named | {"date": self._now.isoformat(), "verdict": "one_off"})
+        elif self._step % 10 == 5:
+            self._act("item", named | {"min_stock": 400})
+            self._act("item", named | {"id": f"undo {self._step}", "clear": ["min_stock"]})
 
     def _abort(self):
         """Sales that must never count. Where the broker is down, it times the transaction out instead."""

@@ -12,8 +12,10 @@ from restock.contract.events import Batch, decode, encode
 from restock.contract.settings import Settings
 from restock.engine import snapshot
 from restock.engine.shard import Engine
+from restock.views.points import points as points_of
 from tests.live.faults.traffic import OPENING_STOCK, SERIES
 
+DECISIONS = ("reorders", "orders", "withdrawals", "answers", "anomalies")
 SIGNS = {"sale": -1, "return": 1, "adjustment": 1, "receipt": 1}
 
 
@@ -49,7 +51,7 @@ class Offline:
     """One engine for each partition, run once over its committed log."""
 
     def __init__(self, live, homes):
-        self.engines, self.decisions = {}, {"reorders": [], "anomalies": []}
+        self.engines, self.decisions = {}, {topic: [] for topic in DECISIONS}
         self.rejected = Counter()
         self.arrived = defaultdict(list)
         """By an event's JSON, the partition and offset of each copy that a shard should take."""
@@ -69,8 +71,8 @@ class Offline:
                 self.arrived[encode(event)].append(place)
         for partition, log in logs.items():
             outcome = self.engines.setdefault(partition, Engine(Settings())).apply(log)
-            self.decisions["reorders"] += outcome.triggers
-            self.decisions["anomalies"] += outcome.anomalies
+            for topic, decisions in self.decisions.items():
+                decisions += outcome.triggers if topic == "reorders" else getattr(outcome, topic)
             self.rejected.update((partition, line) for line, _, _ in outcome.rejected)
 
 
@@ -89,13 +91,17 @@ def _decisions(live, offline):
 
 def _delivery_and_stock(traffic, offline, points):
     """Against the shop's own notes. A forwarded event may rightly be refused as late, as days pass in seconds here."""
-    sent, stock = Counter(), dict.fromkeys(SERIES, OPENING_STOCK)
+    sent, stock, moved = Counter(), dict.fromkeys(SERIES, OPENING_STOCK), {}
     for text, times in traffic.sent.items():
         fields, event = json.loads(text), decode(text.encode())
         for partition in [traffic.homes[event.sku]] if "sku" in fields else offline.engines:
             sent[encode(event), partition] += times
-        if fields["type"] in SIGNS and any(place not in offline.rejected for place in offline.arrived[encode(event)]):
-            stock[fields["location"], fields["sku"]] += SIGNS[fields["type"]] * fields["quantity"]
+        is_used = any(place not in offline.rejected for place in offline.arrived[encode(event)])
+        if is_used and fields["type"] in SIGNS:
+            moved[fields["id"]] = SIGNS[fields["type"]] * fields["quantity"]
+            stock[fields["location"], fields["sku"]] += moved[fields["id"]]
+        elif is_used and fields["type"] == "void" and fields["of"] in SIGNS:
+            stock[fields["location"], fields["sku"]] -= moved.get(fields["id"], 0)
     arrived = Counter((event, partition) for event, places in offline.arrived.items() for partition, _ in places)
     yield from _compare("events at their shards", arrived, sent)
     on_hand = {(point["location"], point["sku"]): point["on_hand"] for point in points.values()}
@@ -104,7 +110,7 @@ def _delivery_and_stock(traffic, offline, points):
 
 
 def _beliefs(live, offline, points):
-    expected = Counter(encode(point) for engine in offline.engines.values() for point in points(engine))
+    expected = Counter(encode(point) for engine in offline.engines.values() for point in points_of(engine))
     yield from _compare("points", Counter(map(encode, points.values())), expected)
     stored = {}
     for record in live.records("state"):
