@@ -96,8 +96,9 @@ def test_an_event_that_format_1_accepted_with_a_near_miss_field_stays_accepted(h
     home.create("state")
     home.send(count("tea", 50, time=days_ago(0.01).isoformat()), sale("tea", "before the upgrade", 3, store="north"))
     header = {"version": 1, "born": 0, "routing": [[0, 1]], "offset": 0}
-    state = {"snapshot": header, "chunk": snapshot.dump(Engine(Settings())), "progress": {"offset": 2, "live": True}}
-    for key, value in state.items():
+    engine = snapshot.dump(Engine(Settings()))
+    chunks = [("chunk", engine[at : at + 500_000]) for at in range(0, len(engine), 500_000)]
+    for key, value in [("snapshot", header), *chunks, ("progress", {"offset": 2, "live": True})]:
         home.send(value, topic="state", key=key)
     home.send(sale("tea", "after the upgrade", 4, store="north"))
 
