@@ -21,7 +21,13 @@ PAST_DAYS, DAILY, FETCH = 28, 400, 2000
 
 
 def event(kind, number, sku, moment, **fields):
-    return {"type": kind, "id": f"till-7-{number:09}", "time": moment.isoformat(), "location": "s1", "sku": sku} | fields
+    return {
+        "type": kind,
+        "id": f"till-7-{number:09}",
+        "time": moment.isoformat(),
+        "location": "s1",
+        "sku": sku,
+    } | fields
 
 
 def feed(engine, events):
@@ -44,7 +50,9 @@ def opened_shop(skus):
         for day in days
         for n, sku in enumerate(skus)
     ]
-    counts = [(OPENS, event("count", 0, sku, OPENS, on_hand=DAILY * (40 if n % 10 else 17))) for n, sku in enumerate(skus)]
+    counts = [
+        (OPENS, event("count", 0, sku, OPENS, on_hand=DAILY * (40 if n % 10 else 17))) for n, sku in enumerate(skus)
+    ]
     feed(engine, sales + counts)
     return snapshot.dump(engine)
 
@@ -76,7 +84,13 @@ def traffic(name, skus, size):
         yield arrival, made
 
 
-MIXES = ("plain sales", "prices and microseconds", "10% counts, receipts and orders", "late sales, shuffled", "1% plans")
+MIXES = (
+    "plain sales",
+    "prices and microseconds",
+    "10% counts, receipts and orders",
+    "late sales, shuffled",
+    "1% plans",
+)
 
 
 def main():

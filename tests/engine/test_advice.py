@@ -2,11 +2,12 @@
 
 import pytest
 
-from restock.contract.events import Closure, Count, Dismiss, Item, Plan, Sale, Void
+from restock.contract.events import Batch, Closure, Count, Dismiss, Item, Plan, Sale, Void
+from restock.engine import snapshot
 from restock.views.order_list import order_list
 from restock.views.prospects import prospects
 from restock.views.warnings import held_back, running_out
-from tests.engine.shop import at, on, order
+from tests.engine.shop import at, instant, on, order
 
 
 def advised(shop):
@@ -141,3 +142,14 @@ def test_a_replaced_item_is_used_up_and_not_bought_beside_its_successor(shop):
     shop.count(100.5, 100)
     assert list(advised(shop)) == ["B"] == [trigger.sku for trigger in shop.triggers]
     assert "100 of A, which it replaces" in order_list(shop.engine)[0].reason
+
+
+def test_a_restore_knows_that_a_trigger_had_been_withdrawn_by_the_time_it_was_dismissed(shop):
+    (trigger,) = shop.count(100, 250).triggers
+    restored = snapshot.load(snapshot.dump(shop.engine))
+    events = [Count(sku="A", on_hand=500), Dismiss(sku="A", trigger_id=trigger.id)]
+    batch = Batch(events, [instant(100.01), instant(100.02)], [0, 1])
+    journal = shop.engine.apply(batch)
+    restored.recover(batch, journal.raised, journal.withdrawn)
+    shop.engine = restored
+    assert shop.count(100.5, 250).triggers, "dismissing a withdrawn trigger silences nothing"

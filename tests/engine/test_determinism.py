@@ -186,8 +186,8 @@ def test_recovery_from_the_journal_continues_as_if_nothing_had_happened(seed):
     journal = survivor.apply(log.cut(saved_at, crashed_at))
 
     recovered, middle = snapshot.load(saved), (saved_at + crashed_at) // 2
-    recovered.recover(log.cut(saved_at, middle), journal.raised, journal.withdrawals)
-    recovered.recover(log.cut(middle, crashed_at), journal.raised, journal.withdrawals)
+    recovered.recover(log.cut(saved_at, middle), journal.raised, journal.withdrawn)
+    recovered.recover(log.cut(middle, crashed_at), journal.raised, journal.withdrawn)
     rest = log.cut(crashed_at, len(log.events))
     assert recovered.apply(rest) == survivor.apply(rest)
     assert points(recovered) == points(survivor)

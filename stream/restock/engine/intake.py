@@ -35,7 +35,7 @@ from restock.engine.facts import CONFLICT, Refused
 from restock.engine.handlers import goods, plans, purchases, voids
 from restock.engine.handlers.moment import Moment
 from restock.engine.state import State
-from restock.engine.triggers import Raised
+from restock.engine.triggers import Raised, Withdrawn
 
 _SLICE = 2048
 """Events that fit the processor's cache together."""
@@ -44,7 +44,7 @@ _SLICE = 2048
 @dataclass
 class Outcome:
     raised: list[Raised] = field(default_factory=list)
-    withdrawals: list[Withdrawal] = field(default_factory=list)
+    withdrawn: list[Withdrawn] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
     anomalies: list[Anomaly] = field(default_factory=list)
     orders: list[ApprovedOrder] = field(default_factory=list)
@@ -54,6 +54,10 @@ class Outcome:
     @property
     def triggers(self) -> list[Trigger]:
         return [raised.trigger for raised in self.raised]
+
+    @property
+    def withdrawals(self) -> list[Withdrawal]:
+        return [withdrawn.withdrawal for withdrawn in self.withdrawn]
 
 
 class Intake:
@@ -178,7 +182,10 @@ class Intake:
             rows = np.unique([each for row in rows.tolist() for each in state.series.with_successors(row)]).astype(int)
             state.ledger.restate(rows)
         state.ledger.touch(rows, clock)
-        self._outcome.withdrawals += state.triggers.withdraw(rows.tolist(), clock)
+        line = self._batch.lines[index]
+        self._outcome.withdrawn += [
+            Withdrawn(each, line, False) for each in state.triggers.withdraw(rows.tolist(), clock)
+        ]
         one = len(rows) == 1
         self._raise(state.triggers.check(int(rows[0]), clock) if one else state.triggers.check_all(rows, clock), index)
 

@@ -10,7 +10,6 @@ from datetime import date
 import numpy as np
 
 from restock.contract.arrays import Bools, Ints, Table
-from restock.contract.decisions import Withdrawal
 from restock.contract.events import Batch, Item
 from restock.contract.settings import Settings
 from restock.demand.forecast import Forecast
@@ -18,10 +17,10 @@ from restock.engine.calendar import to_instant
 from restock.engine.intake import Intake, Outcome
 from restock.engine.series import Key
 from restock.engine.state import State
-from restock.engine.triggers import Raised
+from restock.engine.triggers import Raised, Withdrawn
 from restock.supply.schedule import Schedule
 
-__all__ = ["Engine", "Outcome", "Raised"]
+__all__ = ["Engine", "Outcome", "Raised", "Withdrawn"]
 
 
 class Engine:
@@ -44,23 +43,25 @@ class Engine:
         outcome.answers = state.stock.take_answers()
         return outcome
 
-    def recover(self, batch: Batch, raised: Sequence[Raised], withdrawals: Sequence[Withdrawal] = ()) -> None:
+    def recover(self, batch: Batch, raised: Sequence[Raised], withdrawn: Sequence[Withdrawn] = ()) -> None:
         """Apply events whose decisions are already out. The triggers are those given, whatever the policy says now.
 
-        Lines must rise. Triggers from lines outside the batch are passed over.
+        Lines must rise. Decisions from lines outside the batch are passed over.
         """
         triggers, done = self.state.triggers, 0
         triggers.mute(True)
-        for each in raised:
+        decided: list[Raised | Withdrawn] = [*raised, *withdrawn]
+        for each in sorted(decided, key=lambda each: (each.line, not each.at_close)):
             if batch.lines and batch.lines[0] <= each.line <= batch.lines[-1]:
                 stop = bisect_left(batch.lines, each.line) + (not each.at_close)
                 self.apply(batch.cut(done, stop))
                 done = stop
-                self._advance(to_instant(each.trigger.time), each.line, Outcome())
-                triggers.adopt(each.trigger)
+                if isinstance(each, Raised):
+                    self._advance(to_instant(each.trigger.time), each.line, Outcome())
+                    triggers.adopt(each.trigger)
+                else:
+                    triggers.mark_withdrawn(each.withdrawal)
         self.apply(batch.cut(done, len(batch.lines)))
-        for withdrawal in withdrawals:
-            triggers.mark_withdrawn(withdrawal)
         self.state.stock.take_answers()
         triggers.mute(False)
 
@@ -95,7 +96,7 @@ class Engine:
             state.triggers.lapse(rows, turn)
             counted = state.triggers.due_for_a_check(turn)
             overtaken = sorted({*state.triggers.overtaken(rows), *counted.tolist()})
-            outcome.withdrawals += state.triggers.withdraw(overtaken, turn)
+            outcome.withdrawn += [Withdrawn(each, line, True) for each in state.triggers.withdraw(overtaken, turn)]
             triggers = state.triggers.check_all(np.union1d(rows, counted) if len(counted) else rows, turn)
             outcome.raised += [Raised(trigger, line, True) for trigger in triggers]
         return turn

@@ -40,6 +40,14 @@ class Raised(Struct, frozen=True, gc=False):
     at_close: bool
 
 
+class Withdrawn(Struct, frozen=True, gc=False):
+    """The same for a withdrawal."""
+
+    withdrawal: Withdrawal
+    line: int
+    at_close: bool
+
+
 class Triggers:
     def __init__(
         self, calendar: Calendar, series: Series, ledger: Ledger, stock: Stock, targets: Targets, positions: Positions

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from restock.contract.decisions import Anomaly, Answer, ApprovedOrder, Trigger, Withdrawal
-from restock.engine.shard import Raised
+from restock.engine.shard import Raised, Withdrawn
 
 EVENTS = "events"
 REJECTED = "rejected"
@@ -30,7 +30,7 @@ WITHDRAWALS = Decisions("withdrawals", "withdrawals", Withdrawal, "Triggers whos
 ANSWERS = Decisions("answers", "answers", Answer, "What is left of a trigger, each time that changes.")
 DECISIONS = (TRIGGERS, ORDERS, ANOMALIES, WITHDRAWALS, ANSWERS)
 
-JOURNALLED: dict[str, type[Any]] = {"raised": Raised, "withdrawals": Withdrawal}
+JOURNALLED: dict[str, type[Any]] = {"raised": Raised, "withdrawn": Withdrawn}
 """What a restore takes as it was decided, whatever the policy says by then.
 
 Each name is an attribute of `Outcome`, a parameter of `Engine.recover`, and the key of records in the state stream.
