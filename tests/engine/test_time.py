@@ -134,7 +134,7 @@ def test_memory_is_bounded_by_the_open_window():
         shop.send(day + 0.6, Receipt(id=str(day), sku="A", quantity=50))
         shop.count(day + 0.7, 1000)
     state = shop.engine.state
-    assert (len(state.ledger.entries()), len(state.ledger.archive)) == (50 + 8 * 2, 7 * 50)
+    assert (len(state.ledger.entries()), len(state.ledger.archive)) == (50 + 8 * 2, 8 * 50)
     assert len(state.facts.seen) < 95
     assert len(state.stock.books[0].receipts) < 95
     assert len(state.stock.books[0].counts) < 10

@@ -72,7 +72,8 @@ class Embedded:
 
     def caught_up(self):
         done, ends = self.offsets()
-        return done == ends
+        note = json.loads(self.log.database.value("SELECT note FROM shard") or "{}")
+        return done == ends and not note.get("relearning")
 
     def _views(self, query):
         with closing(sqlite3.connect(self.data / VIEWS_FILE)) as db:

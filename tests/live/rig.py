@@ -180,9 +180,10 @@ class Installation:
     def caught_up(self):
         try:
             done, ends = self.offsets()
+            notes = [place.metadata or "" for place in self._progress.committed(self.partitions("events"), timeout=30)]
         except KafkaException:
             return False
-        return done and done == ends
+        return done and done == ends and not any('"relearning":true' in note for note in notes)
 
     def settle(self):
         """Wait until every event is committed, and Redis has every committed point. Return the points."""

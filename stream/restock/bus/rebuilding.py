@@ -13,32 +13,39 @@ from restock.runtime.streams import EVENTS, STATE
 
 TRANSACTION_SECONDS = 900
 """The most that a broker allows by default."""
+_A_WORKER_RAN = "a worker ran during the rebuild, so nothing was changed: stop it, and rebuild again"
 
 
 class Rebuilding:
-    def __init__(self, log: Log, kafka: Kafka, partitions: int) -> None:
-        self._log, self._kafka, self.partitions = log, kafka, partitions
+    def __init__(self, log: Log, kafka: Kafka, existing: int, partitions: int) -> None:
+        self._log, self._kafka, self.existing, self.partitions = log, kafka, existing, partitions
         self._id, self._places = f"{kafka.prefix}.rebuild", places_of(STATE, partitions)
         self._ends: list[int] = []
 
     async def begin(self) -> None:
         # A rebuild that was killed has left its transaction open, and this settles it.
         async with open_producer(self._kafka, self._id):
-            self._ends = await self._fence()
+            self._ends = await self._fence(self.existing) + [0] * (self.partitions - self.existing)
 
-    async def _fence(self) -> list[int]:
+    async def _fence(self, partitions: int) -> list[int]:
         """Return where each shard's state then ends."""
-        for partition in range(self.partitions):
+        for partition in range(partitions):
             async with self._log.own(partition):
                 pass
-        return [held.stop for held in await self._log.extents(self._places)]
+        return [held.stop for held in await self._log.extents(self._places[:partitions])]
 
     async def replace(self, states: Outbox) -> None:
+        """Partitions cannot be taken away, so they are added only now. If it fails here, running it again ends it."""
+        if await self._fence(self.existing) != self._ends[: self.existing]:
+            raise InputError(_A_WORKER_RAN)
+        async with self._kafka.admin() as admin:
+            for topic in (self._kafka.names.state, self._kafka.names.events):
+                await topics.grow(admin, topic, self.partitions)
         async with open_producer(self._kafka, self._id, TRANSACTION_SECONDS) as producer, producer.transaction():
             written = [(await send(producer, self._kafka, {place: states[place]}))[place] for place in self._places]
             # A worker that starts after this waits for the transaction to end. One that started before is fenced.
-            if list(map(range, self._ends, await self._fence())) != written:
-                raise InputError("a worker ran during the rebuild, so nothing was changed: stop it, and rebuild again")
+            if list(map(range, self._ends, await self._fence(self.partitions))) != written:
+                raise InputError(_A_WORKER_RAN)
         for place, end in zip(self._places, self._ends, strict=True):
             await trim(self._log, place, end)
         # Last, because no worker starts while this topic and the events topic differ.
@@ -63,8 +70,7 @@ async def rebuilding(log: Log, kafka: Kafka, partitions: int | None) -> AsyncIte
             )
     async with kafka.admin() as admin:
         await topics.ensure_all(admin, kafka, None)
-        for topic in (names.events, names.state):
-            await topics.grow(admin, topic, partitions)
-    begun = Rebuilding(log, kafka, partitions)
+        await topics.grow(admin, names.state, count)
+    begun = Rebuilding(log, kafka, count, partitions)
     await begun.begin()
     yield begun

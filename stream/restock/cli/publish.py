@@ -32,19 +32,23 @@ def publish(
     from restock.local.log import LocalLog
     from restock.local.settings import settle_on
     from restock.report.terminal import checks, paragraphs, preamble
-    from restock.runtime.publishing import following_on, send_history
+    from restock.runtime import publishing
 
     with open_log(data, kafka, partitions, create=True) as log:
         with progress("Reading"):
             history = read_history(sources, remembered(log, settings, context))
             if isinstance(log, LocalLog):
                 run_explained(log, settle_on(log, history.settings))
-            history = run_explained(log, following_on(history, log))
-        with progress("Publishing", len(history)) as advance:
-            left_out = run_explained(log, send_history(history, log, advance))
-    reading, rejected = history.reading, "the page, under Feeds" if data else kafka.names.rejected
-    read = preamble("Read:", reading.notes, checks(reading.warnings, reading.rejected, rejected))
-    sent = [f"Sent {len(history) - left_out:,} events to {data or f'{kafka.names.events} at {kafka.broker}'}."]
-    if left_out:
-        sent.append(f"{left_out:,} row(s) were left out, because webhooks have brought the sales of those hours.")
-    print(paragraphs(*read, sent))
+            plan = run_explained(log, publishing.fit(history, log))
+        with progress("Publishing", len(plan.sending)) as advance:
+            run_explained(log, publishing.send(plan, log, advance))
+        reading, rejected = history.reading, "the page, under Feeds" if data else kafka.names.rejected
+        read = preamble("Read:", reading.notes, checks(reading.warnings, reading.rejected, rejected))
+        where = data or f"{kafka.names.events} at {kafka.broker}"
+        print(paragraphs(*read, [f"Sent {plan.used:,} events to {where}."]), flush=True)
+        with progress("Waiting for the engine"):
+            run_explained(log, publishing.follow_up(plan, log))
+    if not plan.applied:
+        runner = "server" if data else "worker"
+        print(f"No {runner} has taken them all in yet. One will when it runs, and may reject some: see {rejected}.")
+    print("\n".join(plan.summary()))

@@ -30,5 +30,5 @@ def rebuild(
         f"by {settings.period}, with the {settings.model} model."
     )
     if done.strays:
-        print(f"Left out {done.strays:,} sale(s) dated months before all the rest.")
+        print(f"Left out {done.strays:,} sale(s) or other event(s) dated over a year before all the rest.")
     print("The server takes this up by itself." if data else "Start the workers with the same settings.")

@@ -37,6 +37,8 @@ def _show(shards: list["ShardStatus"]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     print()
     for shard in shards:
+        if shard.note and shard.note.relearning:
+            print(f"Partition {shard.partition} is learning from events that came out of order.")
         if shard.note and shard.note.silent:
             names = ", ".join(map(repr, shard.note.some_silent))
             print(

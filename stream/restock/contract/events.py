@@ -277,6 +277,32 @@ class Tick(_Event, tag="tick", kw_only=True, frozen=True):
     """Carries nothing. Its arrival moves the clock, and so closes periods in which nothing else happens."""
 
 
+class Export(_Event, tag="export", kw_only=True, frozen=True):
+    """A location's sales from the day `start` to the day `end` follow. Later days are unknown until they are sent."""
+
+    location: Text
+    start: Time
+    end: Time
+    cut_at: Annotated[Time, Meta(description="The time of the last sale, if the last day is not all there.")] | None = (
+        None
+    )
+
+
+class Traded(_Event, tag="traded", kw_only=True, frozen=True):
+    """Tells every shard that a location sold something on the day of `time`."""
+
+    location: Text
+
+
+class Relearn(_Event, tag="relearn", kw_only=True, frozen=True):
+    """Learn now from events that came out of order: with `before`, also from those set aside before that offset."""
+
+    before: Annotated[int, Meta(ge=0, le=2**62)] | None = None
+
+
+Signal = Tick | Export | Traded | Relearn
+"""What restock itself writes to the log. They have no id and no SKU."""
+
 Event = (
     Sale
     | Return
@@ -293,13 +319,16 @@ Event = (
     | Plan
     | Closure
     | Void
-    | Tick
+    | Signal
 )
+
+
+_FOR_EVERY_SHARD = (Closure, Tick, Export, Traded, Relearn)
 
 
 def sku_of(event: Event) -> str | None:
     """It decides the event's shard. One with no SKU is for every shard."""
-    return None if isinstance(event, Closure | Tick) else event.sku
+    return None if isinstance(event, _FOR_EVERY_SHARD) else event.sku
 
 
 class Batch(NamedTuple):
@@ -318,7 +347,7 @@ class Batch(NamedTuple):
 encode = msgspec.json.Encoder().encode
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
-_DATE_FIELDS = ("due", "until", "start", "end", "ordered", "received", "date", "expires")
+_DATE_FIELDS = ("due", "until", "start", "end", "ordered", "received", "date", "expires", "cut_at")
 
 
 def decode(record: bytes, check_names: bool = True) -> Event:

@@ -17,6 +17,11 @@ from restock.contract.settings import Settings
 DAY = 86_400_000_000
 SEAL_DAYS = 7
 SUPPLY_WINDOW_DAYS = 90
+SKEW = 10_000_000
+"""Two good clocks may differ by this much. An event dated further ahead is taken to have happened as it arrived."""
+WRONG_CLOCK_YEARS = 20
+"""An event that is older than this as it arrives comes from a till whose clock was reset."""
+WRONG_CLOCK = WRONG_CLOCK_YEARS * 365 * DAY
 _UNDATED = -(2**63)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from restock.contract.arrays import Bools, Ints, Table
 from restock.contract.events import Adjustment, Count, Event, Receipt, Return, Sale
-from restock.engine.calendar import DAY
+from restock.engine.calendar import SKEW
 from restock.engine.entries import ADJUSTMENT, COUNT, ENTRY, NO_ID, RECEIPT, RETURN, SALE
 from restock.engine.state import State
 
@@ -33,7 +33,7 @@ def sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple
     entries["stocked"] = np.fromiter([sale.in_stock for sale in sales], np.bool_, size)
     entries["kind"] = SALE
     unsealed_everywhere = state.learner.window.starts[:, 0].max()
-    return entries, (entries["row"] >= 0) & (unsealed_everywhere <= times) & (times <= arrivals + DAY)
+    return entries, (entries["row"] >= 0) & (unsealed_everywhere <= times) & (times <= arrivals + SKEW)
 
 
 def entry_of(event: Sale | Return | Count | Receipt | Adjustment, time: int, row: int) -> Entry:

@@ -7,10 +7,16 @@ from restock.contract.events import Adjustment, Count, Event, Receipt, Void, dec
 from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS
 
 CONFLICT = "conflict: an earlier event has the same type, location, SKU and id, but says something else"
+_EARLY_DAYS = 16
+"""By then its period is sealed, even if that is a week."""
 
 
 class Refused(Exception):
     """The event changes nothing. The message is the cause."""
+
+
+class TooLate(Refused):
+    """It is about a time that the shard has let go of, and would be accepted had it come in order."""
 
 
 class Fact(Struct, array_like=True, gc=False):
@@ -36,6 +42,8 @@ class Facts:
     def __init__(self) -> None:
         self.seen: dict[bytes, list[Fact]] = {}
         """By a hash of the identity, oldest first."""
+        self.early: dict[int, int] = {}
+        """By a hash of the whole event: when each of those that were dated ahead arrived."""
 
     def is_repeat(self, event: Event) -> bool:
         """An event with no id never is: of its kind the latest wins, so a repeat does no harm."""
@@ -50,11 +58,21 @@ class Facts:
             fact = Fact(clock, _content(event), _lot(event), time, encode(effect) if effect else b"")
             self.seen.setdefault(key, []).append(fact)
 
+    def is_early_repeat(self, event: Event, clock: int, is_early: bool) -> bool:
+        """An event that was dated ahead took effect as it arrived. A retry, which arrives later, must not again."""
+        if not (is_early or self.early):
+            return False
+        is_repeat = (key := xxhash.xxh3_64_intdigest(encode(event))) in self.early
+        if is_early:
+            self.early.setdefault(key, clock)
+        return is_repeat
+
     def named_by(self, void: Void, location: str | None) -> list[Fact]:
         return self.seen.get(_key(void.of.capitalize(), location, void.sku, void.id), [])
 
     def forget(self, clock: int) -> None:
         """Let go of ids whose events would by now be refused as late, even if dated a day after they arrived."""
+        self.early = {key: at for key, at in self.early.items() if at >= clock - _EARLY_DAYS * DAY}
         expired = []
         for key, facts in self.seen.items():
             if facts[0].arrived >= clock - (SUPPLY_WINDOW_DAYS + 1) * DAY:

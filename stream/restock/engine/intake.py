@@ -7,6 +7,7 @@ import numpy as np
 from restock.contract.arrays import Ints, Table
 from restock.contract.decisions import Anomaly, Answer, ApprovedOrder, Trigger, Withdrawal
 from restock.contract.events import (
+    MAIN_LOCATION,
     MAX_SERIES,
     Adjustment,
     Approve,
@@ -17,28 +18,33 @@ from restock.contract.events import (
     Delivery,
     Dismiss,
     Event,
+    Export,
     Item,
     Order,
     Plan,
     Receipt,
+    Relearn,
     Return,
     Review,
     Sale,
-    Tick,
+    Signal,
+    Traded,
     Void,
 )
 from restock.engine import ledger
-from restock.engine.calendar import DAY, SEAL_DAYS, SUPPLY_WINDOW_DAYS
+from restock.engine.calendar import DAY, SEAL_DAYS, SKEW, SUPPLY_WINDOW_DAYS, WRONG_CLOCK, WRONG_CLOCK_YEARS
 from restock.engine.conversion import entry_of, sale_entries
 from restock.engine.entries import ENTRY, SALE, stock_change
-from restock.engine.facts import CONFLICT, Refused
-from restock.engine.handlers import goods, plans, purchases, voids
+from restock.engine.facts import CONFLICT, Refused, TooLate
+from restock.engine.handlers import goods, plans, purchases, signals, voids
 from restock.engine.handlers.moment import Moment
 from restock.engine.state import State
 from restock.engine.triggers import Raised, Withdrawn
 
 _SLICE = 2048
 """Events that fit the processor's cache together."""
+_MOVEMENTS = (Sale, Return, Count)
+_OF_SUPPLY = (Order, Receipt, Adjustment, Dismiss, Approve, Confirm)
 
 
 @dataclass
@@ -50,6 +56,8 @@ class Outcome:
     orders: list[ApprovedOrder] = field(default_factory=list)
     rejected: list[tuple[int, str, Event]] = field(default_factory=list)
     """Line, cause and event."""
+    traded: list[Traded] = field(default_factory=list)
+    """For the other shards."""
 
     @property
     def triggers(self) -> list[Trigger]:
@@ -76,22 +84,33 @@ class Intake:
     def _run_slice(self, start: int, stop: int) -> int | None:
         """Runs of sales go to the ledger's compiled loop whole. Any other event goes by itself."""
         events = self._batch.events[start:stop]
-        entries, plain = sale_entries(self._state, events, np.array(self._batch.arrivals[start:stop], np.int64))
-        done = 0
-        for at in np.flatnonzero(~plain).tolist():
+        arrivals, late = np.array(self._batch.arrivals[start:stop], np.int64), self._state.late
+        entries, plain = sale_entries(self._state, events, arrivals)
+        closed_at = self._state.calendar.closes_at(self._state.learner.window.open - 1)
+        overtaken, done = (arrivals < closed_at) & late.can_wait, 0
+        for at in np.flatnonzero(~plain | overtaken).tolist():
             event, index = events[at], start + at
+            if overtaken[at] and (subject := _subject(event)) and not late.holds(*subject):
+                self._post(entries[done:at], start + done)
+                done = at
+                late.hold(*subject)
+            if plain[at]:
+                continue
             try:
                 time = self._time_of(event, index)
                 self._require_room(event)
                 if type(event) is Sale and not self._is_linked(key := (event.location, event.sku)):
-                    entries["row"][at] = self._state.row(key)
+                    entries["row"][at], entries["time"][at] = self._state.row(key), time
                     continue
                 self._post(entries[done:at], start + done)
                 done = at
                 self._apply(event, Moment(time, int(self._clocks[index])), index)
             except Refused as cause:
                 self._post(entries[done:at], start + done)
-                self._reject(index, str(cause))
+                if isinstance(cause, TooLate) and late.can_wait and (subject := _subject(event)):
+                    late.set_aside(event, *subject, self._batch.lines[index])
+                else:
+                    self._reject(index, str(cause))
             done = at + 1
             if self._clocks[-1] >= self._state.triggers.next_check:
                 return start + done
@@ -109,12 +128,16 @@ class Intake:
         time = arrival if event.time is None else calendar.instant(event.time, location)
         if time > arrival + DAY:
             raise Refused("dated more than a day after it arrived")
-        if isinstance(event, Sale | Return | Count):
+        if time < arrival - WRONG_CLOCK and isinstance(event, _MOVEMENTS + _OF_SUPPLY):
+            raise Refused(f"late: dated over {WRONG_CLOCK_YEARS} years before it arrived, so check the till's clock")
+        time = arrival if time > arrival + SKEW else time
+        if isinstance(event, _MOVEMENTS):
             if time < self._state.learner.window.starts[calendar.zone_number(location), 0]:
-                raise Refused(f"late: its period was sealed {SEAL_DAYS} days after it ended")
-        elif isinstance(event, Order | Receipt | Adjustment | Dismiss | Approve | Confirm):  # noqa: SIM102
+                raise TooLate(f"late: its period was sealed {SEAL_DAYS} days after it ended")
+        elif isinstance(event, _OF_SUPPLY):  # noqa: SIM102
             if time < self._clocks[index] - SUPPLY_WINDOW_DAYS * DAY:
-                raise Refused(f"late: dated more than {SUPPLY_WINDOW_DAYS} days ago")
+                kind = TooLate if isinstance(event, Order | Receipt | Adjustment) else Refused
+                raise kind(f"late: dated more than {SUPPLY_WINDOW_DAYS} days ago")
         return time
 
     def _require_room(self, event: Event) -> None:
@@ -124,14 +147,34 @@ class Intake:
 
     def _apply(self, event: Event, when: Moment, index: int) -> None:
         state = self._state
-        if isinstance(event, Sale | Return):
+        if isinstance(event, Signal):
+            self._signal(event, when, index)
+        elif event.time and not isinstance(event, Sale) and self._is_early_repeat(event, event.time, when):
+            return
+        elif isinstance(event, Sale | Return):
             self._post(np.array([entry_of(event, when.time, state.row((event.location, event.sku)))], ENTRY), index)
         elif isinstance(event, Count) and not event.expires:
             self._count(event, when, index)
         elif isinstance(event, Void):
             self._look_again(voids.void(state, event, when.clock), index)
-        elif not (isinstance(event, Tick) or state.facts.is_repeat(event)):
+        elif not state.facts.is_repeat(event):
             self._apply_fact(event, when, index)
+
+    def _is_early_repeat(self, event: Event, stated: str, when: Moment) -> bool:
+        is_early = self._state.calendar.instant(stated, getattr(event, "location", None)) > when.time
+        return self._state.facts.is_early_repeat(event, when.clock, is_early)
+
+    def _signal(self, event: Signal, when: Moment, index: int) -> None:
+        state, line = self._state, self._batch.lines[index]
+        if isinstance(event, Export):
+            signals.export(state, event, line)
+        elif isinstance(event, Traded):
+            signals.traded(state, event, when.time, line)
+        elif isinstance(event, Relearn) and (anomalies := signals.relearn(state, event)) is not None:
+            self._outcome.anomalies += anomalies
+            gone = state.triggers.withdraw(state.triggers.overtaken(state.all_rows()), when.clock)
+            self._outcome.withdrawn += [Withdrawn(each, line, False) for each in gone]
+            self._raise(state.triggers.check_all(state.all_rows(), when.clock), index)
 
     def _apply_fact(self, event: Event, when: Moment, index: int) -> None:
         """`effect` is what a void would have to undo, and `time` when that happened."""
@@ -194,6 +237,8 @@ class Intake:
         if not len(entries):
             return
         state, clocks = self._state, self._clocks[first : first + len(entries)]
+        if state.feeds.watched:
+            self._outcome.traded += state.feeds.hear(entries, state.learner.window.open)
         for at, reason in state.ledger.post(entries, clocks, state.learner.window):
             if reason == ledger.CONFLICT:
                 self._reject(first + at, CONFLICT)
@@ -220,3 +265,12 @@ class Intake:
 
     def _reject(self, index: int, cause: str) -> None:
         self._outcome.rejected.append((self._batch.lines[index], cause, self._batch.events[index]))
+
+
+def _subject(event: Event) -> tuple[str, str | None] | None:
+    """The series whose stock or sales the event is about or, for an export, its location."""
+    if isinstance(event, (*_MOVEMENTS, Order, Receipt, Adjustment)):
+        return event.location, event.sku
+    if isinstance(event, Void) and event.sku:
+        return event.location or MAIN_LOCATION, event.sku
+    return (event.location, None) if isinstance(event, Export) else None

@@ -20,6 +20,7 @@ from restock.demand.forecast import Forecast
 from restock.demand.inputs import Catalog, Observation
 from restock.demand.overrides import overridden
 from restock.engine.calendar import SEAL_DAYS, Calendar
+from restock.engine.feeds import Feeds
 from restock.engine.ledger import AHEAD, UNKNOWN_LIMIT, Ledger, Window
 from restock.engine.plans import Plans
 from restock.engine.recent import Recent
@@ -31,8 +32,9 @@ _KINDS: dict[int, Literal["spike", "drop", "shift"]] = {SPIKE: "spike", DROP: "d
 
 
 class Learner:
-    def __init__(self, calendar: Calendar, series: Series, plans: Plans, ledger: Ledger) -> None:
+    def __init__(self, calendar: Calendar, series: Series, plans: Plans, ledger: Ledger, feeds: Feeds) -> None:
         self._calendar, self._series, self._plans, self._ledger = calendar, series, plans, ledger
+        self._feeds = feeds
         self.current = Beliefs(series.settings.model, calendar.period_days)
         self.sealed = SealedBeliefs(self.current.copy())
         self.shelf: Table = np.zeros(0, SHELF)
@@ -129,32 +131,20 @@ class Learner:
         """Close the open period, and seal the one a week before it."""
         first, closing, stock = self.window.first, self.window.open, self._ledger.stock
         size, revised, anomalies = len(self._series), bool(stock["revised"].any()), []
-
-        def during(period: int, catalog: Catalog, shelf: Table) -> tuple[date, Catalog]:
-            fractional = sells_fractions(shelf[: len(catalog.sku)])
-            return self._calendar.first_day(period), replace(catalog, fractional=fractional)
-
         catalog = self._series.catalog()
         size_then = self.sizes.pop(first, None)
         if revised:
             sold, observation = self._observe(first, self.sealed_shelf[:size])
-            beliefs = self.sealed.go_back()
-            verdict = learn(beliefs, *during(first, catalog, self.sealed_shelf), observation)
+            verdict = learn(self.sealed.go_back(), *self._during(first, catalog, self.sealed_shelf), observation)
             anomalies += self._flag(first, sold, verdict)
-            del self.current  # or there would be three sets in memory for a moment
-            self.current, self.shelf = beliefs.copy(), self.sealed_shelf.copy()
+            self._go_back()
         elif size_then is not None:
             _, observation = self._observe(first, self.sealed_shelf[:size_then])
-            self.sealed.seal(*during(first, self._series.catalog_as_it_was(size_then), self.sealed_shelf), observation)
-        for period in range(first + 1 if revised else closing, closing + 1):
-            sold, observation = self._observe(period, self.shelf[:size])
-            verdict = learn(self.current, *during(period, catalog, self.shelf), observation)
-            anomalies += self._flag(period, sold, verdict)
-            self.recent.record(period, sold, verdict)
-            self.sizes[period] = size
-        self._series.columns["fractional"][:size] = sells_fractions(self.shelf[:size])
+            self.sealed.seal(
+                *self._during(first, self._series.catalog_as_it_was(size_then), self.sealed_shelf), observation
+            )
+        anomalies += self._learn(range(first + 1 if revised else closing, closing + 1))
         self.sealed.offer(self._calendar.first_day(closing), self.current)
-        self.silent = [name for name, silent in zip(self._series.locations, verdict.silent, strict=True) if silent]
 
         stock["revised"], stock["limit"], stock["sold"][:, closing % AHEAD] = False, UNKNOWN_LIMIT, 0
         self.flagged = {flag for flag in self.flagged if flag[0] > first}
@@ -165,6 +155,42 @@ class Learner:
         self._ledger.close(self.window)
         return anomalies
 
+    def revise(self) -> list[Anomaly]:
+        """Learn the closed periods again now, where late events would otherwise wait for the next close."""
+        if not self._ledger.stock["revised"].any():
+            return []
+        self._go_back()
+        self._ledger.stock["limit"] = UNKNOWN_LIMIT
+        return self._learn(range(self.window.first, self.window.open))
+
+    def skip_to(self, period: int) -> None:
+        """Leave out the periods before this one. Nothing may have happened in them, nor in those not yet sealed."""
+        self._ledger.stock["revised"] = True
+        self.sizes, self.flagged, self.reviews = {}, set(), {}
+        self.recent, self.tallies = Recent(), Tallies(self._ledger)
+        self.open(period)
+
+    def _go_back(self) -> None:
+        del self.current  # or there would be three sets in memory for a moment
+        self.current, self.shelf = self.sealed.go_back().copy(), self.sealed_shelf.copy()
+
+    def _learn(self, periods: range) -> list[Anomaly]:
+        """Into the current beliefs."""
+        size, catalog, anomalies = len(self._series), self._series.catalog(), []
+        for period in periods:
+            sold, observation = self._observe(period, self.shelf[:size])
+            verdict = learn(self.current, *self._during(period, catalog, self.shelf), observation)
+            anomalies += self._flag(period, sold, verdict)
+            self.recent.record(period, sold, verdict)
+            self.sizes[period] = size
+        self._series.columns["fractional"][:size] = sells_fractions(self.shelf[:size])
+        self.silent = [name for name, silent in zip(self._series.locations, verdict.silent, strict=True) if silent]
+        return anomalies
+
+    def _during(self, period: int, catalog: Catalog, shelf: Table) -> tuple[date, Catalog]:
+        fractional = sells_fractions(shelf[: len(catalog.sku)])
+        return self._calendar.first_day(period), replace(catalog, fractional=fractional)
+
     def _observe(self, period: int, shelf: Table) -> tuple[Floats, Observation]:
         """What the series that have a `shelf` sold, and what there is to learn. The shelf moves to the period's end."""
         size, day = len(shelf), self._calendar.first_day(period)
@@ -174,6 +200,8 @@ class Learner:
         conditions = replace(planned, price=paid[:, None], promo=np.maximum(planned.promo, tally["promo"][:, None]))
         new_normal = np.zeros(size, np.bool_)
         observation = Observation(tally["sold"].copy(), tally["short"].copy(), conditions, new_normal)
+        trade, is_partial = self._feeds.judge(period, self._series.columns["location"][:size])
+        observation = replace(observation, sold_out=observation.sold_out | is_partial, trade=trade)
         for row, (_, verdict) in self.reviews.get(period, {}).items():
             if verdict == "one_off":  # A lower bound of zero says nothing.
                 observation.sold[row], observation.sold_out[row] = 0, True

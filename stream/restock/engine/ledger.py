@@ -176,7 +176,8 @@ class Ledger:
         entries = self.entries()
         unsealed = entries["period"] >= window.first
         archived = unsealed & (entries["period"] < window.open) & (entries["kind"] == SALE)
-        self.archive.forget(window.first)
+        # One period more: a sale that was dated ahead is filed under its arrival, and its repeat under its date.
+        self.archive.forget(window.first - 1)
         self.archive.add(entries, archived)
         self.load(entries[unsealed & ~archived], room=self._size + self._size // 4)
 

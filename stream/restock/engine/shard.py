@@ -4,7 +4,7 @@ What it says depends on the sequence of events and their arrival times alone, ne
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 
 import numpy as np
@@ -13,14 +13,18 @@ from restock.contract.arrays import Bools, Ints, Table
 from restock.contract.events import Batch, Item
 from restock.contract.settings import Settings
 from restock.demand.forecast import Forecast
-from restock.engine.calendar import to_instant
+from restock.engine.calendar import DAY, to_instant
+from restock.engine.carry_over import carry_over
 from restock.engine.intake import Intake, Outcome
+from restock.engine.late import Late
 from restock.engine.series import Key
 from restock.engine.state import State
 from restock.engine.triggers import Raised, Withdrawn
 from restock.supply.schedule import Schedule
 
 __all__ = ["Engine", "Outcome", "Raised", "Withdrawn"]
+LONGEST_GAP_DAYS = 400
+"""With no event at all. Closing more empty periods than a year's teaches nothing new."""
 
 
 class Engine:
@@ -28,20 +32,26 @@ class Engine:
         self.state = State(settings)
 
     def apply(self, batch: Batch) -> Outcome:
-        state, outcome = self.state, Outcome()
+        for _ in self.applying(batch, outcome := Outcome()):
+            pass
+        return outcome
+
+    def applying(self, batch: Batch, outcome: Outcome) -> Iterator[None]:
+        """The same, with a pause at each turn of the day, for a caller that has other things to attend to."""
+        state = self.state
         if not batch.events:
-            return outcome
+            return
         if state.clock is None:
             state.start(batch.arrivals[0], state.calendar.open_period(batch.arrivals[0]))
         clocks = np.maximum(np.maximum.accumulate(np.array(batch.arrivals, np.int64)), state.clock or 0)
         start = 0
         while start < len(clocks):
-            next_turn = self._advance(int(clocks[start]), batch.lines[start], outcome)
-            stop = int(np.searchsorted(clocks, next_turn))
+            yield from self._cross_gap(int(clocks[start]), outcome)
+            yield from self._advance(int(clocks[start]), batch.lines[start], outcome)
+            stop = int(np.searchsorted(clocks, self.next_turn))
             start += Intake(state, batch.cut(start, stop), clocks[start:stop], outcome).run()
             state.clock = int(clocks[start - 1])
         outcome.answers = state.stock.take_answers()
-        return outcome
 
     def recover(self, batch: Batch, raised: Sequence[Raised], withdrawn: Sequence[Withdrawn] = ()) -> None:
         """Apply events whose decisions are already out. The triggers are those given, whatever the policy says now.
@@ -57,7 +67,9 @@ class Engine:
                 self.apply(batch.cut(done, stop))
                 done = stop
                 if isinstance(each, Raised):
-                    self._advance(to_instant(each.trigger.time), each.line, Outcome())
+                    if each.at_close:
+                        list(self._cross_gap(batch.arrivals[stop], Outcome()))
+                    list(self._advance(to_instant(each.trigger.time), each.line, Outcome()))
                     triggers.adopt(each.trigger)
                 else:
                     triggers.mark_withdrawn(each.withdrawal)
@@ -69,9 +81,25 @@ class Engine:
         """Once the clock reaches `since`, plan from the morning of `day`. The days before are unknown, not empty."""
         self.state.calendar.plan_from(day, since)
 
-    def raise_no_triggers(self) -> None:
-        """For a caller that reads only the advice."""
-        self.state.triggers.mute(True)
+    def raise_no_triggers(self, muted: bool = True) -> None:
+        """For a caller that reads only the advice, or only wants the beliefs."""
+        self.state.triggers.mute(muted)
+
+    def go_live(self, can_wait: bool = True) -> None:
+        """Sales come as they are made, so they may stop coming, and come late. See `feeds` and `late`."""
+        self.state.feeds.watched, self.state.late.can_wait = True, can_wait
+
+    @property
+    def late(self) -> Late:
+        return self.state.late
+
+    def days_traded(self) -> set[tuple[str, int]]:
+        """Location and date's ordinal."""
+        return {(name, day) for name, feed in self.state.feeds.by_location.items() for day in feed.traded.numbers()}
+
+    def sales_through(self) -> date | None:
+        """The last day of which any sales have come."""
+        return self.state.feeds.known_through()
 
     def reconfigure(self, settings: Settings) -> None:
         """Take on new terms. Raises `InputError` for a change to the period, the model or a known location's zone."""
@@ -79,27 +107,50 @@ class Engine:
 
     def carry_over(self, old: "Engine", owns: Callable[[str], bool]) -> None:
         """Take stock, orders and triggers from the engine that this one replaces, for the SKUs that `owns` accepts."""
-        self.state.carry_over(old.state, owns)
+        carry_over(self.state, old.state, owns)
 
-    def _advance(self, clock: int, line: int, outcome: Outcome) -> int:
-        """Take every turn up to `clock`, and return when the next one is."""
+    def _cross_gap(self, clock: int, outcome: Outcome) -> Iterator[None]:
+        """Where `clock` is years on: close the first year with no triggers, and leave out all but the last weeks."""
+        state = self.state
+        assert state.clock is not None
+        if clock - state.clock > (LONGEST_GAP_DAYS + 28) * DAY:
+            closed_until = state.clock + LONGEST_GAP_DAYS * DAY
+            while (turn := self.next_turn) <= closed_until:
+                self._turn(turn, outcome)
+                state.triggers.due_for_a_check(turn)
+                yield
+            state.clock += ((clock - state.clock) // (7 * DAY) - 2) * 7 * DAY
+            state.learner.skip_to(state.calendar.open_period(state.clock))
+            state.targets.turn(state.clock)
+            state.targets.reconsider(state.all_rows())
+
+    def _turn(self, turn: int, outcome: Outcome) -> Ints:
+        """Return the rows whose day has changed."""
+        state = self.state
+        state.clock, rows = turn, state.targets.turn(turn)
+        if turn >= state.calendar.closes_at(state.learner.window.open):
+            state.shelves.seal(state.learner.window)
+            outcome.anomalies += state.learner.close()
+            state.facts.forget(turn)
+            state.suppliers.learn(state.stock.books, turn)
+            rows = state.all_rows()
+            if not state.late.lines:
+                state.late.release()
+        state.targets.reconsider(rows)
+        state.triggers.lapse(rows, turn)
+        return rows
+
+    def _advance(self, clock: int, line: int, outcome: Outcome) -> Iterator[None]:
+        """Take every turn up to `clock`."""
         state = self.state
         while clock >= (turn := self.next_turn):
-            state.clock, rows = turn, state.targets.turn(turn)
-            if turn >= state.calendar.closes_at(state.learner.window.open):
-                state.shelves.seal(state.learner.window)
-                outcome.anomalies += state.learner.close()
-                state.facts.forget(turn)
-                state.suppliers.learn(state.stock.books, turn)
-                rows = state.all_rows()
-            state.targets.reconsider(rows)
-            state.triggers.lapse(rows, turn)
+            rows = self._turn(turn, outcome)
             counted = state.triggers.due_for_a_check(turn)
             overtaken = sorted({*state.triggers.overtaken(rows), *counted.tolist()})
             outcome.withdrawn += [Withdrawn(each, line, True) for each in state.triggers.withdraw(overtaken, turn)]
             triggers = state.triggers.check_all(np.union1d(rows, counted) if len(counted) else rows, turn)
             outcome.raised += [Raised(trigger, line, True) for trigger in triggers]
-        return turn
+            yield
 
     @property
     def next_turn(self) -> int:

@@ -15,6 +15,8 @@ from restock.contract.errors import InputError
 from restock.contract.settings import Settings
 from restock.engine import format_1, stored_learning
 from restock.engine.facts import Fact
+from restock.engine.feeds import Feed
+from restock.engine.late import Late
 from restock.engine.series import Key
 from restock.engine.shard import Engine
 from restock.engine.statements import Stated
@@ -45,6 +47,11 @@ class _Stored(_Contents):
     postponed: dict[int, int]
     deliveries: dict[int, list[tuple[int, int]]]
     delays: dict[int, tuple[float, float]]
+    feeds: dict[str, Feed] = {}
+    early: dict[int, int] = {}
+    watched: bool = True
+    late: Late = msgspec.field(default_factory=lambda: Late(can_wait=True))
+    """The defaults are for format 1, which only a worker wrote."""
 
 
 def write(engine: Engine, file: IO[bytes]) -> None:
@@ -72,6 +79,10 @@ def write(engine: Engine, file: IO[bytes]) -> None:
             postponed=state.triggers.postponed,
             deliveries=state.suppliers.deliveries,
             delays=state.suppliers.delays,
+            feeds=state.feeds.by_location,
+            early=state.facts.early,
+            watched=state.feeds.watched,
+            late=state.late,
             arrays=list(arrays),
         )
     )
@@ -92,7 +103,7 @@ def read(file: IO[bytes]) -> Engine:
     state.series.categories = {name: code for code, name in enumerate(stored.categories)}
     for key in stored.series:
         state.row(key)
-    state.facts.seen = stored.facts
+    state.facts.seen, state.facts.early = stored.facts, stored.early
     state.ledger.stock[:size] = arrays["stock"]
     state.ledger.load(entries := arrays.pop("entries"), room=len(entries))
     state.ledger.archive.load(arrays)
@@ -103,6 +114,7 @@ def read(file: IO[bytes]) -> Engine:
     state.triggers.postponed = stored.postponed
     state.suppliers.deliveries, state.suppliers.delays = stored.deliveries, stored.delays
     state.suppliers.outdated = True
+    state.feeds.by_location, state.feeds.watched, state.triggers.late = stored.feeds, stored.watched, stored.late
     if version == 1:
         format_1.finish(state)
     state.reconsider(state.all_rows(), past=False)

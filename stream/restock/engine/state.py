@@ -1,7 +1,5 @@
 """The parts of a shard, wired together. Each keeps arrays with the same row for the same series."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from restock.contract.arrays import Ints
@@ -9,6 +7,8 @@ from restock.contract.errors import InputError
 from restock.contract.settings import Settings
 from restock.engine.calendar import Calendar
 from restock.engine.facts import Facts
+from restock.engine.feeds import Feeds
+from restock.engine.late import Late
 from restock.engine.learning import Learner
 from restock.engine.ledger import Ledger
 from restock.engine.plans import Plans
@@ -30,13 +30,18 @@ class State:
         self.plans = Plans(self.series, settings.period_days)
         self.ledger = Ledger()
         self.facts = Facts()
-        self.learner = Learner(self.calendar, self.series, self.plans, self.ledger)
+        self.feeds = Feeds(self.calendar, self.series, self.ledger)
+        self.learner = Learner(self.calendar, self.series, self.plans, self.ledger, self.feeds)
         self.suppliers = Suppliers(self.calendar, self.series)
         self.stock = Stock(self.series, self.ledger, self.learner, self.suppliers)
         self.shelves = Shelves(self.calendar, self.series, self.ledger, self.stock)
         self.targets = Targets(self.calendar, self.series, self.plans, self.ledger, self.learner, self.suppliers)
         self.positions = Positions(self.series, self.ledger, self.stock, self.shelves, self.targets)
         self.triggers = Triggers(self.calendar, self.series, self.ledger, self.stock, self.targets, self.positions)
+
+    @property
+    def late(self) -> Late:
+        return self.triggers.late
 
     def start(self, clock: int, open_period: int) -> None:
         self.clock = clock
@@ -83,16 +88,5 @@ class State:
             self.start(self.clock, self.learner.window.open)
         for row in self.stock.books:
             self.stock.redate_orders(row)
-        self.reconsider(self.all_rows(), past=True)
-
-    def carry_over(self, old: "State", owns: Callable[[str], bool]) -> None:
-        """A series that the old shard never counted keeps the stock that this one has worked out."""
-        for old_row, key in enumerate(old.series.keys):
-            if owns(key[1]) and old.stock.is_counted(old_row):
-                row, was = self.row(key), old.ledger.stock[old_row]
-                self.stock.take_over(row, old.stock.books[old_row], float(was["on_hand"]), int(was["counted_at"]))
-                if old.shelves.expires(old_row):
-                    self.shelves.take_over(row, old.shelves, old_row)
-        seen = self.facts.seen | old.facts.seen
-        self.facts.seen = dict(sorted(seen.items(), key=lambda each: (each[1][0].arrived, each[1][0].content)))
+        self.late.pending |= self.late.can_wait and self.clock is not None
         self.reconsider(self.all_rows(), past=True)

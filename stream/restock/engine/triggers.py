@@ -15,6 +15,7 @@ from msgspec import Struct, json
 from restock.contract.arrays import Ints
 from restock.contract.decisions import Trigger, Withdrawal
 from restock.engine.calendar import Calendar, to_datetime, to_instant
+from restock.engine.late import Late
 from restock.engine.ledger import NEVER, Ledger
 from restock.engine.positions import ORDERS, WITH_TRIGGERS, Positions
 from restock.engine.series import Series
@@ -56,7 +57,11 @@ class Triggers:
         self._stock, self._targets, self._positions = stock, targets, positions
         self.postponed: dict[int, int] = {}
         """By row, soonest first: until when it raises nothing, because the rest of a count's lots may follow."""
+        self.late = Late()
         self._muted = False
+
+    def _waits(self, row: int) -> bool:
+        return row in self.postponed or bool(self.late.held and self.late.holds(*self._series.keys[row]))
 
     @property
     def next_check(self) -> float:
@@ -120,7 +125,7 @@ class Triggers:
             shortfall = target["order_up_to"] - available - supply[ORDERS]
             if dismissal.holds(clock, shortfall, available, target["daily_demand"]):
                 return False
-        return row not in self.postponed
+        return not self._waits(row)
 
     def _raise(self, rows: list[int], clock: int) -> list[Trigger]:
         if not rows:
@@ -179,7 +184,7 @@ class Triggers:
         for row in rows:
             book = self._stock.books.get(row)
             standing_triggers = [asked for asked in book.open_triggers() if not asked.withdrawn] if book else []
-            if self._muted or not standing_triggers or row in self.postponed or not self._stock.is_counted(row):
+            if self._muted or not standing_triggers or self._waits(row) or not self._stock.is_counted(row):
                 continue
             (facts,) = self._positions.standings(np.array([row]), clock)
             while standing_triggers:

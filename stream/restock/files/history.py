@@ -210,10 +210,15 @@ def _check_size(series: int, logged: list[Entry], reading: Reading) -> None:
         raise InputError(f"the sales hold {series:,} series (SKUs at locations): the limit is {MAX_SERIES:,}")
 
 
+def row_ids(till: str | None) -> pl.Expr:
+    """The `id` of each row's event: the same in every export that holds the row."""
+    return pl.concat_str(*([pl.lit(till[:_MAX_TILL])] if till else []), "time", "rank", separator="#").alias("id")
+
+
 def _events(rows: pl.DataFrame, till: str | None) -> list[Event]:
     """Going through JSON makes the objects in compiled code, and checks them against the contract."""
     if rows.is_empty():
         return []
     fields = [field for field in ("price", "promo", "in_stock") if field in rows.columns]
-    identity = pl.concat_str(*([pl.lit(till[:_MAX_TILL])] if till else []), "time", "rank", separator="#").alias("id")
+    identity = row_ids(till)
     return [*_decode_rows(rows.select("type", "time", "location", "sku", identity, "quantity", *fields).write_json())]

@@ -27,13 +27,13 @@ def listed_orders(records: Iterable[bytes]) -> Iterator[Order | Receipt]:
                     yield event
 
 
-def sequel(history: History, earlier: Sequence[Order | Receipt]) -> History:
+def sequel(history: History, earlier: Sequence[Order | Receipt], is_earliest: bool = False) -> History:
     """`earlier` comes from `listed_orders`, oldest first.
 
-    The history's own ends are not those of the sales, so nothing is inferred from them. Its open orders take the place
-    of those listed before, at the locations that it covers.
+    Unless it `is_earliest`, the history's own ends are not those of the sales, so nothing is inferred from them. Its
+    open orders take the place of those listed before, at the locations that it covers.
     """
-    entries = [(before, entry) for before, entry in history.entries if not _is_from_the_ends(entry)]
+    entries = [(before, entry) for before, entry in history.entries if is_earliest or not _is_from_the_ends(entry)]
     if (source := history.reading.sources.open_orders) is None:
         return replace(history, entries=entries)
 

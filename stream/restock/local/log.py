@@ -247,7 +247,7 @@ class _Reader:
 class _Ownership:
     """Making one fences every earlier one."""
 
-    partitions = 1
+    partitions = existing = 1
 
     def __init__(self, log: LocalLog) -> None:
         self._log = log

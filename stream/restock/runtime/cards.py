@@ -80,6 +80,7 @@ def _pulse(shard: Shard, reader: Reader, cards_due: int) -> Pulse:
         clock=None if engine.clock is None else to_datetime(engine.clock),
         opens=None if engine.clock is None else engine.opens,
         series=len(engine.series),
-        cards_due=cards_due,
+        cards_due=len(engine.series) if engine.late.pending else cards_due,
         silent=engine.silent_locations(),
+        sales_through=engine.sales_through(),
     )

@@ -109,4 +109,5 @@ def note_of(shard: Shard) -> Note:
         series=len(engine.series),
         silent=len(silent),
         some_silent=[location[:40] for location in silent[:10]],
+        relearning=engine.late.pending,
     )

@@ -1,24 +1,80 @@
-"""An export's side of the handover: it claims its hours, and leaves out those that webhooks have."""
+"""What an export says of itself: to the shards, which days it covers, and to webhooks, which hours it claims."""
 
+from dataclasses import replace
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
-from restock.contract.events import Adjustment, Batch, Event, Return, Sale
-from restock.engine.calendar import Calendar
+from restock.contract.events import Adjustment, Batch, Event, Export, Relearn, Return, Sale, Tick
+from restock.engine.calendar import Calendar, to_datetime
+from restock.engine.feeds import notice
+from restock.files.event_logs import Entry
 from restock.files.history import History
 from restock.files.sales.days_covered import midnight
 from restock.runtime.handover import Claim, Claims, open_handover
+from restock.runtime.holdings import REPLACEMENT
 from restock.runtime.log import Log
 
 
-class Export:
-    """Events read from JSON Lines have ids of their own, so only the rows of tables take part."""
+def has_times(history: History) -> bool:
+    """Its rows are single sales, not totals."""
+    return not history.rows.is_empty() and any("T" in text for text in history.rows["time"].unique())
+
+
+def closing_tick(history: History) -> Entry:
+    return next(entry for _, entry in history.entries if isinstance(entry.event, Tick) and not entry.line)
+
+
+def only(history: History, rows: pl.Series) -> History:
+    """The rows with these numbers, and nothing else."""
+    return replace(history, rows=history.rows[rows], entries=[])
+
+
+def without(history: History, kept: pl.Series) -> History:
+    """Less the rows that are not `kept`."""
+    places = np.concatenate([[0], kept.cum_sum().to_numpy()])
+    entries = [(int(places[before]), entry) for before, entry in history.entries]
+    return replace(history, rows=history.rows.filter(kept), entries=entries)
+
+
+def with_more(history: History, more: list[Entry]) -> History:
+    """Each goes before whatever arrives as late as it does or later."""
+    more = sorted(more, key=lambda entry: entry.arrival)
+    places = history.rows["instant"].search_sorted(pl.Series([entry.arrival for entry in more], dtype=pl.Int64), "left")
+    entries = [*zip(places, more, strict=True), *history.entries]
+    return replace(history, entries=sorted(entries, key=lambda each: (each[0], each[1].arrival)))
+
+
+def with_signals(history: History, partitions: int) -> History:
+    """First the days that it covers; for several shards, each day's trade; and after the sales, a `relearn`."""
+    sales, tick, calendar = history.sales, closing_tick(history), Calendar(history.settings)
+    if sales.is_empty():
+        return history
+    first, last = sales.select(pl.col("date").min().alias("first"), pl.col("date").max()).row(0)
+    start = first - timedelta(first.weekday() % history.row_days)
+    arrival = min(sales["instant"][0], *(entry.arrival for _, entry in history.entries))
+    more = []
+    for location in sales["location"].unique().cast(pl.String).sort():
+        today = calendar.date_at(tick.arrival, location)
+        cut_at = to_datetime(sales["instant"][-1]).isoformat() if history.through < last >= today else None
+        end = max(last, history.through, today - timedelta(1))
+        more.append(Entry(arrival, 0, Export(location=location, start=str(start), end=str(end), cut_at=cut_at)))
+    if partitions > 1:
+        sold = sales.lazy().filter(pl.col("type") == "sale", pl.col("quantity") > 0)
+        days = sold.group_by("location", "date").agg(pl.col("instant").min()).collect(engine="streaming")
+        more += [Entry(at, 0, notice(location, day.toordinal())) for location, day, at in sorted(days.rows())]
+    entries = list(history.entries)
+    place = next(at for at, (_, entry) in enumerate(entries) if entry is tick)
+    entries.insert(place + 1, (entries[place][0], Entry(tick.arrival, 0, Relearn())))
+    return with_more(replace(history, entries=entries), more)
+
+
+class Claimant:
+    """Events read from JSON Lines have ids of their own, so only the rows of tables take part in the handover."""
 
     def __init__(self, history: History) -> None:
-        self._history, self._calendar = history, Calendar(history.settings)
-        rows = history.rows
-        self._is_timed = not rows.is_empty() and any("T" in text for text in rows["time"].unique())
+        self._history, self._calendar, self._is_timed = history, Calendar(history.settings), has_times(history)
         self._claims = Claims()
         self.left_out = 0
 
@@ -47,7 +103,7 @@ class Export:
         return Batch([batch.events[n] for n in kept], [batch.arrivals[n] for n in kept], [batch.lines[n] for n in kept])
 
     def _is_claimed(self, event: Event) -> bool:
-        if not isinstance(event, Sale | Return | Adjustment) or event.time is None:
+        if not isinstance(event, Sale | Return | Adjustment) or event.time is None or REPLACEMENT in event.id:
             return False
         span = self._span(self._calendar.instant(event.time, event.location), event.location)
         return any(self._claims.by_webhooks(event.location, event.sku, *span))

@@ -32,6 +32,8 @@ class Note(Struct, frozen=True):
     series: int
     silent: int
     some_silent: list[str]
+    relearning: bool = False
+    """It has events that came out of order still to learn."""
 
 
 class Reader(Protocol):
@@ -75,6 +77,8 @@ class Ownership(Protocol):
 class Rebuilding(Protocol):
     partitions: int
     """How many the log will have."""
+    existing: int
+    """How many it has until the state is replaced."""
 
     async def replace(self, states: Outbox) -> None:
         """Replace the state of every shard or of none, and only if no runner has written since the rebuild began."""

@@ -48,6 +48,7 @@ class Pulse(Struct, frozen=True):
     series: int
     cards_due: int
     silent: list[str]
+    sales_through: date | None = None
 
 
 class Freshness(Struct, frozen=True):
@@ -75,6 +76,11 @@ class Shards:
     def opens(self) -> date | None:
         """The first day of the open period."""
         return max((pulse.opens for pulse in self.pulses if pulse.opens), default=None)
+
+    @property
+    def sales_through(self) -> date | None:
+        """The last day of which any sales have come."""
+        return max((pulse.sales_through for pulse in self.pulses if pulse.sales_through), default=None)
 
     @property
     def freshness(self) -> Freshness:

@@ -28,6 +28,8 @@ class Sorted:
     batch: Batch
     live: bool = False
     """At least one of the batch's events is not history."""
+    history: bool = False
+    """At least one is."""
     forwards: list[tuple[int, Record]] = field(default_factory=list)
     """By the partition that each is for."""
     rejected: list[tuple[int, str, bytes]] = field(default_factory=list)
@@ -85,23 +87,24 @@ class Router:
                     result.forwards += self._copies(event, arrival, live, spread)
                 elif (home := partition_of(sku, self.partitions)) != self.partition:
                     # Encoded afresh: with a header added, the record as it came might pass the broker's size limit.
-                    result.forwards.append((home, (sku.encode(), encode(event), _arrived(arrival, live))))
+                    result.forwards.append((home, (sku.encode(), encode(event), arrived(arrival, live))))
                     continue
             events.append(event)
             arrivals.append(arrival)
             offsets.append(record.offset)
             result.live |= live
+            result.history |= not live
         return result
 
     def _copies(self, event: Event, arrival: int, live: bool, spread: int) -> list[tuple[int, Record]]:
         """For the partitions that an event with no SKU has not reached. The first covers any added since."""
         if spread and self.partition:
             return []
-        record = (None, encode(event), (*_arrived(arrival, live), (SPREAD, b"%d" % self.partitions)))
+        record = (None, encode(event), (*arrived(arrival, live), (SPREAD, b"%d" % self.partitions)))
         return [(other, record) for other in range(spread, self.partitions) if other != self.partition]
 
 
-def _arrived(arrival: int, live: bool) -> Headers:
+def arrived(arrival: int, live: bool) -> Headers:
     return ((FIRST_ARRIVAL if live else ARRIVAL, b"%d" % arrival),)
 
 

@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from restock.contract.errors import InputError
+from restock.contract.events import Relearn
 from restock.contract.settings import Settings
 from restock.runtime import metrics, shard, stored
 from restock.runtime.cards import CardWriter
@@ -15,6 +16,7 @@ from restock.runtime.log import Log, Reader
 from restock.runtime.mirror import Mirror
 from restock.runtime.read_model import ReadModel
 from restock.runtime.records import Logged
+from restock.runtime.relearning import KEY, Relearning, find_relearn
 from restock.runtime.shard import Shard
 from restock.runtime.streams import ANSWERS, EVENTS, TRIGGERS
 from restock.runtime.upgrade import past_answers
@@ -24,10 +26,19 @@ LONGEST_COMMIT_SECONDS = 2.0
 """While catching up. A commit writes each changed series once, so a long one is cheaper by the event."""
 TICK_SECONDS = 30
 """Between ticks, should the log's clock be behind this machine's."""
+STEP_SECONDS = 0.05
+"""Closing many days at once stops this often, so that other shards and the watchdog get their turn."""
 
 
-async def _apply_here(shard: Shard, records: Sequence[Logged]) -> None:
-    shard.apply(records)
+def advance(work: Iterator[None]) -> bool:
+    """Go on with it for a moment, and return whether there is more."""
+    deadline = time.monotonic() + STEP_SECONDS
+    return any(time.monotonic() > deadline for _ in work)
+
+
+async def _advance_here(work: Iterator[None]) -> bool:
+    await asyncio.sleep(0)
+    return advance(work)
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,8 @@ class Setup:
     """Events."""
     retry_seconds: float
     """After a failure. Long enough to be told to stop, if it was a rightful new owner that fenced this one."""
-    apply: Callable[[Shard, Sequence[Logged]], Awaitable[None]] = _apply_here
+    advance: Callable[[Iterator[None]], Awaitable[bool]] = _advance_here
+    """Calls `advance`, wherever this process applies events."""
 
 
 class Runner:
@@ -102,7 +114,11 @@ class Runner:
                 *(len(restored.engine.series), restored.offset, time.monotonic() - began),
             )
             async with self._log.reader(restored.place, restored.offset) as reader:
-                await self._serve(restored, reader, committer, mirror)
+                relearning = Relearning(self._log, restored, self._beat)
+                try:
+                    await self._serve(restored, reader, committer, mirror, relearning)
+                finally:
+                    relearning.cancel()
             await self._commit(restored, committer, mirror, with_snapshot=restored.offset > restored.header.offset)
             await mirror.drain()
             mirroring.cancel()
@@ -122,12 +138,21 @@ class Runner:
             raise InputError(f"{error}. Go back to that, or run `restock rebuild` with the new settings") from None
         return restored, changed
 
-    async def _serve(self, shard: Shard, reader: Reader, committer: Committer, mirror: Mirror) -> None:
+    async def _serve(
+        self, shard: Shard, reader: Reader, committer: Committer, mirror: Mirror, relearning: Relearning
+    ) -> None:
         committed, committed_at, ticked_at = shard.offset, time.monotonic(), -float("inf")
         cards, heard_at = CardWriter(), reader.heard_at
         while not self.stopping:
-            if records := await reader.fetch(0.01 if cards.busy else 0.2):
-                await self._setup.apply(shard, records)
+            if (records := await reader.fetch(0.01 if cards.busy else 0.2)) and (found := find_relearn(records)):
+                await self._apply(shard, records[: found[0]])
+                reader.seek(records[found[0]].offset + 1)
+                if await self._relearn(shard, relearning, records[found[0]], found[1]):
+                    # The new engine is stored with its first decisions, so a restore never has to relearn.
+                    shard.offset, cards = reader.position, CardWriter()
+                    await self._commit(shard, committer, mirror, with_snapshot=True)
+            elif records:
+                await self._apply(shard, records)
             shard.offset, self._lag, self.last_sign_of_life = reader.position, reader.lag, time.monotonic()
             if records or reader.heard_at != heard_at:
                 self._moved_at, heard_at = self.last_sign_of_life, reader.heard_at
@@ -136,7 +161,9 @@ class Runner:
             if reader.lag and now < committed_at + LONGEST_COMMIT_SECONDS:
                 continue
             tick = reader.lag == 0 and now > ticked_at + TICK_SECONDS and shard.tick_is_due(time.time_ns() // 1000)
-            if tick or shard.offset > committed or (mirror.lease and not mirror.lease.filled):
+            if relearn := reader.lag == 0 and await relearning.due():
+                shard.uncommitted.forwards.append((self._partition, shard.signal(relearn, KEY)))
+            if tick or relearn or shard.offset > committed or (mirror.lease and not mirror.lease.filled):
                 await self._commit(shard, committer, mirror, with_snapshot=False, with_tick=tick)
                 if shard.debt >= self._setup.snapshot_every:  # By itself, so that no decision made waits for it.
                     await self._commit(shard, committer, mirror, with_snapshot=True)
@@ -144,6 +171,19 @@ class Runner:
             cards.step(shard, mirror.lease, reader)
             if not reader.lag and committed_at > now:
                 await asyncio.sleep(now + self._log.commit_seconds - time.monotonic())
+
+    async def _apply(self, shard: Shard, records: Sequence[Logged]) -> None:
+        work = shard.applying(records)
+        while await self._setup.advance(work):
+            self._beat()
+
+    async def _relearn(self, shard: Shard, relearning: Relearning, record: Logged, event: Relearn) -> bool:
+        """Return whether the shard's state has changed in a way that applying the record again would not repeat."""
+        began = time.monotonic()
+        replaced = await relearning.take_over(event, record.offset)
+        await self._apply(shard, [record])
+        relearning.finished(time.monotonic() - began)
+        return replaced
 
     async def _commit(
         self, shard: Shard, committer: Committer, mirror: Mirror, *, with_snapshot: bool, with_tick: bool = False

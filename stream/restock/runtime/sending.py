@@ -16,8 +16,11 @@ class Sender:
     def __init__(self, appender: Appender, partitions: int) -> None:
         self._appender, self._partitions = appender, partitions
 
-    async def send(self, events: Sequence[Event], arrivals: Sequence[int] | None = None) -> None:
-        """Return once the log has them all. With `arrivals` they are history."""
+    async def send(self, events: Sequence[Event], arrivals: Sequence[int] | None = None) -> dict[Place, range]:
+        """Return their offsets once the log has them all. With `arrivals` they are history.
+
+        On Kafka, another producer's records may lie among those of a large batch, and push its last ones out of range.
+        """
         waiting: list[list[Record]] = [[] for _ in range(self._partitions)]
         for index, event in enumerate(events):
             headers: Headers = () if arrivals is None else ((ARRIVAL, b"%d" % arrivals[index]),)
@@ -26,8 +29,9 @@ class Sender:
                     records.append((None, encode(event), (*headers, (SPREAD, b"%d" % self._partitions))))
             else:
                 waiting[partition_of(sku, self._partitions)].append((sku.encode(), encode(event), headers))
-        if events:
-            await self._appender.append({Place(EVENTS, at): records for at, records in enumerate(waiting) if records})
+        outbox = {Place(EVENTS, at): records for at, records in enumerate(waiting) if records}
+        firsts = await self._appender.append(outbox) if outbox else {}
+        return {place: range(first, first + len(outbox[place])) for place, first in firsts.items()}
 
     async def reject(self, rejections: Sequence[Rejection]) -> None:
         """Record input that never became an event."""

@@ -1,24 +1,23 @@
 """One partition's engine: brought back from the log, then fed records."""
 
 import tempfile
-import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.contract.events import encode
+from restock.contract.events import Event, Signal, Traded, encode
 from restock.contract.redaction import used_fields
 from restock.contract.settings import Settings
 from restock.engine import snapshot
 from restock.engine.calendar import DAY
-from restock.engine.shard import Engine
+from restock.engine.shard import Engine, Outcome
 from restock.runtime import stored
 from restock.runtime.log import Log, source_of, until
-from restock.runtime.records import Logged, Place, Record
-from restock.runtime.routing import Router, Sorted
+from restock.runtime.records import SPREAD, Logged, Place, Record
+from restock.runtime.routing import Router, Sorted, arrived
 from restock.runtime.stored import Header, Journal, Progress
 from restock.runtime.streams import DECISIONS, EVENTS, JOURNALLED, STATE
 
@@ -42,10 +41,12 @@ class Shard:
         self.place, self.engine, self.header = Place(EVENTS, partition), engine, header
         self.offset, self.live = progress.offset, progress.live
         self.uncommitted = Uncommitted()
+        self.history_batches = 0
+        """Since it was restored."""
         self.debt = 0
         """Roughly what a restore would have to do again since the last snapshot, in events."""
         self._source = source_of(log, self.place)
-        self._router = Router(partition, self.partitions, header.born, header.names_checked_from)
+        self.router = Router(partition, self.partitions, header.born, header.names_checked_from)
 
     @property
     def partitions(self) -> int:
@@ -54,30 +55,44 @@ class Shard:
     def configure(self, settings: Settings) -> None:
         """Raises `InputError` for a change that needs a rebuild. A shard that has had no event takes any."""
         if self.engine.clock is None:
-            self.engine = Engine(settings)
+            self.engine = _new_engine(settings)
         self.engine.reconfigure(settings)
 
-    def apply(self, records: Sequence[Logged]) -> None:
+    def applying(self, records: Sequence[Logged]) -> Iterator[None]:
+        """It pauses at each turn of the day."""
         taken, done = self._take(records), self.uncommitted
-        outcome = self.engine.apply(taken.batch)
+        yield from self.engine.applying(taken.batch, outcome := Outcome())
         self.live |= taken.live
+        self.history_batches += taken.history
         done.records += len(records)
         done.forwards += taken.forwards
         for kind in DECISIONS:
             done.decisions[kind.stream] += getattr(outcome, kind.attribute)
         for name in JOURNALLED:
             done.journal[name] += getattr(outcome, name)
-        rejected = taken.rejected + [(line, cause, encode(event)) for line, cause, event in outcome.rejected]
-        done.rejections += [
+        self.reject(outcome.rejected, taken.rejected)
+        self.tell_others(outcome.traded)
+
+    def reject(self, events: list[tuple[int, str, Event]], unread: Sequence[tuple[int, str, bytes]] = ()) -> None:
+        """Each has its line and its cause."""
+        self.uncommitted.rejections += [
             Rejection(self._source, line, cause[:CAUSE_CHARACTERS], used_fields(value))
-            for line, cause, value in sorted(rejected)
+            for line, cause, value in sorted([*unread, *((at, why, encode(each)) for at, why, each in events)])
         ]
+
+    def tell_others(self, notices: list[Traded]) -> None:
+        others = [other for other in range(self.partitions) if other != self.place.partition]
+        self.uncommitted.forwards += [(other, self.signal(each)) for other in others for each in notices]
+
+    def signal(self, event: Signal, key: bytes | None = None) -> Record:
+        """A record for one partition that moves its clock no further than this shard's."""
+        return key, encode(event), (*arrived(self.engine.clock or 0, self.live), (SPREAD, b"%d" % self.partitions))
 
     def recover(self, records: Sequence[Logged], journal: Journal) -> None:
         self.engine.recover(self._take(records).batch, **journal)
 
     def _take(self, records: Sequence[Logged]) -> Sorted:
-        taken = self._router.sort(records)
+        taken = self.router.sort(records)
         self.debt += len(records)
         if arrivals := taken.batch.arrivals:
             days = arrivals[-1] // DAY - (self.engine.clock or arrivals[0]) // DAY
@@ -87,6 +102,11 @@ class Shard:
     def tick_is_due(self, now: int) -> bool:
         """A day has begun, or a check has fallen due, with no event to say so. History alone does not run on."""
         return self.live and self.engine.clock is not None and now >= self.engine.next_turn
+
+
+def _new_engine(settings: Settings) -> Engine:
+    (engine := Engine(settings)).go_live()
+    return engine
 
 
 async def restore(log: Log, partition: int, on_progress: Callable[[], None] = lambda: None) -> Shard | None:
@@ -117,5 +137,5 @@ async def create(log: Log, partition: int, partitions: int, settings: Settings) 
             f"partition's events. Starting again would repeat every trigger. {_START_AFRESH}"
         )
     (held,) = await log.extents([Place(EVENTS, partition)])
-    header = Header(stored.VERSION, time.time_ns() // 1000, [(held.start, partitions)], held.start)
-    return Shard(log, partition, Engine(settings), header, Progress(held.start, live=False))
+    header = stored.new_header(held.start, partitions)
+    return Shard(log, partition, _new_engine(settings), header, Progress(held.start, live=False))

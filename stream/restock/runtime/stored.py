@@ -8,6 +8,7 @@ A record's key says what it is:
     progress   a `Progress`; the last record of every transaction
 """
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -43,6 +44,11 @@ class Header(_Versioned, frozen=True):
     """Format 1 accepted events with near-miss field names. Those before this offset stay accepted."""
     settings: Settings | None = None
     """Those of the snapshot, for whoever needs them without loading it. Format 1 has none."""
+
+
+def new_header(offset: int, partitions: int) -> Header:
+    """Of a shard that is about to read its first record."""
+    return Header(VERSION, time.time_ns() // 1000, [(offset, partitions)], offset)
 
 
 class Progress(Struct, frozen=True):
@@ -115,3 +121,12 @@ async def read(log: Log, partition: int, snapshot: IO[bytes]) -> Stored | None:
             stored = fold(stored, record.key or b"", record.value or b"", snapshot)
     snapshot.seek(0)
     return stored
+
+
+async def header_of(log: Log, partition: int) -> Header | None:
+    """Of a shard that another may be running."""
+    header = None
+    async for records in everything(log, Place(STATE, partition)):
+        for record in records:
+            header = read_header(record.value or b"") if record.key == b"snapshot" else header
+    return header

@@ -1,70 +1,138 @@
-"""Events put in the order in which they happened, on disk, so that a log may be larger than memory."""
+"""One shard's events as they would have arrived had none been late. They wait on disk, by day."""
 
-import sqlite3
-from collections import Counter
-from collections.abc import Iterator
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from operator import itemgetter
+from typing import IO
 
-import polars as pl
+from msgspec import msgpack, structs
 
-from restock.contract.events import Batch, Sale, Tick, decode, encode, sku_of
-from restock.engine.calendar import DAY, Calendar, to_datetime
-from restock.files.sales.days_covered import stray_days
-from restock.runtime.records import partition_of
+from restock.contract.events import (
+    MAIN_LOCATION,
+    Adjustment,
+    Approve,
+    Batch,
+    Count,
+    Event,
+    Order,
+    Receipt,
+    Relearn,
+    Return,
+    Sale,
+    Tick,
+    Traded,
+    Void,
+    sku_of,
+)
+from restock.engine.calendar import DAY, SEAL_DAYS, WRONG_CLOCK, Calendar
+from restock.engine.feeds import notice
+from restock.runtime.log import FETCH_RECORDS
 
-_EVERY_SHARD = -1
-_BATCH = 50_000
-_PLENTY_A_DAY = 10_000
+Placed = tuple[int, int, Event]
+"""When it is to arrive, its line, and the event."""
+ELSEWHERE = -1
+"""The line of an event from another partition."""
+_GRACE = (SEAL_DAYS - 1) * DAY
+"""An event that came within this long keeps its arrival, and so does just what it did. A sale gets no grace."""
+_AT_ONCE = (Sale, Return, Traded)
+_GOODS = (Sale, Return, Count, Adjustment, Receipt, Order)
+_IN_THE_LEDGER: dict[type, str] = {Sale: "sale", Return: "return", Count: "count"}
+_STRAY_GAP_DAYS, _MOST_STRAYS = 366, 1000
+_decode = msgpack.Decoder(list[Placed]).decode
 
 
 class Timeline:
-    def __init__(self, file: Path, calendar: Calendar, partitions: int) -> None:
-        self._calendar, self._partitions = calendar, partitions
-        self._sales_by_day: Counter[int] = Counter()
-        self._start = 0
-        self._db = sqlite3.connect(file)
-        self._db.executescript(
-            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-            "CREATE TABLE events (shard INTEGER, at INTEGER, is_sale INTEGER, json BLOB)"
-        )
+    def __init__(self, file: IO[bytes], calendar: Calendar, owns: Callable[[str], bool]) -> None:
+        self._file, self._calendar, self._owns = file, calendar, owns
+        self._pieces: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        """By day: where in the file, and how long."""
+        self._goods_by_day: Counter[int] = Counter()
+        self._voids: dict[tuple[str, str, str | None, str | None], tuple[int, Void]] = {}
+        self._traded: set[tuple[str, int]] = set()
+        self.events = 0
+        self.strays: list[tuple[int, Event]] = []
+        """Line and event, of those left out so far."""
 
     def add(self, batch: Batch) -> None:
-        """Each event will arrive as it happened. One dated ahead keeps its arrival, and so its fate."""
-        rows = []
-        for event, at in zip(batch.events, batch.arrivals, strict=True):
-            if isinstance(event, Tick):
+        by_day: defaultdict[int, list[Placed]] = defaultdict(list)
+        for event, at, line in zip(*batch, strict=True):
+            if isinstance(event, Tick | Relearn):
                 continue
-            if event.time is not None:
-                at = min(at, self._calendar.instant(event.time, event.location))
-            if is_sale := isinstance(event, Sale):
-                self._sales_by_day[max(0, at // DAY)] += 1
-            shard = _EVERY_SHARD if (sku := sku_of(event)) is None else partition_of(sku, self._partitions)
-            rows.append((shard, at, is_sale, encode(event)))
-        self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
+            happened = at if event.time is None else self._calendar.instant(event.time, event.location)
+            if (sku := sku_of(event)) is not None and not self._owns(sku):
+                if not (isinstance(event, Sale) and (news := self._news_of(event, happened, at))):
+                    continue
+                event = news
+            else:
+                self.events += 1
+            if isinstance(event := as_replayed(event), Void):
+                self._voids[event.of, event.location or MAIN_LOCATION, event.sku, event.id] = at, event
+            elif at - happened <= WRONG_CLOCK:
+                at = min(at, happened if isinstance(event, _AT_ONCE) else happened + _GRACE)
+            elif isinstance(event, _GOODS):
+                self.strays.append((line, event))
+                continue
+            by_day[at // DAY].append((at, line, event))
+        for day, placed in by_day.items():
+            self._goods_by_day[day] += sum(isinstance(event, _GOODS) for _, _, event in placed)
+            self._pieces[day].append((self._file.tell(), self._file.write(msgpack.encode(placed))))
 
-    def finish(self, now: int) -> int:
-        """Leave out sales dated months before the rest, and return how many. Other events wait for the first sale."""
-        dates = {day: to_datetime(day * DAY).date() for day in self._sales_by_day}
-        counts = pl.DataFrame({"date": dates.values(), "n": self._sales_by_day.values()}, {"date": pl.Date, "n": int})
-        days = counts.select(pl.col("date").repeat_by(pl.col("n").clip(None, _PLENTY_A_DAY)).explode())["date"]
-        strays = stray_days(days, now) if dates else {}
-        first_day = min((day for day, date in dates.items() if date not in strays), default=now // DAY)
-        left_out = self._db.execute("DELETE FROM events WHERE is_sale AND at < ?", [first_day * DAY]).rowcount
-        (first,) = self._db.execute("SELECT min(at) FROM events WHERE is_sale").fetchone()
-        self._start = now if first is None else first
-        self._db.execute("CREATE INDEX by_time ON events (shard, at)")
-        return left_out
+    def _news_of(self, sale: Sale, happened: int, arrival: int) -> Traded | None:
+        """The sale is another shard's since partitions were added. This one only needs to know of the day's trade."""
+        if not (sale.quantity and arrival - WRONG_CLOCK <= happened <= arrival + DAY):
+            return None
+        key = sale.location, self._calendar.day_at(min(happened, arrival), sale.location)
+        is_news = key not in self._traded
+        self._traded.add(key)
+        return notice(*key) if is_news else None
 
-    def batches(self, shard: int) -> Iterator[Batch]:
-        rows = self._db.execute(
-            "SELECT at, json FROM events WHERE shard IN (?, ?) ORDER BY at, rowid", [shard, _EVERY_SHARD]
-        )
-        while some := rows.fetchmany(_BATCH):
-            yield Batch(
-                [decode(json, check_names=False) for _, json in some],
-                [max(at, self._start) for at, _ in some],
-                range(len(some)),
-            )
+    def _first_day(self) -> int:
+        """A few events that are dated over a year before all the rest come from a wrong clock."""
+        days = sorted(+self._goods_by_day)
+        first, before, total = min(days or self._pieces), 0, self._goods_by_day.total()
+        for day, later in pairwise(days):
+            before += self._goods_by_day[day]
+            if later - day > _STRAY_GAP_DAYS and before <= min(_MOST_STRAYS, total / 10):
+                first = later
+        return first
 
-    def close(self) -> None:
-        self._db.close()
+    def batches(self) -> Iterator[Batch]:
+        """Settings and plans that are dated before the first goods moved arrive as that day begins."""
+        if not self._pieces:
+            return
+        first_day, moved = self._first_day(), set[Void]()
+        for day in sorted(self._pieces):
+            placed = sorted(self._read(day), key=itemgetter(0))
+            if day < first_day:
+                self.strays += [(line, event) for _, line, event in placed if isinstance(event, _GOODS)]
+                placed = [(first_day * DAY, line, event) for _, line, event in placed if not isinstance(event, _GOODS)]
+            if self._voids:
+                placed = list(self._with_voids_in_time(placed, moved))
+            for start in range(0, len(placed), FETCH_RECORDS):
+                arrivals, lines, events = zip(*placed[start : start + FETCH_RECORDS], strict=True)
+                yield Batch(events, arrivals, lines)
+
+    def _read(self, day: int) -> Iterator[Placed]:
+        for start, size in self._pieces[day]:
+            self._file.seek(start)
+            yield from _decode(self._file.read(size))
+
+    def _with_voids_in_time(self, placed: list[Placed], moved: set[Void]) -> Iterator[Placed]:
+        """A void that came after its event was sealed now follows it at once."""
+        for at, line, event in placed:
+            if not (isinstance(event, Void) and structs.replace(event, time=None) in moved):
+                yield at, line, event
+            if (kind := _IN_THE_LEDGER.get(type(event))) and isinstance(event, Sale | Return | Count):
+                voided_at, void = self._voids.get((kind, event.location, event.sku, event.id), (at, None))
+                if void and voided_at - at > DAY:
+                    moved.add(void := structs.replace(void, time=None))
+                    yield at, ELSEWHERE, void
+
+
+def as_replayed(event: Event) -> Event:
+    """A replay raises no triggers for an approval to answer. Its order must be there, should a count find the goods."""
+    if isinstance(event, Approve):
+        location, sku, quantity = event.location, event.sku, event.quantity
+        return Order(time=event.time, location=location, sku=sku, order_id=event.id, quantity=quantity)
+    return event

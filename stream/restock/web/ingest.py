@@ -11,7 +11,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from msgspec import Raw, Struct, structs
 
 from restock.contract.errors import InputError
-from restock.contract.events import Event, Tick, decode, decode_all, encode
+from restock.contract.events import Event, Signal, decode, decode_all, encode
 from restock.web.answers import Json, Problem
 from restock.web.describe import json_of
 from restock.web.limits import MAX_BODY_BYTES
@@ -97,7 +97,7 @@ async def _identified(events: list[Event], services: Services) -> list[Event]:
     bare = {
         index: event
         for index, event in enumerate(events)
-        if not isinstance(event, Tick) and event.id is None and event.time is None
+        if not isinstance(event, Signal) and event.id is None and event.time is None
     }
     if not bare:
         return events

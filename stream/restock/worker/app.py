@@ -7,7 +7,7 @@ changelog stays empty, and each shard's `Runner` reads and commits for itself.
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -22,8 +22,7 @@ from restock.bus.connection import Kafka
 from restock.demand.forecast import Forecast
 from restock.runtime.log import Log
 from restock.runtime.read_model import ReadModel
-from restock.runtime.records import Logged
-from restock.runtime.runner import Runner, Setup
+from restock.runtime.runner import Runner, Setup, advance
 from restock.runtime.shard import Shard
 from restock.runtime.streams import EVENTS
 from restock.worker.config import Config
@@ -34,9 +33,10 @@ _FOR_EVER_SECONDS = 10**9
 
 @dataclass
 class Fetched:
-    shard: Shard
-    records: Sequence[Logged]
-    applied: asyncio.Future[None] = field(default_factory=asyncio.Future)
+    """A shard's records, some of which may have been applied. The result is whether any are left."""
+
+    work: Iterator[None]
+    applied: asyncio.Future[bool] = field(default_factory=asyncio.Future)
 
 
 class Posteriors(Store[Key, Forecast]):
@@ -131,19 +131,18 @@ def build(
         async for fetched in stream:
             if not fetched.applied.done():
                 try:
-                    fetched.shard.apply(fetched.records)
-                    fetched.applied.set_result(None)
+                    fetched.applied.set_result(advance(fetched.work))
                 except Exception as error:  # The shard is half changed: its runner must hear of it, and never commit.
                     fetched.applied.set_exception(error)
 
-    async def submit(shard: Shard, records: Sequence[Logged]) -> None:
-        fetched = Fetched(shard, records)
+    async def submit(work: Iterator[None]) -> bool:
+        fetched = Fetched(work)
         try:
             # A rebalance empties the channel, so offer the records until the agent has taken them.
             while not fetched.applied.done():
                 await channel.put(cast(Any, fetched))
                 await asyncio.wait([fetched.applied], timeout=0.25)
-            fetched.applied.result()
+            return fetched.applied.result()
         finally:
             fetched.applied.cancel()
 

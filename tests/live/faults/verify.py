@@ -1,17 +1,22 @@
-"""What must hold after any faults. Of restock it uses the engine and the event types, and none of the delivery code."""
+"""What must hold after any faults. Of restock it uses the engine and the timeline, and none of the delivery code."""
 
+import io
 import json
 import threading
+from bisect import bisect_left
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 import numpy as np
 from redis import RedisError
 
 from restock.contract.errors import InputError
-from restock.contract.events import Batch, decode, encode
+from restock.contract.events import Batch, Relearn, Signal, Tick, decode, encode
 from restock.contract.settings import Settings
 from restock.engine import snapshot
+from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine
+from restock.runtime.timeline import Timeline, as_replayed
 from restock.views.points import points as points_of
 from tests.live.faults.traffic import OPENING_STOCK, SERIES
 
@@ -52,7 +57,7 @@ class Offline:
 
     def __init__(self, live, homes):
         self.engines, self.decisions = {}, {topic: [] for topic in DECISIONS}
-        self.rejected = Counter()
+        self.rejected, self.relearned = Counter(), 0
         self.arrived = defaultdict(list)
         """By an event's JSON, the partition and offset of each copy that a shard should take."""
         logs = defaultdict(lambda: Batch([], [], []))
@@ -68,12 +73,36 @@ class Offline:
                 log.events.append(event)
                 log.arrivals.append(int(dict(record.headers())["restock-arrival"]))
                 log.lines.append(record.offset())
-                self.arrived[encode(event)].append(place)
+                if not isinstance(event, Signal):
+                    self.arrived[encode(event)].append(place)
         for partition, log in logs.items():
-            outcome = self.engines.setdefault(partition, Engine(Settings())).apply(log)
-            for topic, decisions in self.decisions.items():
-                decisions += outcome.triggers if topic == "reorders" else getattr(outcome, topic)
-            self.rejected.update((partition, line) for line, _, _ in outcome.rejected)
+            (engine := Engine(Settings())).go_live()
+            relearns = [at for at, event in enumerate(log.events) if isinstance(event, Relearn) and event.before]
+            for start, stop in pairwise([0, *relearns, len(log.events)]):
+                if start and (late := engine.late.lines) and late.edges[0] < log.events[start].before:
+                    engine, rejected = _relearned(engine, log.cut(0, start), log.events[start].before)
+                    self.rejected.update((partition, line) for line, _, _ in rejected if line in late)
+                    self.relearned += 1
+                outcome = engine.apply(log.cut(start, stop))
+                for topic, decisions in self.decisions.items():
+                    decisions += outcome.triggers if topic == "reorders" else getattr(outcome, topic)
+                self.rejected.update((partition, line) for line, _, _ in outcome.rejected)
+            self.engines[partition] = engine
+
+
+def _relearned(old, log, before):
+    """What a `relearn` event with `before` means, done the plain way."""
+    engine, cut, rejected = Engine(old.settings), bisect_left(log.lines, before), []
+    (timeline := Timeline(io.BytesIO(), Calendar(old.settings), lambda sku: True)).add(log.cut(0, cut))
+    engine.raise_no_triggers()
+    engine.go_live(can_wait=False)
+    for batch in (*timeline.batches(), Batch([Tick()], [max(log.arrivals[:cut])], [-1])):
+        rejected += engine.apply(batch).rejected
+    engine.go_live()
+    engine.apply(Batch(list(map(as_replayed, log.events[cut:])), log.arrivals[cut:], log.lines[cut:]))
+    engine.carry_over(old, lambda sku: True)
+    engine.raise_no_triggers(False)
+    return engine, rejected
 
 
 def _compare(what, found, expected):
@@ -90,22 +119,25 @@ def _decisions(live, offline):
 
 
 def _delivery_and_stock(traffic, offline, points):
-    """Against the shop's own notes. A forwarded event may rightly be refused as late, as days pass in seconds here."""
+    """Against the shop's own notes. A void that overtook its event is refused, but may count at a later relearning."""
     sent, stock, moved = Counter(), dict.fromkeys(SERIES, OPENING_STOCK), {}
+    unsure = set()
     for text, times in traffic.sent.items():
         fields, event = json.loads(text), decode(text.encode())
         for partition in [traffic.homes[event.sku]] if "sku" in fields else offline.engines:
             sent[encode(event), partition] += times
         is_used = any(place not in offline.rejected for place in offline.arrived[encode(event)])
-        if is_used and fields["type"] in SIGNS:
+        if fields["type"] in SIGNS:
             moved[fields["id"]] = SIGNS[fields["type"]] * fields["quantity"]
             stock[fields["location"], fields["sku"]] += moved[fields["id"]]
         elif is_used and fields["type"] == "void" and fields["of"] in SIGNS:
             stock[fields["location"], fields["sku"]] -= moved.get(fields["id"], 0)
+        elif fields["type"] == "void" and fields["of"] in SIGNS:
+            unsure.add((fields["location"], fields["sku"]))
     arrived = Counter((event, partition) for event, places in offline.arrived.items() for partition, _ in places)
     yield from _compare("events at their shards", arrived, sent)
     on_hand = {(point["location"], point["sku"]): point["on_hand"] for point in points.values()}
-    if wrong := [series for series in SERIES if on_hand.get(series) != stock[series]]:
+    if wrong := [series for series in SERIES if series not in unsure and on_hand.get(series) != stock[series]]:
         yield f"stock: {len(wrong)} series differ, such as {wrong[0]}: {on_hand.get(wrong[0])}, not {stock[wrong[0]]}"
 
 
@@ -148,5 +180,6 @@ def verify(live, traffic, watcher):
         *_redis(live, watcher, points),
     ]
     checked = {name: len(decisions) for name, decisions in offline.decisions.items()}
+    checked["relearned"] = offline.relearned
     values = sum(map(len, watcher.seen.values()))
     return problems, {"events": traffic.sent.total(), **checked, "rejected": len(offline.rejected), "redis": values}

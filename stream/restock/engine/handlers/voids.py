@@ -7,7 +7,7 @@ from restock.contract.arrays import Ints
 from restock.contract.events import MAIN_LOCATION, Adjustment, Confirm, Count, Delivery, Receipt, Review, Void
 from restock.engine.calendar import SEAL_DAYS, SUPPLY_WINDOW_DAYS
 from restock.engine.entries import ADJUSTMENT, COUNT, RECEIPT, RETURN, SALE, VOIDED, stock_change
-from restock.engine.facts import Fact, Refused
+from restock.engine.facts import Fact, Refused, TooLate
 from restock.engine.handlers import plans
 from restock.engine.state import State
 
@@ -43,12 +43,14 @@ def void(state: State, event: Void, clock: int) -> Ints:
 
 def _unknown(event: Void) -> Refused:
     days = SEAL_DAYS if event.of in _IN_THE_LEDGER else SUPPLY_WINDOW_DAYS
-    remedy = ": correct the stock with a count" if event.of in (*_IN_THE_LEDGER, "receipt", "adjustment") else ""
+    moves_stock = event.of in (*_IN_THE_LEDGER, "receipt", "adjustment")
+    remedy = ": correct the stock with a count" if moves_stock else ""
     if event.of in ("item", "plan", "closure"):
         return Refused(
             f"no {event.of} that is still in force has that location, SKU and {'id' if event.id else 'start'}"
         )
-    return Refused(f"no {event.of} of the last {days} days has that location, SKU and id{remedy}")
+    kind = TooLate if moves_stock else Refused
+    return kind(f"no {event.of} of the last {days} days has that location, SKU and id{remedy}")
 
 
 def _void_item(state: State, event: Void) -> Ints:

@@ -1,0 +1,159 @@
+"""What has come from each location, day by day, and so whether a period with no sales is news of demand.
+
+Shards tell each other of the days on which a location traded, so that all of them judge a period alike.
+"""
+
+from collections import Counter
+from datetime import date
+from itertools import pairwise
+
+import numpy as np
+from msgspec import Struct
+
+from restock.contract.arrays import Bools, Ints, Table, with_room
+from restock.contract.events import Export, Traded
+from restock.demand.inputs import Trade
+from restock.engine.calendar import Calendar, midnight
+from restock.engine.entries import SALE
+from restock.engine.ledger import Ledger
+from restock.engine.runs import Runs
+from restock.engine.series import Series
+
+_LOOK_BACK = {1: 91, 7: 26}
+"""Periods from which a location's habit is judged, by their length in days."""
+_RARELY = 0.05
+"""A location is regular if its sales stop on fewer than this share of its trading days."""
+
+
+class Feed(Struct, array_like=True, gc=False):
+    """Days are dates' ordinals."""
+
+    traded: Runs
+    reported: Runs
+    """The days that an export covered, or that had a sale of nothing. On those, no sale means that nothing sold."""
+    cut: dict[int, int] = {}
+    """By period: the instant at which an export stopped inside it, until a later sale comes."""
+    shared: bool = False
+    """Other shards hold some of the location's series."""
+
+
+class Feeds:
+    def __init__(self, calendar: Calendar, series: Series, ledger: Ledger) -> None:
+        self._calendar, self._series, self._ledger = calendar, series, ledger
+        self.watched = False
+        """Sales come as they are made, and so may stop coming. A replay of files has them all."""
+        self.by_location: dict[str, Feed] = {}
+        self._known: Ints = np.zeros((0, 2), np.int64)
+        """By twice the location's code, plus one for sales above zero: a span of time in which one is no news."""
+
+    def _feed(self, location: str) -> Feed:
+        return self.by_location.get(location) or self.by_location.setdefault(location, Feed(Runs(), Runs()))
+
+    def hear(self, entries: Table, open_period: int) -> list[Traded]:
+        """Note the days of these entries' sales. Return a notice of each day of trade that was not known."""
+        self._known = known = with_room(self._known, 2 * len(self._series.locations), 0)
+        slots, times = 2 * self._series.columns["location"][entries["row"]] + (entries["quantity"] > 0), entries["time"]
+        notices, news = [], np.flatnonzero(entries["kind"] == SALE)
+        while len(news := news[(times[news] < known[slots[news], 0]) | (times[news] >= known[slots[news], 1])]):
+            for at in news[np.unique(slots[news], return_index=True)[1]].tolist():
+                location, time = self._series.keys[entries["row"][at]][0], int(times[at])
+                notices += self._hear_one(location, time, bool(slots[at] % 2), open_period)
+                day, zone = self._calendar.day_at(time, location), self._calendar.zone(location)
+                cut = self._feed(location).cut.get(self._period(day), 2**62)
+                known[slots[at]] = min(midnight(day, zone), time), max(min(midnight(day + 1, zone), cut), time + 1)
+        return notices
+
+    def _hear_one(self, location: str, time: int, sold: bool, open_period: int) -> list[Traded]:
+        feed, day = self._feed(location), self._calendar.day_at(time, location)
+        days, period = feed.traded if sold else feed.reported, self._period(day)
+        is_new, completes = day not in days, time > feed.cut.get(period, time)
+        if completes:
+            del feed.cut[period]
+        if (is_new or completes) and period < open_period:
+            self._revise(location)
+        days.add(day, day + 1)
+        return [notice(location, day)] if is_new and sold else []
+
+    def note_trade(self, event: Traded, day: int, open_period: int) -> bool:
+        """Return whether it changes a closed period of this shard's series."""
+        feed = self._feed(event.location)
+        changes = day not in feed.traded and self._period(day) < open_period
+        feed.traded.add(day, day + 1)
+        if changes or not feed.shared:
+            self._revise(event.location)
+        self.watched = feed.shared = True
+        return changes and event.location in self._series.locations
+
+    def note_export(self, event: Export, first: int, last: int) -> int | None:
+        """Return the first day of which nothing was known before, if there is one."""
+        feed, location, period = self._feed(event.location), event.location, self._period(last)
+        news = next(
+            (day for day in range(first, last + 1) if day not in feed.reported and day not in feed.traded), None
+        )
+        ends = self._days(period).stop
+        goes_further = feed.traded.has_any(last, ends) or feed.reported.has_any(last, ends)
+        was_cut, feed.cut = (
+            feed.cut.get(period),
+            {each: at for each, at in feed.cut.items() if not self._period(first) <= each <= period},
+        )
+        if (event.cut_at or last + 1 < ends) and (was_cut or not goes_further):
+            end = midnight(last + 1, self._calendar.zone(location)) - 1
+            feed.cut[period] = max(
+                self._calendar.instant(event.cut_at, location) if event.cut_at else end, was_cut or 0
+            )
+        feed.reported.add(first, last + 1)
+        self.watched, self._known[:] = True, 0
+        self._revise(location)
+        return news
+
+    def _revise(self, location: str) -> None:
+        self._ledger.stock["revised"][self._series.select(location, None)[:1]] = True
+
+    def judge(self, period: int, locations: Ints) -> tuple[Trade | None, Bools]:
+        """For series at these location codes: what is known of trade, and which series' sales are only partly there."""
+        if not self.watched:
+            return None, np.zeros(len(locations), np.bool_)
+        elsewhere, unknown, partial = np.zeros((3, locations.max(initial=-1) + 1), np.bool_)
+        days = self._days(period)
+        for code, location in zip(range(len(partial)), self._series.locations, strict=False):
+            if (feed := self.by_location.get(location)) is None:
+                continue
+            partial[code] = period in feed.cut
+            if feed.traded.has_any(days.start, days.stop):
+                elsewhere[code] = feed.shared
+            elif feed.reported.has_any(days.start, days.stop):
+                # The model judges this by the whole location's series, where it has them.
+                unknown[code] = feed.shared and self._is_regular(feed, period)
+            else:
+                by_export = feed.reported.last_before(days.start) >= max(feed.traded.last_before(days.start), 0)
+                unknown[code] = by_export or self._is_regular(feed, period)
+        return Trade(elsewhere, unknown), partial[locations]
+
+    def _is_regular(self, feed: Feed, period: int) -> bool:
+        """Until its sales last stopped, the location hardly ever missed a period like this one."""
+        if (last_day := feed.traded.last_before(self._days(period).start)) < 0:
+            return False
+        length, last = self._calendar.period_days, self._period(last_day)
+        past = range(max(last - _LOOK_BACK[length] + 1, self._period(feed.traded.edges[0])), last + 1)
+        traded = {each for each in past if feed.traded.has_any(self._days(each).start, self._days(each).stop)}
+        week = 7 // length
+        by_weekday = Counter(each % week for each in traded)
+        usual = {weekday for weekday, times in by_weekday.items() if 2 * times >= max(by_weekday.values())}
+        trading = [each in traded for each in past if each % week in usual]
+        stops = sum(before and not after for before, after in pairwise(trading))
+        return period % week in usual and stops + 0.5 <= _RARELY * (sum(trading) + 1)
+
+    def known_through(self) -> date | None:
+        """The last day of which any location's sales have come."""
+        ends = [days.edges[-1] for feed in self.by_location.values() for days in (feed.traded, feed.reported) if days]
+        return date.fromordinal(max(ends) - 1) if ends else None
+
+    def _period(self, day: int) -> int:
+        return (day - 1) // self._calendar.period_days
+
+    def _days(self, period: int) -> range:
+        return range(period * self._calendar.period_days + 1, (period + 1) * self._calendar.period_days + 1)
+
+
+def notice(location: str, day: int) -> Traded:
+    return Traded(location=location, time=date.fromordinal(day).isoformat())

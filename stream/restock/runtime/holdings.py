@@ -1,0 +1,124 @@
+"""What a log holds already of the days that an export covers."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+import polars as pl
+
+from restock.contract.events import MAIN_LOCATION, Adjustment, Batch, Order, Receipt, Return, Sale, Void, encode
+from restock.engine.calendar import DAY, WRONG_CLOCK, Calendar
+from restock.files.history import History
+from restock.files.republishing import listed_orders
+from restock.runtime.log import Log, everything, places_of
+from restock.runtime.routing import Router
+from restock.runtime.streams import EVENTS
+
+TOP_UP, REPLACEMENT = "~", "~r"
+"""With a number, they follow a row's id in the id of an event that adds to the row, or takes its place."""
+_FIX = r"~(r?)(\d+)$"
+_EXPORTED = r"(?:^|#)\d{4}-\d\d-\d\d(T[^#]*)?#\d+$"
+_KINDS: dict[type, str] = {Sale: "sale", Return: "return", Adjustment: "adjustment"}
+_SCHEMA = {
+    **dict.fromkeys(("type", "location", "sku", "id"), pl.String),
+    **{"instant": pl.Int64, "quantity": pl.Float64},
+}
+_Movement = tuple[str, str, str | None, str | None, int, float]
+
+SERIES = pl.struct(pl.col("type", "location", "sku").cast(pl.String)).hash().alias("series")
+"""Tables of tens of millions of rows are matched by hashes, not text."""
+
+
+@dataclass
+class Holdings:
+    sales: pl.DataFrame
+    """The sales, returns and adjustments of those days, each once.
+
+    `series` and `row` are hashes: of type, location and SKU, and of the id less any ending. `fix` is that ending's
+    number, or 0, and `replaces` says which kind it is. Then `instant`, `date`, `quantity` (never negative), `voided`,
+    and `timed`: whether the export that it came from had times of day, or null if it came from a till.
+    """
+    same: set[bytes] = field(default_factory=set)
+    """Those of the history's other events that the log has, as JSON."""
+    orders: list[Order | Receipt] = field(default_factory=list)
+    first_sale: int | None = None
+    exported_until: int = 0
+
+
+async def holdings(log: Log, history: History) -> Holdings | None:
+    """None for an empty log."""
+    places = places_of(EVENTS, (await log.prepare(EVENTS))[EVENTS])
+    if not any(await log.extents(places)):
+        return None
+    search = _Search(history)
+    for place in places:
+        async for records in everything(log, place):
+            search.add(Router(0, 1, born=history.now).sort(records).batch)
+            if history.reading.sources.open_orders:
+                search.found.orders += listed_orders(record.value or b"" for record in records)
+    return search.finish()
+
+
+class _Search:
+    def __init__(self, history: History) -> None:
+        self._calendar, rows = Calendar(history.settings), history.rows
+        self._wanted = {encode(entry.event) for _, entry in history.entries}
+        self._wants_sales = rows.is_empty()
+        margin = timedelta(history.row_days)
+        self._days = (rows["date"][0] - margin, rows["date"][-1] + margin) if rows.height else None
+        self._waiting: list[_Movement] = []
+        self._voids: list[_Movement] = []
+        self._tables: list[pl.DataFrame] = []
+        self.found = Holdings(pl.DataFrame())
+
+    def add(self, batch: Batch) -> None:
+        for event, arrival in zip(batch.events, batch.arrivals, strict=True):
+            if isinstance(event, Sale | Return | Adjustment):
+                time = self._calendar.instant(event.time, event.location) if event.time else arrival
+                if arrival - WRONG_CLOCK <= time <= arrival + DAY:
+                    kind = _KINDS[type(event)]
+                    self._waiting.append(
+                        (kind, event.location, event.sku, event.id, min(time, arrival), event.quantity)
+                    )
+                if not self._wants_sales:
+                    continue
+            elif isinstance(event, Void):
+                self._voids.append((event.of, event.location or MAIN_LOCATION, event.sku, event.id, arrival, 0))
+            if (text := encode(event)) in self._wanted:
+                self.found.same.add(text)
+        if len(self._waiting) > 100_000:
+            self._flush()
+
+    def _flush(self) -> None:
+        table, self._waiting, found = self._table(self._waiting), [], self.found
+        if (first := table.select(pl.col("instant").filter(pl.col("is_sale")).min()).item()) is not None:
+            found.first_sale = min(first, found.first_sale or first)
+        exported = pl.col("instant").filter(pl.col("timed").is_not_null(), pl.col("fix") == 0).max()
+        found.exported_until = max(found.exported_until, table.select(exported).item() or 0)
+        self._tables.append(table.filter(pl.col("date").is_between(*self._days)) if self._days else table.clear())
+
+    def _table(self, movements: list[_Movement]) -> pl.DataFrame:
+        table = pl.DataFrame(movements, _SCHEMA, orient="row")
+        row, zones = pl.col("id").str.replace(_FIX, ""), self._calendar.zones
+        zone = pl.col("location").replace_strict(
+            {name: self._calendar.zone(name) for name in table["location"].unique()}, return_dtype=pl.String
+        )
+        moment = pl.col("instant").cast(pl.Datetime("us", "UTC"))
+        return table.select(
+            SERIES,
+            "instant",
+            pl.col("quantity").abs(),
+            row=row.hash(),
+            fix=pl.col("id").str.extract(_FIX, 2).cast(pl.UInt32, strict=False).fill_null(0),
+            replaces=pl.col("id").str.extract(_FIX, 1).eq_missing("r"),
+            date=pl.coalesce(pl.when(zone == each).then(moment.dt.convert_time_zone(each).dt.date()) for each in zones),
+            timed=pl.when(row.str.contains(_EXPORTED)).then(row.str.extract(_EXPORTED, 1).is_not_null()),
+            is_sale=pl.col("type") == "sale",
+        )
+
+    def finish(self) -> Holdings:
+        self._flush()
+        identity = ["series", "row", "fix"]
+        voids = self._table(self._voids).select(*identity, voided=pl.lit(True)).unique()
+        sales = pl.concat(self._tables).unique([*identity, "date"], keep="first", maintain_order=True)
+        self.found.sales = sales.join(voids, on=identity, how="left").with_columns(pl.col("voided").fill_null(False))
+        return self.found

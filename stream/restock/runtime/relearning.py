@@ -1,0 +1,147 @@
+"""Taking in events that came out of order, while the shard goes on deciding. `engine.late` says which those are.
+
+1. If some were set aside, a new engine goes through the log up to the present offset, in the background.
+2. The runner writes a `relearn` event that names that offset.
+3. Where it reads that event back, the new engine catches up and takes over the orders and triggers.
+
+So the result depends on the log alone, and a runner that restarts between any two steps comes to the same one.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from restock.contract.errors import InputError
+from restock.contract.events import Batch, Relearn, Tick, decode
+from restock.engine.feeds import notice
+from restock.engine.late import Late
+from restock.runtime import stored
+from restock.runtime.log import Log, until
+from restock.runtime.records import Logged, Place
+from restock.runtime.replaying import Replayed, apply_gently, replay, stretches
+from restock.runtime.shard import Shard
+from restock.runtime.streams import EVENTS
+from restock.runtime.timeline import ELSEWHERE, as_replayed
+
+logger = logging.getLogger(__name__)
+KEY = b"restock-relearn"
+"""Of the runner's own `relearn` records."""
+SHARE_OF_TIME = 0.2
+"""The most that relearning takes in the long run, should a till with a wrong date keep calling for it."""
+_BURST_SECONDS = 60
+EXPORT_SECONDS = 30
+"""An export that has sent nothing for this long has been cut off."""
+_SHORT_LOG, _SHORT_WAIT_SECONDS = 200_000, 5
+"""For a log this short the next commit waits, so that whoever sees no lag sees the result."""
+LOG_IS_CUT = "late: the start of the log has been deleted, so it cannot be told from a repeat"
+
+
+def find_relearn(records: Sequence[Logged]) -> tuple[int, Relearn] | None:
+    """The first of the runner's own, and its place."""
+    for place in [place for place, record in enumerate(records) if record.key == KEY]:
+        with suppress(InputError):
+            if isinstance(event := decode(records[place].value or b""), Relearn):
+                return place, event
+    return None
+
+
+class Relearning:
+    def __init__(self, log: Log, shard: Shard, on_progress: Callable[[], None]) -> None:
+        self._log, self._shard, self._on_progress = log, shard, on_progress
+        self._job: tuple[int, asyncio.Task[Replayed | None]] | None = None
+        self._asked, self._free_at, self._seconds = False, -float("inf"), 0.0
+        self._export_seen = (0, -float("inf"))
+
+    async def due(self) -> Relearn | None:
+        """The event to write with the next commit, if any. Call it when the shard has caught up."""
+        late = self._shard.engine.late
+        if not late.pending or self._asked or time.monotonic() < self._free_at or self._export_goes_on(late):
+            return None
+        if not late.lines:
+            self._asked = True
+            return Relearn()
+        if self._job is None:
+            self._job = self._shard.offset, asyncio.create_task(self._replay(self._shard.offset, lambda: None))
+            await asyncio.wait([self._job[1]], timeout=_SHORT_WAIT_SECONDS * (self._shard.offset < _SHORT_LOG))
+        before, job = self._job
+        self._asked = job.done()
+        if self._asked:
+            job.result()  # It may have failed.
+        return Relearn(before=before) if self._asked else None
+
+    def _export_goes_on(self, late: Late) -> bool:
+        if self._shard.history_batches != self._export_seen[0]:
+            self._export_seen = self._shard.history_batches, time.monotonic()
+        return late.exporting and time.monotonic() < self._export_seen[1] + EXPORT_SECONDS
+
+    async def take_over(self, event: Relearn, offset: int) -> bool:
+        """Call it with every record before the event's own `offset` applied. True if the shard has a new engine."""
+        lines = self._shard.engine.late.lines
+        if event.before is None or not lines or not lines.edges[0] < event.before <= offset:
+            return False
+        if self._job and self._job[0] == event.before and self._job[1].done():
+            replayed = self._job[1].result()
+        else:
+            self.cancel()
+            replayed = await self._replay(event.before, self._on_progress)
+        self._job = None
+        await (self._switch(replayed, event.before, offset) if replayed else self._give_up(offset))
+        return True
+
+    def finished(self, seconds: float) -> None:
+        """The event has been applied, which took that long."""
+        start = max(self._free_at, time.monotonic() - _BURST_SECONDS)
+        self._asked, self._free_at, self._seconds = False, start + (self._seconds + seconds) / SHARE_OF_TIME, 0.0
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job[1].cancel()
+
+    async def _replay(self, before: int, on_progress: Callable[[], None]) -> Replayed | None:
+        """None if events that it needs have been deleted."""
+        shard, began = self._shard, time.monotonic()
+        pasts = {shard.place.partition: (shard.header, before)}
+        if shard.partitions > 1 and (first := await stored.header_of(self._log, 0)) and len(first.routing) > 1:
+            for other in set(range(shard.partitions)) - pasts.keys():  # Partitions were added, and SKUs have moved.
+                if header := await stored.header_of(self._log, other):
+                    pasts[other] = header, header.routing[-1][0]
+        past = list(stretches(shard.place.partition, shard.partitions, dict(sorted(pasts.items()))))
+        for router, start, _ in past:
+            if (await self._log.extents([Place(EVENTS, router.partition)]))[0].start > start:
+                return None
+        done = await replay(
+            self._log, shard.place.partition, shard.partitions, past, shard.engine.settings, on_progress
+        )
+        self._seconds = time.monotonic() - began
+        logger.info(
+            "relearned from %d events in %.1f s", done.events, self._seconds, extra={"partition": shard.place[1]}
+        )
+        return done
+
+    async def _switch(self, replayed: Replayed, before: int, offset: int) -> None:
+        shard, engine = self._shard, replayed.engine
+        async with self._log.reader(shard.place, before) as reader:
+            async for records in until(reader, offset):
+                events, arrivals, lines = shard.router.sort(records).batch
+                await apply_gently(engine, Batch(list(map(as_replayed, events)), arrivals, lines), self._on_progress)
+        old = shard.engine
+        await apply_gently(engine, Batch([Tick()], [old.clock or 0], [ELSEWHERE]), self._on_progress)
+        engine.carry_over(old, lambda _: True)
+        engine.raise_no_triggers(False)
+        shard.engine = engine
+        shard.reject([each for each in replayed.rejected if each[0] in old.late.lines])
+        if shard.partitions > 1:
+            shard.tell_others([notice(*each) for each in sorted(engine.days_traded() - old.days_traded())])
+
+    async def _give_up(self, offset: int) -> None:
+        shard, late = self._shard, self._shard.engine.late
+        (held,) = await self._log.extents([shard.place])
+        async with self._log.reader(shard.place, max(late.lines.edges[0], held.start)) as reader:
+            async for records in until(reader, offset):
+                events, _, lines = shard.router.sort(records).batch
+                shard.reject(
+                    [(at, LOG_IS_CUT, each) for each, at in zip(events, lines, strict=True) if at in late.lines]
+                )
+        late.forget()

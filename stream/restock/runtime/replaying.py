@@ -1,0 +1,88 @@
+"""Learning a shard afresh from the log, in the order in which things happened. It decides nothing."""
+
+import asyncio
+import math
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from restock.contract.events import Batch, Event, Tick
+from restock.contract.settings import Settings
+from restock.engine.calendar import Calendar
+from restock.engine.shard import Engine, Outcome
+from restock.runtime.log import Log, until
+from restock.runtime.records import Place, partition_of
+from restock.runtime.routing import Router
+from restock.runtime.stored import Header
+from restock.runtime.streams import EVENTS
+from restock.runtime.timeline import ELSEWHERE, Timeline
+
+STRAY = "dated over a year before all the rest: check the till's clock"
+
+
+class Stretch(NamedTuple):
+    """Offsets of a partition that were read under one number of partitions."""
+
+    router: Router
+    start: int
+    stop: int
+
+
+class Replayed(NamedTuple):
+    engine: Engine
+    events: int
+    strays: int
+    rejected: list[tuple[int, str, Event]]
+    """Line, cause and event."""
+
+
+def stretches(shard: int, partitions: int, pasts: Mapping[int, tuple[Header, int]]) -> Iterator[Stretch]:
+    """Those that may hold a shard's SKUs. `pasts` has each partition's header, and the offset to stop at."""
+    for partition, (header, end) in pasts.items():
+        stops = [*(start for start, _ in header.routing[1:]), end]
+        for (start, count), stop in zip(header.routing, stops, strict=True):
+            if start < stop and (partition - shard) % math.gcd(count, partitions) == 0:
+                yield Stretch(Router(partition, count, header.born, header.names_checked_from), start, stop)
+
+
+def owner(shard: int, partitions: int) -> Callable[[str], bool]:
+    return lambda sku: partition_of(sku, partitions) == shard
+
+
+async def replay(
+    log: Log, shard: int, partitions: int, past: list[Stretch], settings: Settings, on_progress: Callable[[], None]
+) -> Replayed:
+    """It lets other tasks run as it goes. The engine's triggers are left muted."""
+    engine, latest = Engine(settings), dict[int, int]()
+    engine.raise_no_triggers()
+    engine.go_live(can_wait=False)
+    with tempfile.TemporaryFile() as file:
+        timeline = Timeline(file, Calendar(settings), owner(shard, partitions))
+        for router, start, stop in past:
+            async with log.reader(Place(EVENTS, router.partition), start) as reader:
+                async for records in until(reader, stop):
+                    events, arrivals, lines = router.sort(records).batch
+                    timeline.add(
+                        Batch(events, arrivals, lines if router.partition == shard else [ELSEWHERE] * len(lines))
+                    )
+                    latest[router.partition] = max([latest.get(router.partition, 0), *arrivals])
+                    on_progress()
+                    await asyncio.sleep(0)
+        rejected = []
+        for batch in timeline.batches():
+            rejected += (await apply_gently(engine, batch, on_progress)).rejected
+    # The slowest partition's clock, so that what it has yet to bring does not become late.
+    if clock := min(filter(None, latest.values()), default=0):
+        await apply_gently(engine, Batch([Tick()], [clock], [ELSEWHERE]), on_progress)
+    engine.go_live()
+    engine.late.exporting = False
+    rejected += [(line, STRAY, event) for line, event in timeline.strays]
+    return Replayed(engine, timeline.events, len(timeline.strays), rejected)
+
+
+async def apply_gently(engine: Engine, batch: Batch, on_progress: Callable[[], None]) -> Outcome:
+    for _ in engine.applying(batch, outcome := Outcome()):
+        on_progress()
+        await asyncio.sleep(0)
+    await asyncio.sleep(0)
+    return outcome
