@@ -74,6 +74,7 @@ def everything(rng, settings):
             e.Item(id=str(number), sku=sku, shelf_life_days=rng.choice([2, 30]), unit_cost=1, review_days=1),
             e.Item(id=str(number), sku=sku, backorders=True, max_stock=80, delivery_days="tue, fri"),
             e.Item(sku=sku, fill_rate=0.9, clear=("shelf_life_days", "replaces")),
+            e.Item(id=str(number), sku=sku, everywhere=True, pack_size=2, page_action="p"),
             e.Plan(id=str(number), sku=sku, uplift=2, promo=True, **span),
             e.Closure(id=str(number), location="east", **span),
             e.Review(id=str(number), sku=sku, date=at(day - 1), verdict=rng.choice(["one_off", "new_normal"])),
@@ -105,6 +106,8 @@ def answered(log, rng, settings):
         for trigger in engine.apply(batch(events).cut(0, len(events))).triggers:
             common = {"id": trigger.id, "location": trigger.location, "sku": trigger.sku}
             approve = e.Approve(quantity=rng.choice([1, trigger.quantity]), trigger_ids=(trigger.id,), **common)
+            if rng.random() < 0.5:
+                approve = e.Approve(quantity=9, order_id="PO", as_of=rng.randrange(40), page_action="p", **common)
             answer = rng.choice([approve, e.Dismiss(trigger_id=trigger.id, **common)])
             answers += [(events[-1][0], each) for each in rng.choice([[], [answer], [answer], [answer, void(answer)]])]
         engine.apply(batch(answers).cut(0, len(answers)))
@@ -120,7 +123,7 @@ def batch(log):
 def decisions(outcomes):
     return [
         [each for outcome in outcomes for each in getattr(outcome, name)]
-        for name in ("raised", "withdrawals", "answers", "orders", "anomalies", "rejected")
+        for name in ("raised", "withdrawals", "answers", "orders", "order_lines", "applied", "anomalies", "rejected")
     ]
 
 

@@ -249,10 +249,18 @@ def test_a_double_click_or_a_second_tab_orders_once(shop, trigger):
     assert shop.point().on_order == 0
 
 
-def test_a_planner_who_approves_less_is_not_asked_again_until_the_next_review(shop, trigger):
-    shop.send(100.5, Approve(sku="A", id="1", quantity=1, trigger_ids=(trigger.id,)))
-    assert (shop.triggers, shop.point().on_order) == ([trigger], 1)
+def test_a_planner_who_approves_most_of_a_need_is_not_asked_again_until_the_next_review(shop):
+    (trigger,) = shop.count(100, 0).triggers
+    shop.send(100.5, Approve(sku="A", id="1", quantity=trigger.quantity // 2 + 9, trigger_ids=(trigger.id,)))
+    assert (shop.triggers, order_list(shop.engine)) == ([trigger], [])
+    assert shop.point().position < shop.point().reorder_point
     assert len(shop.tick(108).triggers) == 1
+
+
+def test_approving_a_small_part_of_a_need_leaves_the_rest_on_the_list(shop):
+    (trigger,) = shop.count(100, 0).triggers
+    shop.send(100, Approve(sku="A", id="1", quantity=2, trigger_ids=(trigger.id,)))
+    assert [line.quantity for line in order_list(shop.engine)] == [trigger.quantity - 2]
 
 
 def test_dismissing_an_unknown_trigger_is_rejected(shop):

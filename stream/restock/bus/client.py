@@ -13,13 +13,13 @@ from typing import Any, Generic, TypeVar
 
 from restock.bus.connection import Kafka
 from restock.bus.log import KafkaLog
-from restock.contract.decisions import Answer, ApprovedOrder, Trigger, Withdrawal
+from restock.contract.decisions import Answer, ApprovedOrder, OrderLineState, Trigger, Withdrawal
 from restock.contract.events import Event, decode, encode
 from restock.local.log import LocalLog
 from restock.runtime.log import Follower, Log, places_of, source_of
 from restock.runtime.records import Place, decoded
 from restock.runtime.sending import Sender, open_sender
-from restock.runtime.streams import ANSWERS, ORDERS, TRIGGERS, WITHDRAWALS, Decisions
+from restock.runtime.streams import ANSWERS, ORDER_LINES, ORDERS, TRIGGERS, WITHDRAWALS, Decisions
 
 __all__ = ["Client", "Feed", "Kafka", "connect"]
 _Decision = TypeVar("_Decision")
@@ -67,6 +67,12 @@ class Client:
     def orders(self, positions: Mapping[int, int] | None = None) -> AbstractAsyncContextManager[Feed[ApprovedOrder]]:
         """The orders that planners approved. Buy from these or from the triggers, never both."""
         return self._feed(ORDERS, positions or {})
+
+    def order_lines(
+        self, positions: Mapping[int, int] | None = None
+    ) -> AbstractAsyncContextManager[Feed[OrderLineState]]:
+        """Each change to a line of a purchase order: its quantity, its date, what has come, a cancellation."""
+        return self._feed(ORDER_LINES, positions or {})
 
     def withdrawals(self, positions: Mapping[int, int] | None = None) -> AbstractAsyncContextManager[Feed[Withdrawal]]:
         """The triggers whose need has gone. Dismiss each that you have not bought."""

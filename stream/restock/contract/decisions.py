@@ -58,6 +58,39 @@ class ApprovedOrder(Struct, frozen=True, gc=False):
     trigger_ids: tuple[str, ...]
 
 
+class OrderLineState(Struct, frozen=True, gc=False):
+    """A line of a purchase order, each time that it changes. The latest stands.
+
+    `quantity` is what was ordered, and 0 once the line is cancelled. The supplier and cost stay as they were then.
+    """
+
+    order_id: str
+    location: str
+    sku: str
+    name: str | None
+    supplier: str | None
+    supplier_sku: str | None
+    pack_size: float | None
+    unit_cost: float | None
+    placed: dt.date
+    due: dt.date
+    quantity: float
+    received: float
+    probably_arrived: float
+    open: float
+    short_closed: float
+    received_on: dt.date | None
+
+
+class Applied(Struct, frozen=True, gc=False, tag="applied"):
+    """What became of an event that the page sent. `cause` says why it was rejected, and is null if it took effect."""
+
+    page_action: str
+    time: dt.datetime
+    sku: str
+    cause: str | None
+
+
 class Anomaly(Struct, frozen=True, gc=False):
     """A period past 2.5σ. For a spike, `observed` is the running total at the sale that crossed the limit."""
 

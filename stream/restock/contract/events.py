@@ -36,6 +36,10 @@ Weekdays = Annotated[
 _SPAN = r"(\d{4}-\d\d-\d\d)(?: *(?:/|to) *(\d{4}-\d\d-\d\d))?"
 Holidays = Annotated[str, Meta(max_length=2000, description="Such as `2026-08-03 to 2026-08-21, 2026-12-25`.")]
 Promo = Annotated[float, Meta(ge=0, le=1)] | bool
+PageAction = Annotated[Text, Meta(description="Set by the page, which is then told whether the event took effect.")]
+AsOf = Annotated[
+    int, Meta(ge=0, description="The series' revision that the planner saw. Rejected if it has been ordered since.")
+]
 
 
 class Terms(Struct, kw_only=True, frozen=True, omit_defaults=True, gc=False):
@@ -93,12 +97,21 @@ class _Event(Struct, tag_field="type", kw_only=True, frozen=True, omit_defaults=
     time: Time | None = None
 
 
-class _SeriesEvent(_Event, kw_only=True, frozen=True):
+class _Trade(_Event, kw_only=True, frozen=True):
     location: Text = MAIN_LOCATION
     sku: Text
 
 
-class Sale(_SeriesEvent, tag="sale", kw_only=True, frozen=True):
+class _Answerable(_Event, kw_only=True, frozen=True):
+    page_action: PageAction | None = None
+
+
+class _SeriesEvent(_Answerable, kw_only=True, frozen=True):
+    location: Text = MAIN_LOCATION
+    sku: Text
+
+
+class Sale(_Trade, tag="sale", kw_only=True, frozen=True):
     """Units sold. `in_stock: false` says that the shelf was empty for some or all of the period."""
 
     id: Text
@@ -108,7 +121,7 @@ class Sale(_SeriesEvent, tag="sale", kw_only=True, frozen=True):
     in_stock: bool = True
 
 
-class Return(_SeriesEvent, tag="return", kw_only=True, frozen=True):
+class Return(_Trade, tag="return", kw_only=True, frozen=True):
     """Units brought back. It cancels the demand of a sale of the same quantity in the same period."""
 
     id: Text
@@ -146,6 +159,8 @@ class Order(_SeriesEvent, tag="order", kw_only=True, frozen=True):
     order_id: Text
     quantity: Quantity
     due: Time | None = None
+    unit_cost: Annotated[Money, Meta(description="As agreed for this order. By default, the item's.")] | None = None
+    short_closed: Annotated[Quantity, Meta(description="Ordered beyond `quantity`, and never to come.")] = 0.0
     trigger_id: Text | None = None
     placed_earlier: Annotated[bool, Meta(description="It was placed before `time`, so it teaches no lead time.")] = (
         False
@@ -158,6 +173,9 @@ class Receipt(_SeriesEvent, tag="receipt", kw_only=True, frozen=True):
     id: Text
     quantity: Quantity
     order_id: Text | None = None
+    received_before: (
+        Annotated[Quantity, Meta(description="Rejected if more than this has been received of the order.")] | None
+    ) = None
     lot: Text | None = None
     expires: Annotated[Time, Meta(description="The last day on which it may be sold.")] | None = None
 
@@ -184,14 +202,22 @@ class Dismiss(_SeriesEvent, tag="dismiss", kw_only=True, frozen=True):
     id: Text | None = None
     trigger_id: Text | None = None
     until: Time | None = None
+    as_of: AsOf | None = None
 
 
 class Approve(_SeriesEvent, tag="approve", kw_only=True, frozen=True):
-    """A planner orders `quantity` in answer to these triggers. It is rejected unless all of them are still open."""
+    """A planner orders `quantity` in answer to these triggers. It is rejected unless all of them are still open.
+
+    With `as_of`, it answers every trigger that is open.
+    """
 
     id: Text
     quantity: Annotated[float, Meta(gt=0, le=MAX_QUANTITY)]
-    trigger_ids: Annotated[tuple[Text, ...], Meta(max_length=1000)]
+    trigger_ids: Annotated[tuple[Text, ...], Meta(max_length=1000)] = ()
+    order_id: Annotated[Text, Meta(description="The purchase order that it is a line of. By default, `id`.")] | None = (
+        None
+    )
+    as_of: AsOf | None = None
 
 
 class Review(_SeriesEvent, tag="review", kw_only=True, frozen=True):
@@ -209,9 +235,12 @@ class Item(Terms, tag_field="type", tag="item", kw_only=True, frozen=True):
     location: Text | None = None
     sku: Text
     id: Text | None = None
+    page_action: PageAction | None = None
+    everywhere: Annotated[bool, Meta(description="With no location: also in place of locations' own values.")] = False
     expected_daily_demand: Quantity | None = None
     price: Money | None = None
     supplier: Text | None = None
+    supplier_sku: Annotated[Text, Meta(description="The supplier's own code, for purchase orders.")] | None = None
     category: Text | None = None
     name: Text | None = None
     active: bool | None = None
@@ -225,10 +254,11 @@ class Item(Terms, tag_field="type", tag="item", kw_only=True, frozen=True):
                 raise ValueError(f"`clear` is to name settings that the event does not give, not {name!r}")
 
 
-ITEM_SETTINGS = tuple(name for name in Item.__struct_fields__ if name not in ("time", "location", "sku", "id", "clear"))
+_NOT_SETTINGS = ("time", "location", "sku", "id", "page_action", "everywhere", "clear")
+ITEM_SETTINGS = tuple(name for name in Item.__struct_fields__ if name not in _NOT_SETTINGS)
 
 
-class Plan(_Event, tag="plan", kw_only=True, frozen=True):
+class Plan(_Answerable, tag="plan", kw_only=True, frozen=True):
     """What is known ahead, from the day `start` to the day `end` inclusive. An `uplift` of 1.5 is half as much more."""
 
     location: Text | None = None
@@ -242,7 +272,7 @@ class Plan(_Event, tag="plan", kw_only=True, frozen=True):
     daily_demand: Annotated[Quantity, Meta(description="The planner's own forecast for those days.")] | None = None
 
 
-class Closure(_Event, tag="closure", kw_only=True, frozen=True):
+class Closure(_Answerable, tag="closure", kw_only=True, frozen=True):
     """A location, or with none given every one, is closed from the day `start` to the day `end` inclusive."""
 
     location: Text | None = None
@@ -251,7 +281,7 @@ class Closure(_Event, tag="closure", kw_only=True, frozen=True):
     end: Time
 
 
-class Void(_Event, tag="void", kw_only=True, frozen=True):
+class Void(_Answerable, tag="void", kw_only=True, frozen=True):
     """Takes back the event of the type `of` that has this `id`, `location` and `sku`.
 
     An order may be named by its `order_id`. A plan or a closure that has no id is named by its `start`.

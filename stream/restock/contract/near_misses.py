@@ -47,6 +47,8 @@ def _letters(name: str) -> str:
 def near_miss(kind: str, fields: tuple[str, ...], given: tuple[str, ...]) -> str | None:
     """Why an event of this `kind` and `fields` cannot have the names `given`. None if it can."""
     missing = [field for field in (SALE_FIELDS if kind == "sale" else fields) if field not in given]
+    if kind == "order" and "unit_cost" in missing:  # Its `cost` may as well be the total.
+        missing.remove("unit_cost")
     meant = {_letters(name): field for field in missing for name in (field, *_OTHER_NAMES.get(field, "").split())}
     for name in given:
         if name in fields or name == "type":

@@ -4,12 +4,13 @@ from typing import Any, get_args
 
 import msgspec
 
-from restock.contract.decisions import Anomaly, ApprovedOrder, Rejection, ReorderPoint, Trigger
+from restock.contract.decisions import Anomaly, ApprovedOrder, OrderLineState, Rejection, ReorderPoint, Trigger
 from restock.contract.events import Event
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _DECISIONS = {
     "approved-order": ApprovedOrder,
+    "order-line": OrderLineState,
     "trigger": Trigger,
     "anomaly": Anomaly,
     "reorder-point": ReorderPoint,

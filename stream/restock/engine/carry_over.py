@@ -30,6 +30,7 @@ def carry_over(state: State, old: State, owns: Callable[[str], bool]) -> None:
             state.suppliers.add_delivery(row, *delivery)
 
     state.suppliers.outdated = True
+    state.stock.order_lines.all_are_due |= old.stock.order_lines.some_are_due
     state.suppliers.learn(state.stock.books, state.calendar.closes_at(state.learner.window.open - 1))
     state.learner.flagged |= {
         (period, rows[was], kind)
@@ -61,6 +62,7 @@ def _take_orders(book: Book, replayed: Book, ids: list[str]) -> None:
         if order := replayed.order(id):
             was = book.reopen(id)
             order.rank = was.rank if was else book.next_rank()
+            order.serial, order.announced = was.serial if was else order.rank, []
             if was:
                 order.claimed, order.answers_trigger = was.claimed, was.answers_trigger
                 order.names_trigger = was.names_trigger

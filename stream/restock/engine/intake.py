@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from restock.contract.arrays import Ints, Table
-from restock.contract.decisions import Anomaly, Answer, ApprovedOrder, Trigger, Withdrawal
+from restock.contract.decisions import Anomaly, Answer, Applied, ApprovedOrder, OrderLineState, Trigger, Withdrawal
 from restock.contract.events import (
     MAIN_LOCATION,
     MAX_SERIES,
@@ -30,9 +30,18 @@ from restock.contract.events import (
     Signal,
     Traded,
     Void,
+    sku_of,
 )
 from restock.engine import ledger
-from restock.engine.calendar import DAY, SEAL_DAYS, SKEW, SUPPLY_WINDOW_DAYS, WRONG_CLOCK, WRONG_CLOCK_YEARS
+from restock.engine.calendar import (
+    DAY,
+    SEAL_DAYS,
+    SKEW,
+    SUPPLY_WINDOW_DAYS,
+    WRONG_CLOCK,
+    WRONG_CLOCK_YEARS,
+    to_datetime,
+)
 from restock.engine.conversion import entry_of, sale_entries
 from restock.engine.entries import ENTRY, SALE, stock_change
 from restock.engine.facts import CONFLICT, Refused, TooLate
@@ -54,6 +63,8 @@ class Outcome:
     answers: list[Answer] = field(default_factory=list)
     anomalies: list[Anomaly] = field(default_factory=list)
     orders: list[ApprovedOrder] = field(default_factory=list)
+    order_lines: list[OrderLineState] = field(default_factory=list)
+    applied: list[Applied] = field(default_factory=list)
     rejected: list[tuple[int, str, Event]] = field(default_factory=list)
     """Line, cause and event."""
     traded: list[Traded] = field(default_factory=list)
@@ -105,10 +116,12 @@ class Intake:
                 self._post(entries[done:at], start + done)
                 done = at
                 self._apply(event, Moment(time, int(self._clocks[index])), index)
+                self._tell_the_page(index, None)
             except Refused as cause:
                 self._post(entries[done:at], start + done)
                 if isinstance(cause, TooLate) and late.can_wait and (subject := _subject(event)):
                     late.set_aside(event, *subject, self._batch.lines[index])
+                    self._tell_the_page(index, None)
                 else:
                     self._reject(index, str(cause))
             done = at + 1
@@ -265,6 +278,13 @@ class Intake:
 
     def _reject(self, index: int, cause: str) -> None:
         self._outcome.rejected.append((self._batch.lines[index], cause, self._batch.events[index]))
+        self._tell_the_page(index, cause)
+
+    def _tell_the_page(self, index: int, cause: str | None) -> None:
+        event = self._batch.events[index]
+        if action := getattr(event, "page_action", None):
+            time = to_datetime(int(self._clocks[index]))
+            self._outcome.applied.append(Applied(action, time, sku_of(event) or "", cause))
 
 
 def _subject(event: Event) -> tuple[str, str | None] | None:

@@ -79,19 +79,23 @@ class Positions:
         targets, terms, found = self._targets.of(rows), self._targets.terms(rows), []
         closed, idle = self._targets.closed_until(rows).tolist(), self._targets.idle_days(rows).tolist()
         for at, row in enumerate(rows.tolist()):
+            book, today = self._stock.books.get(row, _NO_BOOK), self._targets.today(row)
             found.append(
                 Standing(
                     item=self._series.item(row),
-                    today=date.fromordinal(self._targets.today(row)),
+                    today=date.fromordinal(today),
                     packed_target=targets[at].tobytes(),
                     packed_terms=terms[at].tobytes(),
                     packed_daily=self._targets.daily[row],
                     notes=int(self._targets.notes[row]),
                     shelf=self.shelf(row),
                     coming=self._coming(row, 0.0, None),
-                    dismissal=self._stock.books.get(row, _NO_BOOK).dismissal(clock),
+                    dismissal=book.dismissal(clock),
                     closed_until=date.fromordinal(closed[at]) if closed[at] else None,
                     idle_days=idle[at],
+                    ordered_today=sum(
+                        each.open for each in book.orders.values() if each.day == today and not each.listed
+                    ),
                 )
             )
         return found

@@ -43,6 +43,8 @@ class Engine:
             return
         if state.clock is None:
             state.start(batch.arrivals[0], state.calendar.open_period(batch.arrivals[0]))
+        if state.stock.order_lines.all_are_due:
+            state.stock.order_lines.announce_all(state.stock.books)
         clocks = np.maximum(np.maximum.accumulate(np.array(batch.arrivals, np.int64)), state.clock or 0)
         start = 0
         while start < len(clocks):
@@ -51,7 +53,7 @@ class Engine:
             stop = int(np.searchsorted(clocks, self.next_turn))
             start += Intake(state, batch.cut(start, stop), clocks[start:stop], outcome).run()
             state.clock = int(clocks[start - 1])
-        outcome.answers = state.stock.take_answers()
+        outcome.answers, outcome.order_lines = state.stock.take_answers(), state.stock.order_lines.take()
 
     def recover(self, batch: Batch, raised: Sequence[Raised], withdrawn: Sequence[Withdrawn] = ()) -> None:
         """Apply events whose decisions are already out. The triggers are those given, whatever the policy says now.
@@ -60,6 +62,7 @@ class Engine:
         """
         triggers, done = self.state.triggers, 0
         triggers.mute(True)
+        all_are_due = self.state.stock.order_lines.all_are_due
         decided: list[Raised | Withdrawn] = [*raised, *withdrawn]
         for each in sorted(decided, key=lambda each: (each.line, not each.at_close)):
             if batch.lines and batch.lines[0] <= each.line <= batch.lines[-1]:
@@ -75,6 +78,7 @@ class Engine:
                     triggers.mark_withdrawn(each.withdrawal)
         self.apply(batch.cut(done, len(batch.lines)))
         self.state.stock.take_answers()
+        self.state.stock.order_lines.all_are_due = all_are_due
         triggers.mute(False)
 
     def plan_from(self, day: date, since: int) -> None:

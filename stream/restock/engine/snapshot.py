@@ -48,6 +48,7 @@ class _Stored(_Contents):
     deliveries: dict[int, list[tuple[int, int]]]
     delays: dict[int, tuple[float, float]]
     feeds: dict[str, Feed] = {}
+    order_lines_due: bool = False
     early: dict[int, int] = {}
     watched: bool = True
     late: Late = msgspec.field(default_factory=lambda: Late(can_wait=True))
@@ -83,6 +84,7 @@ def write(engine: Engine, file: IO[bytes]) -> None:
             early=state.facts.early,
             watched=state.feeds.watched,
             late=state.late,
+            order_lines_due=state.stock.order_lines.some_are_due,
             arrays=list(arrays),
         )
     )
@@ -113,7 +115,7 @@ def read(file: IO[bytes]) -> Engine:
     state.shelves.sealed, state.shelves.dated = stored.sealed_lots, stored.dated_receipts
     state.triggers.postponed = stored.postponed
     state.suppliers.deliveries, state.suppliers.delays = stored.deliveries, stored.delays
-    state.suppliers.outdated = True
+    state.suppliers.outdated, state.stock.order_lines.all_are_due = True, stored.order_lines_due
     state.feeds.by_location, state.feeds.watched, state.triggers.late = stored.feeds, stored.watched, stored.late
     if version == 1:
         format_1.finish(state)

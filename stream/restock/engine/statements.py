@@ -16,6 +16,8 @@ _NEVER_ZERO = {"service_level", "fill_rate", "shelf_life_days"}
 _LEAST = 1e-12
 _KEPT = 10
 """Statements of one setting."""
+_OVERRULED = "\0"
+"""Keeps the id of an event for every location apart from the same id on a location's own."""
 
 
 class Stated(Struct, array_like=True, gc=False):
@@ -50,6 +52,17 @@ class Statements:
             since = 0 if before is None or before.time > time else before.since if before.value == value else time
             earlier = said[:place] if item.id else []  # With no id it cannot be voided, so they will never stand again.
             fields[name] = [*earlier, Stated(time, value, item.id, since), *said[place:]][-_KEPT:]
+
+    def overrule(self, location: str, general: Item, time: int) -> None:
+        """Clear the location's own values of the settings that an event for every location gives or clears."""
+        names = {name for name in ITEM_SETTINGS if getattr(general, name) is not None or name in general.clear}
+        names |= {name for rivals in RIVALS if names.intersection(rivals) for name in rivals}
+        if own := tuple(sorted(names & self.fields.get((location, general.sku), {}).keys())):
+            id = general.id and _OVERRULED + general.id
+            self.add(Item(location=location, sku=general.sku, id=id, clear=own), time)
+
+    def void_overrule(self, location: str, sku: str, id: str) -> None:
+        self.void(location, sku, _OVERRULED + id)
 
     def void(self, location: str | None, sku: str, id: str) -> bool:
         """False if no such event is remembered."""

@@ -9,6 +9,7 @@ from restock.contract.decisions import Answer
 from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS, to_datetime
 from restock.engine.learning import Learner
 from restock.engine.ledger import NEVER, Ledger
+from restock.engine.order_lines import OrderLines
 from restock.engine.series import Series
 from restock.engine.suppliers import Suppliers
 from restock.supply import matching
@@ -22,6 +23,7 @@ class Stock:
         self.reserved: Floats = np.zeros(0)
         """By row, as its latest count says."""
         self._answers: list[Answer] = []
+        self.order_lines = OrderLines(series)
 
     def add_row(self, row: int) -> None:
         self.reserved = with_room(self.reserved, row + 1, 0)
@@ -92,10 +94,12 @@ class Stock:
         final_before, was_open = clock - (SUPPLY_WINDOW_DAYS + 1) * DAY, _open(book)
         for receipt, order in reversed(matching.match(book, math.inf if math.isnan(life) else life, final_before)):
             self._suppliers.note_receipt(row, order, receipt.time)
+            order.received_on = max(order.received_on, receipt.day)
         if changed := _open(book) != was_open:
             self._ledger.restate(row)
             self._suppliers.outdated |= bool(book.orders)
         self._announce(row, clock)
+        self.order_lines.note_changes(row, book.orders.values())
         book.forget(final_before, self.sealed_before(row))
         return changed
 
@@ -117,6 +121,7 @@ class Stock:
             for order in orders.values():
                 if order.placed >= since:
                     order.expected = self._suppliers.promised_day(row, order.day)
+            self.order_lines.note_settings(row, orders.values())
 
 
 def _open(book: Book) -> list[float]:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from restock.contract.decisions import Anomaly, Answer, ApprovedOrder, Trigger, Withdrawal
+from restock.contract.decisions import Anomaly, Answer, Applied, ApprovedOrder, OrderLineState, Trigger, Withdrawal
 from restock.engine.shard import Raised, Withdrawn
 
 EVENTS = "events"
@@ -28,7 +28,9 @@ ORDERS = Decisions("orders", "orders", ApprovedOrder, "What planners approved. B
 ANOMALIES = Decisions("anomalies", "anomalies", Anomaly, "Spikes, drops and shifts.")
 WITHDRAWALS = Decisions("withdrawals", "withdrawals", Withdrawal, "Triggers whose need has gone.")
 ANSWERS = Decisions("answers", "answers", Answer, "What is left of a trigger, each time that changes.")
-DECISIONS = (TRIGGERS, ORDERS, ANOMALIES, WITHDRAWALS, ANSWERS)
+ORDER_LINES = Decisions("order-lines", "order_lines", OrderLineState, "Each change to a line of a purchase order.")
+ACTIVITY = Decisions("activity", "applied", Applied, "For the page alone, which also writes its own records here.")
+DECISIONS = (TRIGGERS, ORDERS, ANOMALIES, WITHDRAWALS, ANSWERS, ORDER_LINES, ACTIVITY)
 
 JOURNALLED: dict[str, type[Any]] = {"raised": Raised, "withdrawn": Withdrawn}
 """What a restore takes as it was decided, whatever the policy says by then.

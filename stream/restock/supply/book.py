@@ -59,6 +59,18 @@ class Version(Struct, array_like=True, gc=False):
     quantity: float
     due: int | None
     id: str | None
+    unit_cost: float | None = None
+    short_closed: float = 0.0
+
+
+class Bought(Struct, array_like=True, frozen=True, gc=False):
+    """The item as it was when ordered. What was not known then is filled in when it is."""
+
+    name: str | None = None
+    supplier: str | None = None
+    supplier_sku: str | None = None
+    pack_size: float | None = None
+    unit_cost: float | None = None
 
 
 class Inference(Struct, array_like=True, gc=False):
@@ -83,6 +95,19 @@ class Order(Supply):
     denials: list[int] = []
     """When it was said not to have arrived. No count up to then has found it."""
     inference: Inference | None = None
+    serial: int = 0
+    """The book's count of changes when it was placed."""
+    bought: Bought = Bought()
+    received_on: int = 0
+    """The day of its latest receipt."""
+    announced: list[float | None] = []
+    """Its figures when it was last announced."""
+
+    @property
+    def received(self) -> float:
+        """By receipts. What a count has only probably found is left out."""
+        inferred = self.inference.quantity if self.inference else 0.0
+        return round(max(self.settled, self.quantity - self.open - inferred), 6)
 
     @property
     def stated_due(self) -> int | None:
@@ -93,9 +118,11 @@ class Order(Supply):
         return self.stated_due or self.expected
 
     def revise(self, version: Version) -> None:
-        """A version with no date keeps the date of the one before."""
+        """A version with no date or cost keeps that of the one before."""
         place = bisect_right(self.versions, version.time, key=_time)
         version.due = version.due or (self.versions[place - 1].due if place else None)
+        if version.unit_cost is None and place:
+            version.unit_cost = self.versions[place - 1].unit_cost
         self.versions = [*self.versions[:place], version, *self.versions[place:]][-_VERSIONS:]
         self.quantity = self.versions[-1].quantity
 
@@ -166,6 +193,11 @@ class Book(Struct, array_like=True, gc=False):
     def order(self, id: str | None) -> Order | None:
         return self.orders.get(id or "") or self.past_orders.get(id or "")
 
+    def ordered_since(self, changes: int) -> Order | None:
+        """An order that stands, and was placed after the book had had so many changes."""
+        orders = (*self.orders.values(), *self.past_orders.values())
+        return next((order for order in orders if order.serial > changes and order.quantity > 0), None)
+
     def open_triggers(self) -> list[Asked]:
         return [trigger for trigger in self.triggers.values() if trigger.open > 0]
 
@@ -210,10 +242,10 @@ class Book(Struct, array_like=True, gc=False):
 
     def add_receipt(self, time: int, day: int, quantity: float, order_id: str | None) -> Order | None:
         """Return the order that it names, if that is known."""
-        if (order := self.order(order_id)) is None:
+        if (order := self.reopen(order_id)) is None:
             self.receipts.append(Receipt(time, day, self.next_rank(), quantity, order_id))
             return None
-        order.settled = round(order.settled + quantity, 6)
+        order.settled, order.received_on = round(order.settled + quantity, 6), max(order.received_on, day)
         if (seen := order.inference) and seen.time < time:  # What that count found must not go to another order.
             for count in self.counts:
                 count.explained += min(quantity, seen.quantity) * (count.time == seen.time)

@@ -74,6 +74,8 @@ class Standing(Struct, array_like=True, gc=False):
     """Set if the location will be closed from one delivery to the next."""
     idle_days: float = 0.0
     """How long it has been on sale without selling."""
+    ordered_today: float = 0.0
+    """Units, which count towards the supplier's minimum order value."""
 
     @property
     def key(self) -> tuple[str, str]:

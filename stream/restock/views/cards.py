@@ -49,6 +49,8 @@ class Card(Struct, array_like=True, gc=False):
     probably_arrived: list[ProbablyArrived]
     last_order: str
     """The id of the newest order, open or not."""
+    revision: int
+    """For the `as_of` of an approval or a dismissal."""
     opens: date
     """The first day of the open period."""
     period_days: int
@@ -56,6 +58,7 @@ class Card(Struct, array_like=True, gc=False):
     packed_forecast: bytes
     surprises: list[Surprise]
     plans: list[Span]
+    """With its location's closures."""
 
     @property
     def past(self) -> Table:
@@ -102,6 +105,7 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
             ],
             probably_arrived=inferences(engine, row),
             last_order=newest.id if newest else "",
+            revision=book.changes,
             opens=opens,
             period_days=state.calendar.period_days,
             packed_past=past.tobytes(),
@@ -109,7 +113,7 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
             surprises=[each for one, ago, said in anomalies[row] if (each := weigh(one, past, ago, price, said))],
             plans=[
                 span
-                for span in state.plans.spans.get(point.sku, ())
+                for span in (*state.plans.spans.get(point.sku, ()), *state.plans.spans.get(None, ()))
                 if span.location in (None, point.location) and span.last >= opens.toordinal()
             ],
         )

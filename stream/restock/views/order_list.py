@@ -88,7 +88,10 @@ def _line(prospect: Prospect, extra: float, lacking: float) -> OrderLine:
 
 
 def _reach_minimums(counted: Sequence[Prospect]) -> tuple[dict[int, float], dict[int, float]]:
-    """By index: what to add so that a location's order to a supplier reaches its minimum, and what it still lacks."""
+    """By index: what to add so that a location's order to a supplier reaches its minimum, and what it still lacks.
+
+    What was ordered today counts towards the minimum, and is not topped up again.
+    """
     extra: dict[int, float] = {}
     lacking: dict[int, float] = {}
     orders: dict[tuple[str | None, str], list[int]] = defaultdict(list)
@@ -98,13 +101,15 @@ def _reach_minimums(counted: Sequence[Prospect]) -> tuple[dict[int, float], dict
             orders[item.location, item.supplier].append(at)
     for places in orders.values():
         minimum = max(items[at].min_order_value or 0 for at in places)
-        missing = minimum - sum(counted[at].quantity * (items[at].unit_cost or 0) for at in places)
-        if missing <= 0 or not any(counted[at].quantity for at in places):
+        ordering = {at: counted[at].quantity + counted[at].standing.ordered_today for at in places}
+        missing = minimum - sum(units * (items[at].unit_cost or 0) for at, units in ordering.items())
+        if missing <= 1e-6 or not any(ordering.values()):
             continue
         candidates = {
             at: minimums.Candidate(each.advice, cost, target, each.standing.terms)
             for at in sorted(places, key=lambda at: items[at].sku)
             if not (each := counted[at]).dismissed
+            and (each.quantity or not each.standing.ordered_today)
             and (cost := items[at].unit_cost)
             and (target := each.standing.target)["wanted"]
             and target["daily_demand"]

@@ -61,6 +61,12 @@ def receipt(state: State, event: Receipt, when: Moment) -> int:
     """Return the time at which the goods are taken to have come."""
     row = state.row((event.location, event.sku))
     book, time = state.stock.book(row), when.time
+    named = book.order(event.order_id)
+    if named and event.received_before is not None:
+        if named.received > event.received_before + 1e-6 or named.inference:
+            raise Refused("a delivery of this order has been booked or counted since it was looked at")
+        if not named.quantity:
+            raise Refused("this order has been cancelled since it was looked at")
     if event.time and is_date(event.time):
         time = book.time_of_receipt(event.quantity, time)
     order = book.add_receipt(time, state.calendar.day_at(time, event.location), event.quantity, event.order_id)

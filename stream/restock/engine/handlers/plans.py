@@ -19,7 +19,18 @@ def item(state: State, event: Item, time: int) -> Ints:
     """Return the rows that it bears on."""
     if event.location is not None:
         state.row((event.location, event.sku))
-    return change_settings(state, event.location, event.sku, lambda: state.series.stated.add(event, time))
+
+    def change() -> None:
+        if event.everywhere and event.location is None:
+            for location in locations_of(state, event.sku):
+                state.series.stated.overrule(location, event, time)
+        state.series.stated.add(event, time)
+
+    return change_settings(state, event.location, event.sku, change)
+
+
+def locations_of(state: State, sku: str) -> list[str]:
+    return [state.series.keys[row][0] for row in state.series.select(None, sku).tolist()]
 
 
 def change_settings(state: State, location: str | None, sku: str, change: Callable[[], object]) -> Ints:

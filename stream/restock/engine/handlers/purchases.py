@@ -27,7 +27,7 @@ def order(state: State, event: Order, when: Moment) -> None:
         line.placed, line.day = when.time, calendar.day_at(when.time, event.location)
         line.expected = state.suppliers.promised_day(row, line.day)
     due = calendar.day_at(calendar.instant(event.due, event.location), event.location) if event.due else None
-    line.revise(record.Version(when.time, event.quantity, due, event.id))
+    line.revise(record.Version(when.time, event.quantity, due, event.id, event.unit_cost, event.short_closed))
     if event.placed_earlier:
         line.listed = max(line.listed, when.time)
     placed_ahead = state.suppliers.is_placed_ahead(row, line)
@@ -41,27 +41,30 @@ def order(state: State, event: Order, when: Moment) -> None:
 
 
 def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
-    """A planner who answers triggers with less than is needed is not asked again until the next review."""
-    book = _book_of(state, event)
-    if book.order(event.id):
+    """A planner who orders less than is needed, but at least half, is not asked again until the next review."""
+    book, order_id = _book_of(state, event), event.order_id or event.id
+    _refuse_if_ordered(book, event.as_of)
+    if (known := book.order(order_id)) and (known.versions or known.settled):
         raise Refused("this location and SKU already have an order with that id")
     if not all(id in book.triggers and book.triggers[id].open > 0 for id in event.trigger_ids):
         raise Refused("a trigger that it names is not open: it may have been ordered or dismissed already")
+    answered = event.trigger_ids if event.as_of is None else tuple(asked.id for asked in book.open_triggers())
     row = state.row((event.location, event.sku))
-    line, book = _add_order(state, row, event.id, when.time), state.stock.book(row)
+    book.reopen(order_id)  # A line that was voided starts afresh.
+    line, book = _add_order(state, row, order_id, when.time), state.stock.book(row)
     due = line.day + math.floor(state.targets.terms(np.array([row]))["lead_time_days"][0] + 0.5)
-    line.revise(record.Version(when.time, event.quantity, due, None))
+    line.revise(record.Version(when.time, event.quantity, due, event.id if event.order_id else None))
     line.claimed, line.answers_trigger, line.names_trigger, line.teaches = event.quantity, True, True, True
-    for id in event.trigger_ids:
+    for id in answered:
         book.triggers[id].use(book.triggers[id].open)
     state.suppliers.outdated = True
     _restate(state, row, when)
-    if event.trigger_ids and _is_needed(state, row, when):
+    if (answered or event.as_of is not None) and 0 < _still_needed(state, row, when) <= event.quantity:
         _silence(state, row, event.id, when, None)
     item = state.series.item(row)
     return ApprovedOrder(
-        *(event.id, to_datetime(when.clock), event.location, event.sku, event.quantity),
-        *(item.supplier, item.unit_cost, date.fromordinal(due), event.trigger_ids),
+        *(order_id, to_datetime(when.clock), event.location, event.sku, event.quantity),
+        *(item.supplier, item.unit_cost, date.fromordinal(due), answered),
     )
 
 
@@ -69,6 +72,7 @@ def dismiss(state: State, event: Dismiss, when: Moment) -> None:
     """Dismissing a trigger whose need has gone only closes it: a new need is not the one that was turned down."""
     book, row = _book_of(state, event), state.series.rows.get((event.location, event.sku))
     named = book.trigger(event.trigger_id)
+    _refuse_if_ordered(book, event.as_of)
     if event.trigger_id and not named:
         raise Refused("this location and SKU have no trigger with that id")
     if row is None:
@@ -113,7 +117,13 @@ def _book_of(state: State, event: Approve | Dismiss | Confirm) -> record.Book:
 def _add_order(state: State, row: int, id: str, time: int) -> record.Order:
     book, day = state.stock.book(row), state.calendar.day_at(time, state.series.keys[row][0])
     book.add_order(line := record.Order(id, book.next_rank(), time, day, state.suppliers.promised_day(row, day), 0.0))
+    line.serial = line.rank
     return line
+
+
+def _refuse_if_ordered(book: record.Book, as_of: int | None) -> None:
+    if as_of is not None and (since := book.ordered_since(as_of)):
+        raise Refused(f"it has been ordered already, on {since.id}")
 
 
 def _restate(state: State, row: int, when: Moment) -> None:
@@ -121,9 +131,9 @@ def _restate(state: State, row: int, when: Moment) -> None:
     state.ledger.restate(row)
 
 
-def _is_needed(state: State, row: int, when: Moment) -> bool:
+def _still_needed(state: State, row: int, when: Moment) -> float:
     standings = state.positions.standings(np.array([row]), when.clock) if state.stock.is_counted(row) else []
-    return bool(advise(standings)["quantity"].any())
+    return float(advise(standings)["quantity"].sum())
 
 
 def _silence(state: State, row: int, id: str | None, when: Moment, until: int | None) -> None:

@@ -57,6 +57,9 @@ def _void_item(state: State, event: Void) -> Ints:
     def change() -> None:
         if not state.series.stated.void(event.location, event.sku or "", event.id or ""):
             raise _unknown(event)
+        if event.location is None:
+            for location in plans.locations_of(state, event.sku or ""):
+                state.series.stated.void_overrule(location, event.sku or "", event.id or "")
 
     return plans.change_settings(state, event.location, event.sku or "", change)
 
@@ -77,7 +80,7 @@ def _void_span(state: State, event: Void) -> Ints:
 
 
 def _void_in_book(state: State, event: Void, row: int, is_known: bool) -> None:
-    """The order's id voids it whole, and one `order` event's id just that version. Its triggers stay closed."""
+    """An order's or approval's id voids it whole, and an `order` event's just that version. Triggers stay closed."""
     book = state.stock.book(row)
     silences = [each for each in book.dismissals if each.id == event.id and event.of != "order"]
     orders = [*book.orders.values(), *book.past_orders.values()] if event.of != "dismiss" else []
@@ -88,7 +91,8 @@ def _void_in_book(state: State, event: Void, row: int, is_known: bool) -> None:
     book.dismissals = [each for each in book.dismissals if each not in silences]
     for order in (*revised, *whole):
         book.reopen(order.id)
-        order.versions = [version for version in order.versions if revised and version.id != event.id]
+        keeps_others = revised and event.of == "order"
+        order.versions = [version for version in order.versions if keeps_others and version.id != event.id]
         order.quantity = order.versions[-1].quantity if order.versions else 0.0
         if not order.versions or order.versions[0].time != order.placed:
             state.suppliers.void_deliveries(row, order.placed, None)
