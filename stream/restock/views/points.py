@@ -44,7 +44,11 @@ def points(engine: Engine, rows: Ints | None = None) -> list[ReorderPoint]:
 
 def changed_points(engine: Engine, limit: int | None = None) -> list[ReorderPoint]:
     """The points that may have changed since the last call. Those beyond `limit` wait for the next."""
-    return points(engine, engine.state.ledger.take_changed(len(engine.series), limit))
+    ledger, series = engine.state.ledger, engine.state.series
+    for replaced in series.successors:  # What is left of a replaced item is part of its successor's position.
+        if ledger.changed[replaced]:
+            ledger.changed[series.with_successors(replaced)] = True
+    return points(engine, ledger.take_changed(len(series), limit))
 
 
 def only_just_selling(state: State, rows: Ints) -> Bools:
