@@ -85,3 +85,10 @@ def test_a_later_export_that_starts_midweek_says_nothing_of_the_days_before(read
     history = read(sales, settings=Settings(period="week"))
     assert len(events(history, Closure | Item)) == 2
     assert events(sequel(history, []), Closure | Item) == []
+
+
+def test_a_stock_files_incoming_units_replace_each_other_and_leave_a_list_of_orders_alone(publish):
+    sales, stock = daily(5, skus="AB"), "sku,on_hand,incoming\nA,500,{}\nB,500,{}\n"
+    publish(sales, stock="sku,on_hand\nA,500\nB,500\n", open_orders=NUMBERED + "A,30,P1\n")
+    for incoming, on_order in (((30, 20), [30, 20]), ((0, 45), [30, 45]), ((0, 0), [30, 0])):
+        assert [units for _, units in publish(sales, stock=stock.format(*incoming))] == on_order

@@ -12,7 +12,7 @@ from restock.contract.errors import InputError
 from restock.contract.events import Closure, Count, Item, Order, Receipt, Tick, decode
 from restock.files.event_logs import Entry
 from restock.files.history import History
-from restock.files.lists.readers import UNNUMBERED
+from restock.files.lists.readers import INCOMING, UNNUMBERED
 
 _Series = tuple[str, str]
 
@@ -42,10 +42,25 @@ def sequel(history: History, earlier: Sequence[Order | Receipt], is_earliest: bo
 
     listed = [entry for _, entry in entries if is_listed(entry)]
     entries = [(before, entry) for before, entry in entries if not is_listed(entry)]
+    if source == history.reading.sources.stock:
+        listed, earlier = _incoming_alone(listed, earlier)
     tick = next(n for n, (_, entry) in enumerate(entries) if isinstance(entry.event, Tick) and not entry.line)
     counts = [entry.event for _, entry in entries[tick:] if isinstance(entry.event, Count)]
     entries[tick:tick] = [(history.rows.height, entry) for entry in _changes(history, listed, counts, earlier)]
     return replace(history, entries=entries)
+
+
+def _incoming_alone(
+    listed: list[Entry], earlier: Sequence[Order | Receipt]
+) -> tuple[list[Entry], list[Order | Receipt]]:
+    """A stock file's incoming units replace only their like. Where a list of orders has the series, it knows better."""
+    own = [event for event in earlier if (event.order_id or "").startswith(f"{INCOMING}#")]
+    books: defaultdict[_Series, _Listed] = defaultdict(_Listed)
+    for event in earlier:
+        if not (event.order_id or "").startswith(f"{INCOMING}#"):
+            books[event.location, event.sku].add(event)
+    busy = {series for series, book in books.items() if any(map(book.outstanding, book.orders))}
+    return [e for e in listed if isinstance(e.event, Order) and (e.event.location, e.event.sku) not in busy], own
 
 
 def _is_from_the_ends(entry: Entry) -> bool:

@@ -22,6 +22,8 @@ from restock.files.tables.long_frames import map_distinct
 from restock.files.tables.table import Table
 
 UNNUMBERED = "open"
+INCOMING = "incoming"
+"""It stands for the number of an order that a stock file gives."""
 _DATES = ("date", "due", "expires", "start", "end", "ordered", "received")
 _READ_ELSEWHERE = ("incoming",)
 _SHOWN = 5
@@ -79,12 +81,12 @@ def read_open_orders(source: Source, reading: Reading, catalogue: Catalogue) -> 
     rows = list(_rows(source, columns.OPEN_ORDERS, reading, catalogue, located=True))
     ranks: Counter[tuple[str, str, str | None]] = Counter()
     ended: Counter[str] = Counter()
-    still_open = []
+    still_open, unnumbered = [], INCOMING if source == reading.sources.stock else UNNUMBERED
     for row in rows:
         number, status, received = row.get("order_id"), row.pop("status", None) or "", row.pop("received", None)
         ranks[key := (row["location"], row["sku"], number)] += 1
         if number is None or ranks[key] > 1:
-            row["order_id"] = f"{number or UNNUMBERED}#{ranks[key]}"
+            row["order_id"] = f"{number or unnumbered}#{ranks[key]}"
         if _NOT_COMING.search(status) and not _PARTLY.search(status):
             ended[repr(status)] += 1
         elif received and received >= row["quantity"]:

@@ -160,7 +160,7 @@ class Sheet:
 
         def rows_of(value: str, group: Mapping[str, str]) -> pl.DataFrame:
             own = {inner: text(name).replace("-", None).cast(pl.Categorical) for inner, name in group.items()}
-            part = self.cells.select("line", *set(kept.values()), **own, **{field: pl.lit(value, pl.Categorical)})
+            part = self.cells.select(pl.exclude(*spread, *own, field), **own, **{field: pl.lit(value, pl.Categorical)})
             return part.drop_nulls("quantity" if "quantity" in group else "on_hand")
 
         self.cells = pl.concat([rows_of(*pair) for pair in groups.items()], how="diagonal", rechunk=True)
@@ -176,9 +176,9 @@ class Sheet:
                 f"{self.source} has {' and '.join(f'no {field} column' for field in missing)}. "
                 f"Its headers are: {found!r}. Add {'; and '.join(map(self._advice, missing))}"
             )
-        for name in set(self.columns.values()) & self.headers().keys() & set(self.cells.columns):
+        for name in set(self.columns.values()) & self.headers().keys():
             twins = [other for other, header in self.unused().items() if header == self.header[int(name)]]
-            if any(other in self.cells and not self.cells[other].equals(self.cells[name]) for other in twins):
+            if any(not self.cells[other].equals(self.cells[name]) for other in twins):
                 raise InputError(
                     f"{self.source} has two different columns called {self.header[int(name)]!r}: rename one"
                 )
