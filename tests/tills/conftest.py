@@ -11,6 +11,7 @@ from tests.tills.vendors import running_vendors
 @pytest.fixture
 def vendors():
     with running_vendors() as vendors:
+        vendors.shopify_has()
         yield vendors
 
 
@@ -40,7 +41,9 @@ def books():
     def books(translations, location="main", sku="A"):
         shop = Shop()
         shop.count(0, 50, sku, location=location)
-        shop.send(0, Order(location=location, sku=sku, order_id="po", quantity=30, time=at(0)))
+        shop.send(
+            0, Order(location=location, sku=sku, order_id="po", quantity=30, time=at(0), due=at(0), placed_earlier=True)
+        )
         for translation in translations:
             shop.send(0.9, *translation.events)
         point = shop.point(sku, location)

@@ -4,7 +4,8 @@ from restock.contract.errors import InputError
 from restock.tills.lookups import LookupFailed
 from restock.web.webhooks import configured_tills
 from tests.engine.shop import at
-from tests.tills.vendors import BRANCH, LINE, ORDER, PRIMARY, edited, level, line, order, refund, shopify
+from tests.tills.shopify_stand_in import BRANCH, PRIMARY
+from tests.tills.vendors import LINE, ORDER, edited, level, line, order, refund, shopify
 
 NOON, LATER, EVENING = at(0.5), at(0.625), at(0.75)
 
@@ -47,7 +48,7 @@ async def test_a_level_that_rises_through_a_refund_is_no_delivery(in_any_order, 
 
 
 async def test_a_level_that_rises_with_no_refund_is_a_delivery(in_any_order):
-    assert await in_any_order(level(NOON, 70)) == (0, 70, 10)
+    assert await in_any_order(level(NOON, 80)) == (0, 80, 0)
 
 
 async def test_a_refund_that_is_not_restocked_leaves_the_stock_alone(in_any_order):
@@ -65,7 +66,7 @@ async def test_goods_returned_elsewhere_cancel_demand_where_they_were_sold(in_an
 @pytest.mark.parametrize(("restock", "stock"), [("cancel", 50), ("no_restock", 48)])
 @pytest.mark.parametrize("skew", [-1, 0, 1])
 async def test_a_cancellation_and_its_refund_take_the_sale_back_once(in_any_order, vendors, restock, stock, skew):
-    vendors.shopify_has(cancelled=EVENING)
+    vendors.shopify_has(cancelled_at=EVENING)
     early, last = refund(LATER, line(3), 1), refund(seconds(skew, 0.75), line(3), 2, restock, id=35)
     cancelled = order("cancelled", NOON, line(3), cancelled_at=EVENING, updated_at=EVENING, refunds=[early, last])
     refunds = [shopify("refunds/create", each) for each in (early, last)]
@@ -108,9 +109,42 @@ async def test_a_huge_line_is_counted_in_full_in_few_events(translate):
     assert (sum(event.quantity for event in events), len(events)) == (1_000_000, 101)
 
 
-@pytest.mark.parametrize("sku", [None, "", "  ", "x" * 300])
-async def test_a_line_with_no_usable_sku_is_reported_once_without_the_customer(translate, sku):
-    out = await translate(*order("create", NOON, line(1), line(4, sku, LINE + 1), line(1, None, gift_card=True)))
+async def test_an_imported_order_is_dated_when_it_was_processed(translate):
+    (sale,) = (await translate(*order("create", NOON, line(1), processed_at=at(-400)))).events
+    assert sale.time == at(-400)
+
+
+@pytest.mark.parametrize("day", [0.625, 30])
+@pytest.mark.parametrize("topic", ["refunds/create", "orders/updated", "returns/process"])
+async def test_an_exchange_is_a_sale_too_dated_when_it_was_made(translate, vendors, topic, day):
+    lines, refunded = (line(1), line(2, "B", LINE + 1)), refund(at(day), line(1), 1)
+    vendors.shopify_has(*lines, added=[("RETURN", at(day), LINE + 1, 2)])
+    webhook = {
+        "refunds/create": shopify(topic, refunded),
+        "orders/updated": order("updated", NOON, *lines, refunds=[refunded], updated_at=at(day)),
+        "returns/process": shopify(topic, {"id": 5, "order": {"id": ORDER}}),
+    }[topic]
+    sales = [(event.id, event.time) for event in (await translate(*webhook)).events if event.sku == "B"]
+    assert sales == [(f"shopify:{ORDER}:{LINE + 1}:{unit}", at(day)) for unit in (1, 2)]
+
+
+@pytest.mark.parametrize("sku", [None, "", "  "])
+async def test_an_item_with_no_sku_goes_by_its_name_in_sales_and_levels(translate, vendors, sku):
+    vendors.shopify.add_variant(99, sku, "Sock", "Red / M")
+    sold = await translate(*order("create", NOON, line(1, sku, name="Sock - Red / M", requires_shipping=False)))
+    assert [event.sku for event in sold.events + (await translate(*level(NOON, 5, item=99))).events] == [
+        "Sock - Red / M"
+    ] * 2
+
+
+async def test_tips_and_custom_services_are_not_goods(translate):
+    custom = {"sku": None, "requires_shipping": False, "product_exists": False}
+    out = await translate(*order("create", NOON, line(1, name="Tip", **custom), line(1, name="Engraving", **custom)))
+    assert (out.events, out.rejections) == ([], [])
+
+
+async def test_a_line_that_cannot_be_used_is_reported_once_without_the_customer(translate):
+    out = await translate(*order("create", NOON, line(1), line(4, "x" * 300, LINE + 1), line(1, None, gift_card=True)))
     (rejection,) = out.rejections
     assert [(event.sku, event.price) for event in out.events] == [("A", 4.5)]
     assert (rejection.source, rejection.line) == ("shopify orders/create", 2)
@@ -118,7 +152,9 @@ async def test_a_line_with_no_usable_sku_is_reported_once_without_the_customer(t
     assert "Green tea" in rejection.record and str(ORDER) in rejection.record and "buyer@" not in rejection.record
 
 
-async def test_a_level_with_no_sku_is_reported(translate):
+async def test_a_level_with_no_sku_is_reported_if_the_app_may_not_read_its_name(translate, vendors):
+    vendors.shopify.add_variant(99, None)
+    vendors.shopify.scopes.remove("read_products")
     out = await translate(*level(NOON, 5, item=99))
     assert (out.events, [rejection.cause for rejection in out.rejections]) == ([], ["the line has no SKU"])
 

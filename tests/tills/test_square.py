@@ -65,12 +65,49 @@ async def test_prices_are_in_the_currency_s_main_unit(translate, vendors, curren
     assert [sale.price for sale in (await translate(*payment(NOON))).events] == [price]
 
 
-async def test_a_line_with_no_sku_is_reported(translate, vendors):
-    lines = [square_line("1", variation, str(n)) for n, variation in enumerate(["VAR-A", "VAR-BLANK", "GONE", None])]
-    vendors.orders["O1"]["line_items"] = [*lines, square_line("1", None, "gift", item_type="GIFT_CARD")]
+async def test_an_item_with_no_sku_goes_by_its_name_in_sales_and_counts(translate, vendors):
+    vendors.orders["O1"]["line_items"] = [square_line("1", "VAR-BLANK")]
+    outs = await translate(*payment(NOON)), await translate(*square_count(NOON, "3", catalog_object_id="VAR-BLANK"))
+    assert [event.sku for out in outs for event in out.events] == ["Tea - Large"] * 2
+
+
+async def test_services_gift_cards_and_custom_amounts_are_not_goods(translate, vendors):
+    vendors.square.add_item("Haircut", {"CUT": {}}, product_type="APPOINTMENTS_SERVICE")
+    others = [square_line("1", None, kind, item_type=kind) for kind in ("GIFT_CARD", "CUSTOM_AMOUNT")]
+    vendors.orders["O1"]["line_items"] = [square_line("1", "CUT"), *others]
     out = await translate(*payment(NOON))
-    assert [event.sku for event in out.events] == ["A"]
-    assert [(each.line, each.cause) for each in out.rejections] == [(n, "the line has no SKU") for n in (2, 3, 4)]
+    assert (out.events, out.rejections) == ([], [])
+
+
+async def test_a_sell_by_unit_is_demand_for_its_share_of_the_stocked_item(translate, vendors):
+    fifth = {"stockable_item_variation_id": "BOTTLE", "stockable_quantity": "1", "nonstockable_quantity": "5"}
+    vendors.square.add_item("Wine", {"BOTTLE": {"sku": "W"}, "GLASS": {"sku": "WG", "stockable_conversion": fifth}})
+    vendors.orders["O1"]["line_items"] = [square_line("2", "GLASS")]
+    assert [(e.sku, e.quantity, e.price) for e in (await translate(*payment(NOON))).events] == [("W", 0.4, None)]
+    assert (await translate(*square_count(NOON, "40", catalog_object_id="GLASS"))).events == []
+
+
+async def test_an_even_exchange_at_the_till_is_found_from_the_count_that_it_changes(translate, vendors):
+    vendors.orders["O2"] = return_order("O2", square_line("1"), line_items=[square_line("1", "VAR-B", "u2")])
+    events = (await translate(*square_count(LATER, "9"))).events
+    assert [(type(event).__name__, event.sku) for event in events] == [("Count", "A"), ("Sale", "B"), ("Return", "A")]
+
+
+async def test_an_order_that_square_does_not_have_is_reported_and_not_retried(translate):
+    out = await translate(*payment(NOON, "gone"))
+    assert [rejection.cause for rejection in out.rejections] == ["Square has no such order"]
+
+
+@pytest.mark.parametrize("status", [401, 429, 500])
+async def test_any_other_failure_has_square_deliver_again(translate, vendors, status):
+    vendors.failure = status, {}
+    with pytest.raises(LookupFailed):
+        await translate(*payment(NOON))
+
+
+async def test_another_merchants_webhook_changes_nothing(translate):
+    out = await translate(*square("payment.updated", NOON, "other", payment={"order_id": "O1", "status": "COMPLETED"}))
+    assert (out.events, len(out.rejections)) == ([], 1)
 
 
 @pytest.mark.parametrize(
@@ -94,6 +131,5 @@ async def test_what_moves_no_stock_is_passed_over(translate, vendors, webhook):
 
 @pytest.mark.parametrize(("id", "path"), [("../locations/L1?x", "%2E%2E%2Flocations%2FL1%3Fx"), ("..", "%2E%2E")])
 async def test_an_id_in_a_payload_cannot_steer_a_look_up(translate, vendors, id, path):
-    with pytest.raises(LookupFailed):
-        await translate(*payment(NOON, id))
-    assert vendors.paths == [f"/v2/orders/{path}"]
+    await translate(*payment(NOON, id))
+    assert vendors.paths == ["/v2/merchants/me", f"/v2/orders/{path}"]

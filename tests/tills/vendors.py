@@ -7,26 +7,25 @@ import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs
+from urllib.parse import parse_qsl
+
+from tests.tills.shopify_stand_in import PRIMARY, ShopifyStandIn
+from tests.tills.square_stand_in import MERCHANT, SquareStandIn
 
 SECRET, TOKEN, SHOP = "signing secret", "api-token", "tea.myshopify.com"
 SQUARE_URL = "https://restock.example/webhooks/square"
 ORDER, LINE, ITEM = 2**60 + 1, 2**60 + 11, 2**60 + 21
 """Past 2^53, where a float would take neighbours for the same."""
-PRIMARY, BRANCH = 71, 72
 
 
 class Vendors(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.paths, self.failure = [], None
-        self.nodes = {
-            f"gid://shopify/InventoryItem/{ITEM}": {"sku": "A"},
-            f"gid://shopify/Location/{PRIMARY}": {"name": "Warehouse"},
-            f"gid://shopify/Location/{BRANCH}": {"name": "High Street"},
-        }
-        self.shopify_has()
-        self.orders, self.catalog = {}, {"VAR-A": "A", "VAR-B": "B", "VAR-BLANK": None}
+        self.shopify, self.square = ShopifyStandIn(), SquareStandIn()
+        self.shopify.add_variant(ITEM, "A")
+        self.square.add_item("Tea", {"VAR-A": {"sku": "A"}, "VAR-B": {"sku": "B"}, "VAR-BLANK": {"name": "Large"}})
+        self.orders = self.square.orders
 
     @property
     def environment(self):
@@ -40,43 +39,24 @@ class Vendors(ThreadingHTTPServer):
             "RESTOCK_SQUARE_WEBHOOK_URL": SQUARE_URL,
         }
 
-    def shopify_has(self, *lines, refunds=(), cancelled=None, location=None, test=False):
-        self.nodes[f"gid://shopify/Order/{ORDER}"] = {
-            "test": test,
-            "cancelledAt": cancelled,
-            "retailLocation": location and {"id": f"gid://shopify/Location/{location}"},
-            "refunds": [{"createdAt": time} for time in refunds],
-        }
-        for each in lines:
-            id, price = f"gid://shopify/LineItem/{each['id']}", {"shopMoney": {"amount": each["price"]}}
-            same = {field: each[field] for field in ("name", "sku", "quantity")}
-            self.nodes[id] = {"id": id, **same, "isGiftCard": False, "originalUnitPriceSet": price}
+    def shopify_has(self, *lines, added=(), refunds=(), **fields):
+        """The order `ORDER`. `refunds` has their times."""
+        refunds = [refund(time, line(3), 1) for time in refunds]
+        self.shopify.add_order(order_payload("2025-01-06T12:00:00Z", *lines, refunds=refunds, **fields), added)
 
-    def answer(self, path, headers, body):
+    def answer(self, target, headers, body):
+        path, _, query = target.partition("?")
         self.paths.append(path)
         if self.failure:
             return self.failure
         if path == "/admin/oauth/access_token":
-            form = {"grant_type": ["client_credentials"], "client_id": ["app"], "client_secret": [SECRET]}
-            return (200, {"access_token": TOKEN, "expires_in": 86399}) if parse_qs(body) == form else (400, {})
+            form = {"grant_type": "client_credentials", "client_id": "app", "client_secret": SECRET}
+            return (200, {"access_token": TOKEN, "expires_in": 86399}) if dict(parse_qsl(body)) == form else (400, {})
         if path.endswith("/graphql.json") and headers["X-Shopify-Access-Token"] == TOKEN:
-            return 200, {"data": self._graphql(**json.loads(body))}
+            return 200, self.shopify.answer(**json.loads(body))
         if headers["Authorization"] != f"Bearer {TOKEN}":
             return 401, {}
-        if path == "/v2/catalog/batch-retrieve":
-            ids = [id for id in json.loads(body)["object_ids"] if id in self.catalog]
-            return 200, {"objects": [{"id": id, "item_variation_data": {"sku": self.catalog[id]}} for id in ids]}
-        if path == "/v2/locations/L1":
-            return 200, {"location": {"id": "L1", "name": "Market"}}
-        order = self.orders.get(path.removeprefix("/v2/orders/"))
-        return (200, {"order": order}) if order else (404, {"errors": [{"code": "NOT_FOUND"}]})
-
-    def _graphql(self, query, variables):
-        if "ids" in variables:
-            return {"nodes": [self.nodes.get(id) for id in variables["ids"]]}
-        field = query.partition("{")[2].partition("(")[0].strip()
-        primary = {"primary": {"id": f"gid://shopify/Location/{PRIMARY}"}} if "primary" in query else {}
-        return {field: self.nodes.get(variables["id"]), **primary}
+        return self.square.answer(path, json.loads(body) if body else dict(parse_qsl(query)))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -85,6 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         status, answer = self.server.answer(self.path, self.headers, body)
         self.send_response(status)
         self.send_header("Location", "/moved")
+        self.send_header("Retry-After", "0")
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())
 
@@ -122,13 +103,19 @@ def line(quantity, sku="A", id=LINE, **fields):
         "quantity": quantity,
         "price": "4.50",
         "gift_card": False,
+        "requires_shipping": True,
+        "product_exists": True,
     } | fields
 
 
-def order(topic, time, *lines, **fields):
+def order_payload(time, *lines, **fields):
     payload = {"id": ORDER, "created_at": time, "updated_at": time, "cancelled_at": None, "location_id": None}
     payload |= {"test": False, "email": "buyer@example.com", "line_items": lines, "refunds": []}
-    return shopify(f"orders/{topic}", payload | fields)
+    return payload | fields
+
+
+def order(topic, time, *lines, **fields):
+    return shopify(f"orders/{topic}", order_payload(time, *lines, **fields))
 
 
 def refund(time, of, quantity, restock="return", location=PRIMARY, id=31):
@@ -149,8 +136,8 @@ def level(time, available, location=PRIMARY, item=ITEM, **headers):
     return shopify("inventory_levels/update", payload, **headers)
 
 
-def square(type, time, **object):
-    webhook = {"merchant_id": "M", "type": type, "event_id": "e", "created_at": time, "data": {"object": object}}
+def square(type, time, merchant=MERCHANT, **object):
+    webhook = {"merchant_id": merchant, "type": type, "event_id": "e", "created_at": time, "data": {"object": object}}
     body = json.dumps(webhook).encode()
     return {"x-square-hmacsha256-signature": signature(SQUARE_URL.encode() + body)}, body
 
@@ -162,7 +149,7 @@ def square_line(quantity, variation="VAR-A", uid="u1", **fields):
 
 def square_order(id, time, *lines, **fields):
     order = {"id": id, "location_id": "L1", "state": "COMPLETED", "created_at": time, "closed_at": time}
-    return order | {"line_items": lines, "tenders": [{"created_at": time}]} | fields
+    return order | {"updated_at": time, "line_items": lines, "tenders": [{"created_at": time}]} | fields
 
 
 def payment(time, order_id="O1", type="payment.updated", **fields):

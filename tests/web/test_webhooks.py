@@ -50,7 +50,7 @@ def deliver(http, *webhooks):
 def test_a_sale_counts_once_across_topics_retries_and_a_restart(home, vendors):
     home.worker()
     vendors.orders["O1"] = square_order("O1", ago(minutes=2), square_line("1.5"))
-    lines = line(3), line(1, None, LINE + 1)
+    lines = line(3), line(1, None, LINE + 1, name=None)
     levels = level(ago(hours=1), 50), square_count(ago(hours=1), "20")
     with serving(home, **vendors.environment, RESTOCK_WRITE_TOKEN="w" * 16) as http:
         deliver(http, order("create", ago(minutes=2), *lines), payment(ago(minutes=2)), *levels)

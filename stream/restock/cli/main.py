@@ -16,11 +16,12 @@ from restock.cli.replay import replay
 from restock.cli.serve import serve
 from restock.cli.simulate import simulate
 from restock.cli.status import status
+from restock.cli.sync import sync
 from restock.cli.worker import worker
 from restock.contract.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo, replay, backtest, simulate, outlook, allocate, publish, worker, serve, status, rebuild):
+for command in (demo, replay, backtest, simulate, outlook, allocate, publish, sync, worker, serve, status, rebuild):
     app.command()(command)
 for command in (backup, restore, move):
     app.command(rich_help_panel="Data folders")(command)

@@ -1,69 +1,28 @@
-"""Shopify's webhooks as events.
+"""Shopify's webhooks as events."""
 
-Each unit of a line is an event of its own, numbered from 1. An edit raises a line's quantity in place, so with one
-event a line, the order's later webhooks would contradict its first. With one a unit, they add up to the same in any
-order. It also lets the refund of one unit in three cancel a third of the demand.
-"""
-
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from restock.contract.events import Adjustment, Event, Return, Sale
+from restock.contract.events import Return
 from restock.tills.shopify_api import Admin
+from restock.tills.shopify_orders import Line, Order, Refund, Units, add_order, add_refund, add_units, dated_units, sell
 from restock.tills.till import REMEMBERED, SKEW, Moment, Translation, is_signed
 from restock.tills.variables import Variables
 
-SINGLE_UNITS = 100
-"""The rest of a larger line goes as one event."""
 _SAME_ACTION = timedelta(minutes=1)
-_ORDER_TOPICS = {f"orders/{name}" for name in ("create", "paid", "fulfilled", "partially_fulfilled", "cancelled")}
-_Units = Annotated[int, Meta(ge=0)]
+_ORDER_TOPICS = {
+    f"orders/{name}" for name in ("create", "paid", "updated", "fulfilled", "partially_fulfilled", "cancelled")
+}
 _read = partial(msgspec.json.decode, strict=False)
-
-
-class _Line(Struct):
-    id: int
-    quantity: _Units
-    sku: str | None = None
-    name: str | None = None
-    price: float | None = None
-    gift_card: bool = False
-
-
-class _RefundLine(Struct):
-    id: int
-    quantity: _Units
-    line_item: _Line
-    restock_type: str = "no_restock"
-    location_id: int | None = None
-
-
-class _Refund(Struct):
-    id: int
-    order_id: int
-    created_at: Moment
-    refund_line_items: list[_RefundLine] = []
-
-
-class _Order(Struct):
-    id: int
-    created_at: Moment
-    line_items: list[_Line]
-    updated_at: Moment | None = None
-    cancelled_at: Moment | None = None
-    location_id: int | None = None
-    test: bool = False
-    refunds: list[_Refund] = []
 
 
 class _Delta(Struct):
     id: int
-    delta: _Units
+    delta: Units
 
 
 class _Deltas(Struct):
@@ -81,6 +40,15 @@ class _Edit(Struct):
 
 class _Edited(Struct):
     order_edit: _Edit
+
+
+class _Reference(Struct):
+    id: int
+
+
+class _Return(Struct):
+    order: _Reference | None = None
+    order_id: int | None = None
 
 
 class _Level(Struct):
@@ -107,52 +75,54 @@ class Shopify:
         out = Translation(f"shopify {topic}")
         if headers.get("x-shopify-test") == "true":
             return out
-        if topic in _ORDER_TOPICS or topic == "orders/updated":
-            await self._order(out, _read(body, type=_Order), topic)
+        if topic in _ORDER_TOPICS:
+            await self._order(out, _read(body, type=Order), topic)
         elif topic == "orders/edited":
             await self._edit(out, _read(body, type=_Edited).order_edit)
         elif topic == "refunds/create":
-            await self._lone_refund(out, _read(body, type=_Refund))
+            await self._lone_refund(out, _read(body, type=Refund))
+        elif topic.startswith("returns/"):
+            await self._return(out, _read(body, type=_Return))
         elif topic in ("inventory_levels/update", "inventory_levels/connect"):
             await self._level(out, _read(body, type=_Level), headers.get("x-shopify-triggered-at", ""))
         return out
 
-    async def _order(self, out: Translation, order: _Order, topic: str) -> None:
+    async def _order(self, out: Translation, order: Order, topic: str) -> None:
         now = order.updated_at or order.created_at
+        is_new = topic == "orders/create" or now - order.created_at <= _SAME_ACTION
+        may_have_exchange = not is_new and bool(order.refunds or order.returns)
         # An edit also sends orders/updated, which would date the added units back to the order's creation.
-        if order.test or (topic == "orders/updated" and now - order.created_at > _SAME_ACTION):
+        if order.test or (topic == "orders/updated" and not is_new and not may_have_exchange):
             return
-        location = await self._admin.location(order.location_id)
-        if now - order.created_at <= REMEMBERED or topic == "orders/create":
-            for place, line in enumerate(order.line_items, 1):
-                _sell(out, place, order.id, line, range(line.quantity), order.created_at, location)
-        earlier = [refund for refund in order.refunds if _stands_alone(refund, order.cancelled_at)]
-        for refund in earlier:
-            if now - refund.created_at <= REMEMBERED:
-                await self._refund(out, refund, location)
-        if order.cancelled_at:
-            _cancel(out, order, order.cancelled_at, location)
+        additions = await self._admin.additions(order.id) if may_have_exchange else []
+        since = min(order.sold_at, now - REMEMBERED) if topic == "orders/create" else now - REMEMBERED
+        await add_order(out, self._admin, order, additions, since)
 
-    async def _lone_refund(self, out: Translation, refund: _Refund) -> None:
+    async def _lone_refund(self, out: Translation, refund: Refund) -> None:
         """The payload says neither where the order was sold, nor whether it was a test or has been cancelled."""
         if not refund.refund_line_items:
             return
         order = await self._admin.order(refund.order_id)
         if order is None:
-            await self._refund(out, refund, None)
-        elif not order.test and _stands_alone(refund, order.cancelled_at):
-            await self._refund(out, refund, await self._admin.location(order.location_id))
+            await add_refund(out, self._admin, refund, None)
+        elif not order.test and refund.stands_alone(order.cancelled_at):
+            location = await self._admin.location(order.location_id)
+            await add_refund(out, self._admin, refund, location)
+            await self._exchange(out, refund.order_id, location)
 
-    async def _refund(self, out: Translation, refund: _Refund, sold_at: str | None) -> None:
-        """Demand is taken back where the goods were sold, and stock rises where they were put back."""
-        for place, line in enumerate(refund.refund_line_items, 1):
-            restocked, id = line.restock_type != "no_restock", f"{refund.order_id}:refund:{line.id}"
-            shelf = sold_at if sold_at and line.location_id is None else await self._admin.location(line.location_id)
-            add = partial(_add_units, out, place, line.line_item, id, range(line.quantity), refund.created_at)
-            location = sold_at or shelf
-            moved = restocked and shelf != location
-            if add(Return, location=location, restocked=restocked and not moved) and moved:
-                add(Adjustment, location=shelf)
+    async def _return(self, out: Translation, notice: _Return) -> None:
+        id = notice.order.id if notice.order else notice.order_id
+        if id and (order := await self._admin.order(id)) and not order.test:
+            await self._exchange(out, id, await self._admin.location(order.location_id))
+
+    async def _exchange(self, out: Translation, order_id: int, location: str) -> None:
+        """What was given in exchange joins the old order as new lines, and no webhook of orders need say so."""
+        additions = await self._admin.additions(order_id)
+        found = await self._admin.lines(sorted({each.line for each in additions if each.is_exchange}))
+        for place, line in enumerate(map(Line.of, found.values()), 1):
+            for units, moment in dated_units(line, additions):
+                if moment:
+                    sell(out, place, order_id, line, units, moment, location)
 
     async def _edit(self, out: Translation, edit: _Edit) -> None:
         deltas, moment = edit.line_items, edit.committed_at or edit.created_at
@@ -167,17 +137,16 @@ class Shopify:
         removals = [] if order.was_refunded(edit.created_at - SKEW, moment + _SAME_ACTION) else deltas.removals
         found = await self._admin.lines([change.id for change in (*deltas.additions, *removals)])
         for place, change in enumerate((*deltas.additions, *removals), 1):
-            if (facts := found.get(change.id)) is None:
+            if change.id not in found:
                 out.reject(place, "Shopify does not show the line that was edited", change)
                 continue
-            price = facts.original_unit_price_set.shop_money.amount
-            line = _Line(change.id, facts.quantity, facts.sku, facts.name, price, facts.is_gift_card)
+            line = Line.of(found[change.id])
             if place <= len(deltas.additions):
                 added = range(max(line.quantity - change.delta, 0), line.quantity)
-                _sell(out, place, edit.order_id, line, added, moment, location)
+                sell(out, place, edit.order_id, line, added, moment, location)
             else:
                 id = f"{edit.order_id}:edit:{edit.id}:{line.id}"
-                _add_units(out, place, line, id, range(change.delta), moment, Return, location=location)
+                add_units(out, place, line, id, range(change.delta), moment, Return, location=location)
 
     async def _level(self, out: Translation, level: _Level, triggered_at: str) -> None:
         if level.available is None:  # The item's stock is not tracked.
@@ -185,50 +154,6 @@ class Shopify:
         sku, location = await self._admin.sku(level.inventory_item_id), await self._admin.location(level.location_id)
         moment = _refined(level.updated_at, triggered_at)
         out.add_level(1, f"shopify:{level.inventory_item_id}", sku, location, moment, level.available)
-
-
-def _stands_alone(refund: _Refund, cancelled_at: datetime | None) -> bool:
-    """A cancellation takes back all that is left, so a refund made with it, or after it, adds nothing."""
-    return cancelled_at is None or refund.created_at < cancelled_at
-
-
-def _cancel(out: Translation, order: _Order, moment: datetime, location: str) -> None:
-    for place, line in enumerate(order.line_items, 1):
-        left, restocked = line.quantity, True
-        for refund in order.refunds:
-            for refunded in (each for each in refund.refund_line_items if each.line_item.id == line.id):
-                if _stands_alone(refund, moment):
-                    left -= refunded.quantity
-                else:
-                    restocked &= refunded.restock_type != "no_restock"
-        id = f"{order.id}:cancel:{line.id}"
-        _add_units(out, place, line, id, range(left), moment, Return, location=location, restocked=restocked)
-
-
-def _sell(out: Translation, place: int, order: int, line: _Line, units: range, moment: datetime, location: str) -> None:
-    _add_units(out, place, line, f"{order}:{line.id}", units, moment, Sale, location=location, price=line.price or None)
-
-
-def _add_units(
-    out: Translation,
-    place: int,
-    line: _Line,
-    id: str,
-    units: range,
-    moment: datetime,
-    kind: Callable[..., Event],
-    **fields: Any,
-) -> bool:
-    """Add an event for each of a line's `units`, counted from 0. A line that cannot be used is reported once."""
-    if line.gift_card or not units:
-        return False
-    add = partial(out.add, kind, place, line.name, line.sku, time=moment.isoformat(), **fields)
-    if not (line.sku or "").strip():
-        return add(id=f"shopify:{id}", quantity=len(units))
-    parts = {str(unit + 1): 1 for unit in range(units.start, min(units.stop, SINGLE_UNITS))}
-    if units.stop > SINGLE_UNITS:
-        parts["rest"] = units.stop - SINGLE_UNITS
-    return all(add(id=f"shopify:{id}:{name}", quantity=quantity) for name, quantity in parts.items())
 
 
 def _refined(updated_at: datetime, triggered_at: str) -> datetime:

@@ -1,20 +1,20 @@
 """Square's webhooks as events. None of them carries an order's lines, or an SKU: both are looked up."""
 
 from collections.abc import Mapping
-from datetime import datetime
-from typing import Any, TypeVar
-from urllib.parse import quote
+from contextlib import suppress
+from datetime import datetime, timedelta
 
 import msgspec
 from msgspec import Struct
 
-from restock.contract.events import Return, Sale
+from restock.tills.lookups import LookupFailed
+from restock.tills.square_api import Count, Order, SquareApi, Stocked
+from restock.tills.square_orders import add_order, variations_in
 from restock.tills.till import REMEMBERED, Moment, Translation, is_signed
 from restock.tills.variables import Variables
 
-VERSION = "2026-11-18"
-_MAX_IDS = 1000
-_Answer = TypeVar("_Answer")
+_JUST_BEFORE = timedelta(minutes=2)
+"""How long before a count the exchange that caused it is looked for."""
 
 
 class _Offline(Struct):
@@ -30,19 +30,11 @@ class _Notice(Struct):
     offline_payment_details: _Offline | None = None
 
 
-class _Count(Struct):
-    catalog_object_id: str
-    location_id: str
-    state: str
-    quantity: float
-    calculated_at: Moment
-
-
 class _Object(Struct):
     payment: _Notice | None = None
     refund: _Notice | None = None
     order_updated: _Notice | None = None
-    inventory_counts: list[_Count] = []
+    inventory_counts: list[Count] = []
 
 
 class _Data(Struct):
@@ -53,80 +45,7 @@ class _Webhook(Struct):
     type: str
     created_at: Moment
     data: _Data
-
-
-class _Money(Struct):
-    amount: int = 0
-    currency: str = ""
-
-    @property
-    def major(self) -> float:
-        """Of the currencies that Square sells in, only the yen has no hundredths."""
-        return self.amount / (1 if self.currency == "JPY" else 100)
-
-
-class _Line(Struct):
-    quantity: float
-    uid: str | None = None
-    name: str | None = None
-    catalog_object_id: str | None = None
-    item_type: str = "ITEM"
-    base_price_money: _Money = msgspec.field(default_factory=_Money)
-
-
-class _Return(Struct):
-    return_line_items: list[_Line] = []
-
-
-class _Tender(Struct):
-    created_at: Moment | None = None
-
-
-class _Order(Struct):
-    id: str
-    location_id: str
-    created_at: Moment
-    state: str = "OPEN"
-    closed_at: Moment | None = None
-    line_items: list[_Line] = []
-    returns: list[_Return] = []
-    tenders: list[_Tender] = []
-    net_amount_due_money: _Money = msgspec.field(default_factory=_Money)
-
-    @property
-    def is_sold(self) -> bool:
-        """Until a ticket is paid in full, its lines can change."""
-        return self.state == "COMPLETED" or (self.state == "OPEN" and self.net_amount_due_money.amount <= 0)
-
-    @property
-    def paid_at(self) -> datetime:
-        paid = (tender.created_at for tender in self.tenders if tender.created_at)
-        return max(paid, default=self.closed_at or self.created_at)
-
-
-class _OrderAnswer(Struct):
-    order: _Order
-
-
-class _Location(Struct):
-    name: str = ""
-
-
-class _LocationAnswer(Struct):
-    location: _Location
-
-
-class _Variation(Struct):
-    sku: str | None = None
-
-
-class _CatalogObject(Struct):
-    id: str
-    item_variation_data: _Variation = msgspec.field(default_factory=_Variation)
-
-
-class _Catalog(Struct):
-    objects: list[_CatalogObject] = []
+    merchant_id: str | None = None
 
 
 class Square:
@@ -135,10 +54,8 @@ class Square:
     def __init__(self, variables: Variables) -> None:
         self._secret = variables.get("SECRET")
         self._url = variables.required("WEBHOOK_URL", "the notification URL, exactly as Square has it")
-        token = variables.required("TOKEN", "an access token, to look up orders and SKUs")
-        self._headers = {"Authorization": f"Bearer {token}", "Square-Version": VERSION}
-        self._names = variables.locations()
-        self.api = variables.api("https://connect.squareup.com")
+        self._square = SquareApi(variables)
+        self.api = self._square.api
 
     def is_genuine(self, headers: Mapping[str, str], body: bytes) -> bool:
         return is_signed(self._secret, self._url.encode() + body, headers.get("x-square-hmacsha256-signature", ""))
@@ -146,62 +63,48 @@ class Square:
     async def translate(self, headers: Mapping[str, str], body: bytes) -> Translation:
         webhook = msgspec.json.decode(body, type=_Webhook, strict=False)
         out, about = Translation(f"square {webhook.type}"), webhook.data.object
-        await self._counts(out, [count for count in about.inventory_counts if count.state == "IN_STOCK"])
+        # An application's subscription brings the events of every seller who has authorised it.
+        if webhook.merchant_id and await self._square.merchant() not in (None, webhook.merchant_id):
+            out.reject(0, "it is another merchant's than the token", {"merchant_id": webhook.merchant_id})
+            return out
+        if counts := [count for count in about.inventory_counts if count.state == "IN_STOCK"]:
+            await self._counts(out, counts)
+            await self._even_exchanges(out, counts, webhook.created_at)
         notice = about.payment or about.refund or about.order_updated
         # Goods are back when a refund is made, though it may be pending for days.
         counting = ("PENDING", "COMPLETED") if about.refund else ("COMPLETED",)
         if notice and notice.order_id and (notice.status or notice.state) in counting:
-            order = (await self._call(_OrderAnswer, "GET", f"/v2/orders/{_segment(notice.order_id)}")).order
             offline_at = notice.offline_payment_details and notice.offline_payment_details.client_created_at
+            if (order := await self._square.order(notice.order_id)) is None:
+                out.reject(0, "Square has no such order", {"order_id": notice.order_id})
             # An order that was paid for is left to its payment, which knows the time of a sale made offline.
-            if not (about.order_updated and order.tenders):
-                await self._order(out, order, offline_at or order.paid_at, webhook.created_at)
+            elif not (about.order_updated and order.tenders):
+                await self._order(out, order, webhook.created_at, offline_at or None)
         return out
 
-    async def _order(self, out: Translation, order: _Order, sold_at: datetime, now: datetime) -> None:
-        """A refund is an order of its own, with `returns`. An exchange has both those and lines."""
-        sold = [line for line in order.line_items if line.item_type != "GIFT_CARD"]
-        returned = [line for each in order.returns for line in each.return_line_items if line.item_type == "ITEM"]
-        sold = sold if order.is_sold and now - order.paid_at <= REMEMBERED else []
-        returned = returned if now - order.created_at <= REMEMBERED else []
-        if not (sold or returned):
-            return
-        location = await self._location(order.location_id)
-        skus = await self._skus([line.catalog_object_id for line in (*sold, *returned)])
-        for place, line in enumerate((*sold, *returned), 1):
-            sku, id = skus.get(line.catalog_object_id), f"square:{order.id}:{line.uid or place}"
-            fields: dict[str, Any] = {"id": id, "location": location, "quantity": line.quantity}
-            if place <= len(sold):
-                price = line.base_price_money.major or None
-                out.add(Sale, place, line.name, sku, time=sold_at.isoformat(), price=price, **fields)
-            else:
-                out.add(Return, place, line.name, sku, time=order.created_at.isoformat(), **fields)
+    async def _order(self, out: Translation, order: Order, now: datetime, sold_at: datetime | None = None) -> None:
+        location, catalog = (
+            await self._square.location(order.location_id),
+            await self._square.stocked(variations_in([order])),
+        )
+        add_order(out, order, location, catalog, now - REMEMBERED, sold_at)
 
-    async def _counts(self, out: Translation, counts: list[_Count]) -> None:
-        skus = await self._skus([count.catalog_object_id for count in counts])
+    async def _counts(self, out: Translation, counts: list[Count]) -> None:
+        """The count of a sell-by unit is only worked out from that of the stocked one."""
+        catalog = await self._square.stocked(count.catalog_object_id for count in counts)
         for place, count in enumerate(counts, 1):
-            item, location = count.catalog_object_id, await self._location(count.location_id)
-            out.add_level(place, f"square:{item}", skus.get(item), location, count.calculated_at, count.quantity)
+            item, location = count.catalog_object_id, await self._square.location(count.location_id)
+            if (stocked := catalog.get(item, Stocked(None))).share is None:
+                out.add_level(place, f"square:{item}", stocked.sku, location, count.calculated_at, count.quantity)
 
-    async def _skus(self, variations: list[str | None]) -> dict[str | None, str | None]:
-        ids = sorted(set(filter(None, variations)))
-        skus: dict[str | None, str | None] = {}
-        for start in range(0, len(ids), _MAX_IDS):
-            body = {"object_ids": ids[start : start + _MAX_IDS], "include_deleted_objects": True}
-            catalog = await self._call(_Catalog, "POST", "/v2/catalog/batch-retrieve", json=body)
-            skus |= {found.id: found.item_variation_data.sku for found in catalog.objects}
-        return skus
+    async def _even_exchanges(self, out: Translation, counts: list[Count], now: datetime) -> None:
+        """At the till they make no payment, no refund and no `order.updated`: only the counts change.
 
-    async def _location(self, id: str) -> str:
-        async def look_up() -> str:
-            return (await self._call(_LocationAnswer, "GET", f"/v2/locations/{_segment(id)}")).location.name.strip()
-
-        return self._names.get(id) or await self.api.cached(id, look_up) or id
-
-    async def _call(self, kind: type[_Answer], method: str, path: str, **options: Any) -> _Answer:
-        return await self.api.call(kind, method, path, headers=self._headers, **options)
-
-
-def _segment(id: str) -> str:
-    """An id stays one part of the path, whatever it holds."""
-    return quote(id, safe="").replace(".", "%2E")
+        The counts must not be lost for them, so a search that fails is left to `restock sync`.
+        """
+        locations = sorted({count.location_id for count in counts})
+        with suppress(LookupFailed):
+            since = max(count.calculated_at for count in counts) - _JUST_BEFORE
+            for order in await anext(self._square.orders(locations, since)):
+                if order.returns and order.line_items and not order.tenders:
+                    await self._order(out, order, now)

@@ -5,7 +5,7 @@ import hmac
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -13,6 +13,7 @@ from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import Count, Event, decode, encode
 from restock.engine.calendar import SEAL_DAYS
+from restock.files.tables.cells import read_label
 from restock.tills.lookups import Api
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -24,16 +25,18 @@ REMEMBERED = timedelta(days=SEAL_DAYS)
 
 @dataclass
 class Translation:
-    """What one webhook says. A rejection quotes the line at fault, never the customer."""
+    """What one webhook or order says. A rejection quotes the line at fault, never the customer."""
 
     source: str
     events: list[Event] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
+    came_to_nothing: bool = False
+    """The order was cancelled, never paid, or refunded in full."""
 
-    def add(self, kind: Callable[..., Event], line: int, name: str | None, sku: str | None, **fields: Any) -> bool:
-        """Add the event of a line, or report why there is none."""
+    def add(self, kind: Callable[..., Event], line: int, name: str | None, sku: str | None, /, **fields: Any) -> bool:
+        """Add the event of a line, or report why there is none. With no SKU it goes by its name, as in an export."""
         try:
-            if not (sku := (sku or "").strip()):
+            if not (sku := (sku or "").strip() or (name or "").strip()):
                 raise InputError("the line has no SKU")
             self.events.append(decode(encode(kind(sku=sku, **fields))))
         except InputError as cause:
@@ -44,10 +47,24 @@ class Translation:
     def add_level(self, line: int, item: str, sku: str | None, location: str, moment: datetime, level: float) -> None:
         """A count covers what happened up to its time, so dated late enough it includes the sale that caused it."""
         time = (moment + SKEW).isoformat()
-        self.add(Count, line, item, sku, id=f"{item}:{time}:{level}", time=time, location=location, on_hand=level)
+        self.add(Count, line, None, sku, id=f"{item}:{time}:{level}", time=time, location=location, on_hand=level)
 
     def reject(self, line: int, cause: str, record: object) -> None:
         self.rejections.append(Rejection(self.source, line, cause, encode(record).decode()[:2000]))
+
+
+class Level(NamedTuple):
+    """Stock as a vendor's API gave it at `time`."""
+
+    location: str
+    sku: str
+    time: datetime
+    available: float
+    incoming: float = 0
+
+
+def label(text: str | None) -> str | None:
+    return read_label(text or "")
 
 
 class Till(Protocol):

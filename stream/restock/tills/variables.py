@@ -18,7 +18,7 @@ class Variables:
 
     def required(self, name: str, what: str) -> str:
         if not (value := self.get(name)):
-            raise InputError(f"{self.prefix}SECRET is set, so {self.prefix}{name} must be too: {what}")
+            raise InputError(f"{self.prefix}{name} must be set: {what}")
         return value
 
     def api(self, default: str) -> Api:

@@ -44,9 +44,14 @@ _NOT_GOODS = re.compile(
 _NOT_GOODS_KIND = re.compile(r"(.* )?service|digital|download(able)?|virtual|event|ticket|membership|subscription")
 
 
+def is_charge(name: str) -> bool:
+    """Whether a line of this name, such as `Tip` or `Postage`, is money and no goods."""
+    return bool(_NOT_GOODS.fullmatch(_words(name)))
+
+
 def is_service(kind: str) -> bool:
     """Whether an item of this type, such as `Service` or `Gift Card`, is never in stock."""
-    return bool(_NOT_GOODS_KIND.fullmatch(_words(kind)) or _NOT_GOODS.fullmatch(_words(kind)))
+    return bool(_NOT_GOODS_KIND.fullmatch(_words(kind))) or is_charge(kind)
 
 
 def _words(cell: str) -> str:
@@ -135,9 +140,6 @@ def _is_set(cell: str) -> bool:
 def _kind_columns(table: Table) -> dict[str, Callable[[str], bool]]:
     """The columns that say what sort of thing was sold, each with its test for one that is not goods."""
 
-    def is_charge(cell: str) -> bool:
-        return bool(_NOT_GOODS.fullmatch(_words(cell)))
-
     found: dict[str, Callable[[str], bool]] = {}
     for name, header in table.headers().items():
         words = meanings(header) - {"order", "line"}
@@ -154,7 +156,7 @@ def _named_as_charges(table: Table) -> pl.Series:
     """Every row of each SKU that mostly goes by such a name. An SKU with no name goes by itself."""
     sku = table.columns["sku"]
     name = table.columns.get("name", sku)
-    charges = table.where(name, lambda cell: bool(_NOT_GOODS.fullmatch(_words(cell))))
+    charges = table.where(name, is_charge)
     if "goods" in table.cells.columns:  # the till's own word
         charges = table.cells.select((~pl.col("goods")).fill_null(pl.lit(charges))).to_series()
     if name == sku or not charges.any():
