@@ -32,6 +32,7 @@ class Replay(Generic[F]):
 
     reorder_points: F
     order_now: F
+    transfer_now: F
     running_out: F
     held_back: F
     expiring: F

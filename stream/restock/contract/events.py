@@ -71,6 +71,7 @@ class Terms(Struct, kw_only=True, frozen=True, omit_defaults=True, gc=False):
     holding_cost: Annotated[Money, Meta(description="To hold one unit for a week.")] | None = None
     order_cost: Annotated[Money, Meta(description="To place one order.")] | None = None
     stockout_cost: Annotated[Money, Meta(description="To lose the sale of one unit.")] | None = None
+    transfer_cost: Annotated[Money, Meta(description="To bring one unit from another store.")] | None = None
 
     def __post_init__(self) -> None:
         if self.supplier_holidays:
@@ -241,6 +242,7 @@ class Item(Terms, tag_field="type", tag="item", kw_only=True, frozen=True):
     price: Money | None = None
     supplier: Text | None = None
     supplier_sku: Annotated[Text, Meta(description="The supplier's own code, for purchase orders.")] | None = None
+    source: Annotated[Text, Meta(description="The location that supplies it, in place of a supplier.")] | None = None
     category: Text | None = None
     name: Text | None = None
     active: bool | None = None

@@ -238,6 +238,8 @@ class Intake:
             rows = np.unique([each for row in rows.tolist() for each in state.series.with_successors(row)]).astype(int)
             state.ledger.restate(rows)
         state.ledger.touch(rows, clock)
+        if state.network:
+            state.triggers.postpone_buyers(rows, clock)
         line = self._batch.lines[index]
         self._outcome.withdrawn += [
             Withdrawn(each, line, False) for each in state.triggers.withdraw(rows.tolist(), clock)

@@ -13,6 +13,7 @@ from restock.engine.series import Series
 from restock.engine.shelves import Shelves
 from restock.engine.stock import Stock
 from restock.engine.targets import Targets
+from restock.supply import pull
 from restock.supply.book import Asked, Book
 from restock.supply.standing import Coming, Shelf, Standing, lots_on_their_way
 
@@ -24,18 +25,40 @@ _NO_BOOK = Book()
 class Positions:
     def __init__(self, series: Series, ledger: Ledger, stock: Stock, shelves: Shelves, targets: Targets) -> None:
         self._series, self._ledger, self._stock = series, ledger, stock
-        self._shelves, self._targets = shelves, targets
+        self._shelves, self._targets, self._network = shelves, targets, targets.network
 
     def are_plain(self, rows: Ints) -> Bools:
-        """Their stock is one number: it does not expire, and none of it is a replaced item's."""
-        return ~(self._shelves.can_expire(rows) | (self._series.columns["replaces"][rows] >= 0))
+        """Their stock is one number: it does not expire, and none of it is a replaced item's or at its stores."""
+        return ~(self._are_in_lots(rows) | self._network.is_source[rows])
+
+    def _are_in_lots(self, rows: Ints) -> Bools:
+        in_lots: Bools = self._shelves.can_expire(rows) | (self._series.columns["replaces"][rows] >= 0)
+        return in_lots
 
     def is_plain(self, row: int) -> bool:
-        return not (self._shelves.expires(row) or self._series.columns["replaces"][row] >= 0)
+        replaces = self._series.columns["replaces"][row] >= 0
+        return not (self._shelves.expires(row) or replaces or row in self._network.stores)
 
-    def shelf(self, row: int) -> Shelf:
+    def downstream(self, rows: Ints) -> Floats:
+        """What the stores of each have, or have coming, that spares it a purchase. In whole steps."""
+        found = np.zeros(len(rows))
+        if self._network and len(places := np.flatnonzero(self._network.is_source[rows])):
+            step = self._targets.of(rows[places])["step"]
+            stores, whose = self._network.stores_of(rows[places])
+            position = self.available(stores) + self.supply(stores)[:, ORDERS]
+            backorders = self._series.terms["backorders"][stores]
+            each = pull.credit(position, self._targets.draws[stores], self._targets.of(stores), backorders)
+            found[places] = (np.round(np.bincount(whose, each) / step) * step).round(6)
+        return found
+
+    def _predecessors(self, row: int) -> list[int]:
+        """A source cannot fill its stores' needs with the item that this one replaces."""
+        return [] if row in self._network.stores else self._series.predecessors(row)
+
+    def shelf(self, row: int, downstream: float = 0.0) -> Shelf:
         shelf = self._own_shelf(row)
-        for earlier in self._series.predecessors(row):
+        shelf.downstream = downstream
+        for earlier in self._predecessors(row):
             if self._stock.is_counted(earlier):
                 shelf.inherited += self._own_shelf(earlier).for_sale(backorders=False)[0]
         return shelf
@@ -50,9 +73,11 @@ class Positions:
         """What each has to sell. NaN until it is counted."""
         backorders = self._series.terms["backorders"][rows]
         found = self._ledger.stock["on_hand"][rows] - self._stock.reserved[rows]
-        found = np.where(backorders, found, np.maximum(found, 0))
-        for at in np.flatnonzero(~self.are_plain(rows) & ~np.isnan(found)).tolist():
-            found[at] = self.shelf(int(rows[at])).available(bool(backorders[at]))
+        found, downstream = np.where(backorders, found, np.maximum(found, 0)), self.downstream(rows)
+        if self._network:
+            found = np.where(backorders, found + downstream, np.maximum(found + downstream, 0))
+        for at in np.flatnonzero(self._are_in_lots(rows) & ~np.isnan(found)).tolist():
+            found[at] = self.shelf(int(rows[at]), float(downstream[at])).available(bool(backorders[at]))
         return np.asarray(found.round(6))
 
     def supply(self, rows: Ints) -> Floats:
@@ -78,6 +103,7 @@ class Positions:
         """From the facts alone: triggers play no part."""
         targets, terms, found = self._targets.of(rows), self._targets.terms(rows), []
         closed, idle = self._targets.closed_until(rows).tolist(), self._targets.idle_days(rows).tolist()
+        downstream = self.downstream(rows).tolist()
         for at, row in enumerate(rows.tolist()):
             book, today = self._stock.books.get(row, _NO_BOOK), self._targets.today(row)
             found.append(
@@ -88,7 +114,7 @@ class Positions:
                     packed_terms=terms[at].tobytes(),
                     packed_daily=self._targets.daily[row],
                     notes=int(self._targets.notes[row]),
-                    shelf=self.shelf(row),
+                    shelf=self.shelf(row, downstream[at]),
                     coming=self._coming(row, 0.0, None),
                     dismissal=book.dismissal(clock),
                     closed_until=date.fromordinal(closed[at]) if closed[at] else None,
@@ -110,7 +136,7 @@ class Positions:
         Where triggers count, so does an order that answered one, however far it slips: it is not asked for again.
         """
         today, coming = self._targets.today(row), []
-        for each in (row, *self._series.predecessors(row)):
+        for each in (row, *self._predecessors(row)):
             for order in self._stock.books.get(each, _NO_BOOK).open_orders():
                 latest = lead if order.answers_trigger and triggers is not None else math.inf
                 coming.append(Coming(min(order.due - today, latest), order.open, order.id))

@@ -1,4 +1,4 @@
-"""The last periods as they were judged, for charts and lists. No decision depends on them."""
+"""The last periods as they were judged, for charts and lists, and to see how closely stores err together."""
 
 from typing import Any
 

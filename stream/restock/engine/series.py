@@ -19,6 +19,8 @@ Key = tuple[str, str]
 """Location and SKU."""
 
 _COLUMNS = {"location": 0, "sku": 0, "category": -1, "replaces": -1, "expected": np.nan, "fractional": False}
+_SUPPLIERS_TERMS = ("supplier", "supplier_sku", "supplier_holidays", "min_order", "min_order_value")
+"""They hold for a shipment from a source only if they are stated for the store itself."""
 
 
 class Series:
@@ -31,6 +33,8 @@ class Series:
         self.terms: Table = np.zeros(0, terms.TERMS)
         self.columns = {name: np.full(0, blank) for name, blank in _COLUMNS.items()}
         self.suppliers: list[str | None] = []
+        """By row: the supplier, or what stands for the source. Deliveries with the same one share their delays."""
+        self.sources: dict[int, str] = {}
         self.schedules: list[Schedule | None] = []
         self.successors: dict[int, set[int]] = {}
         """By row: the rows that are said to replace it."""
@@ -88,6 +92,10 @@ class Series:
         if not self.stated.names(location, sku):
             return structs.replace(self._plain_item, location=location, sku=sku)
         own = [self.stated.values(None, sku), self.stated.values(location, sku)]
+        source = self.stated.source(location, sku) if "source" in own[0] or "source" in own[1] else None
+        if source:
+            own[0] = {name: value for name, value in own[0].items() if name not in _SUPPLIERS_TERMS}
+            own[1].pop("supplier", None)
         named = own[0] | own[1]
         groups = [
             self.settings,
@@ -100,6 +108,9 @@ class Series:
                 if not level.keys().isdisjoint(rivals):
                     fields = {name: value for name, value in fields.items() if name not in rivals}
             fields |= level
+        if source:
+            fields = {name: value for name, value in fields.items() if name in own[1] or name not in _SUPPLIERS_TERMS}
+        fields["source"] = source
         return Item(location=location, sku=sku, **fields)
 
     def resolve(self, row: int) -> None:
@@ -110,6 +121,9 @@ class Series:
             return
         item, columns = self.item(row), self.columns
         self.terms[row], self.suppliers[row] = terms.as_row(item), item.supplier
+        self.sources.pop(row, None)
+        if item.source:
+            self.sources[row], self.suppliers[row] = item.source, f"\tfrom {item.source}"
         self.schedules[row] = schedule_of(item, self.settings.country_of(location))
         category = item.category and self.categories.setdefault(item.category, len(self.categories))
         columns["category"][row] = -1 if category is None else category

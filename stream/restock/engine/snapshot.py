@@ -104,7 +104,8 @@ def read(file: IO[bytes]) -> Engine:
     state.series.stated.fields = {(location, sku): fields for location, sku, fields in stored.stated}
     state.series.categories = {name: code for code, name in enumerate(stored.categories)}
     for key in stored.series:
-        state.row(key)
+        state.add_row(key)
+    state.link(list(state.series.sources))
     state.facts.seen, state.facts.early = stored.facts, stored.early
     state.ledger.stock[:size] = arrays["stock"]
     state.ledger.load(entries := arrays.pop("entries"), room=len(entries))

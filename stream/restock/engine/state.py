@@ -1,5 +1,7 @@
 """The parts of a shard, wired together. Each keeps arrays with the same row for the same series."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from restock.contract.arrays import Ints
@@ -11,6 +13,7 @@ from restock.engine.feeds import Feeds
 from restock.engine.late import Late
 from restock.engine.learning import Learner
 from restock.engine.ledger import Ledger
+from restock.engine.network import Network
 from restock.engine.plans import Plans
 from restock.engine.positions import Positions
 from restock.engine.series import Key, Series
@@ -32,10 +35,13 @@ class State:
         self.facts = Facts()
         self.feeds = Feeds(self.calendar, self.series, self.ledger)
         self.learner = Learner(self.calendar, self.series, self.plans, self.ledger, self.feeds)
+        self.network = Network()
         self.suppliers = Suppliers(self.calendar, self.series)
         self.stock = Stock(self.series, self.ledger, self.learner, self.suppliers)
         self.shelves = Shelves(self.calendar, self.series, self.ledger, self.stock)
-        self.targets = Targets(self.calendar, self.series, self.plans, self.ledger, self.learner, self.suppliers)
+        self.targets = Targets(
+            self.calendar, self.series, self.plans, self.ledger, self.learner, self.suppliers, self.network
+        )
         self.positions = Positions(self.series, self.ledger, self.stock, self.shelves, self.targets)
         self.triggers = Triggers(self.calendar, self.series, self.ledger, self.stock, self.targets, self.positions)
 
@@ -51,16 +57,40 @@ class State:
     def row(self, key: Key) -> int:
         """The row of a series, which is added if it is new."""
         if (row := self.series.rows.get(key)) is None:
-            row, successors = self.series.add(key)
-            self.ledger.add_row(row, self.calendar.zone_number(key[0]))
-            self.learner.add_row(row)
-            self.stock.add_row(row)
-            self.targets.add_row(row)
-            if predecessors := self.series.predecessors(row):
-                self.targets.reconsider(np.array(predecessors))
-            if successors:
-                self.reconsider(np.array(successors), past=True)
+            row = self.add_row(key)
+            if row in self.series.sources:
+                self.link([row])
         return row
+
+    def add_row(self, key: Key) -> int:
+        """Without linking it to its source."""
+        row, successors = self.series.add(key)
+        self.ledger.add_row(row, self.calendar.zone_number(key[0]))
+        self.learner.add_row(row)
+        self.stock.add_row(row)
+        self.network.add_row(row)
+        self.targets.add_row(row)
+        if predecessors := self.series.predecessors(row):
+            self.targets.reconsider(np.array(predecessors))
+        if successors:
+            self.reconsider(np.array(successors), past=True)
+        return row
+
+    def link(self, rows: Iterable[int]) -> list[int]:
+        """Bring the network in line with these series' settings. Return the sources that gained or lost a store."""
+        network, changes = self.network, {}
+        for row in rows:
+            name = self.series.sources.get(row)
+            if (source := self.row((name, self.series.keys[row][1])) if name else -1) != network.source[row]:
+                changes[row] = source
+        sources = sorted({*network.source[list(changes)].tolist(), *changes.values()} - {-1}) if changes else []
+        for row in changes:  # All are cut first, or reversing a link would make a cycle for a moment.
+            network.link(row, -1)
+        for row, source in changes.items():
+            network.link(row, source)
+        if changes:
+            self.targets.reconsider(np.array(list(changes)), sources)
+        return sources
 
     def all_rows(self) -> Ints:
         return np.arange(len(self.series))

@@ -85,6 +85,26 @@ class Statements:
         last = self._last(location, sku, "supplier") or self._last(None, sku, "supplier")
         return last.since if last else 0
 
+    def source(self, location: str, sku: str) -> str | None:
+        """The location that supplies a series.
+
+        One stated for all locations does not hold for itself, nor for those that supply it. A cycle is refused, but a
+        void can bring one back: then its locations have no source.
+        """
+        if own := self.upstream(location, sku):
+            return None if location in own else own[0]
+        general = self._last(None, sku, "source")
+        if general and general.value and location not in (general.value, *self.upstream(general.value, sku)):
+            return str(general.value)
+        return None
+
+    def upstream(self, location: str | None, sku: str) -> list[str]:
+        """The source stated for this location, the one stated for that, and so on. A cycle is followed once round."""
+        chain: list[str] = []
+        while (said := self._last(location, sku, "source")) and said.value and said.value not in chain:
+            chain.append(location := said.value)
+        return chain
+
     def _last(self, location: str | None, sku: str, name: str) -> Stated | None:
         said = self.fields.get((location, sku), {}).get(name)
         return said[-1] if said else None

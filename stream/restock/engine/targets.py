@@ -5,6 +5,7 @@ and loading history with no stock counts never pays for them.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,24 +13,37 @@ from restock.contract.arrays import Bools, Floats, Ints, Table, with_room
 from restock.engine.calendar import Calendar
 from restock.engine.learning import Learner
 from restock.engine.ledger import Ledger
+from restock.engine.network import Network
 from restock.engine.plans import Plans
+from restock.engine.recent import OBSERVED
 from restock.engine.series import Series
 from restock.engine.suppliers import Suppliers
-from restock.supply import policy
+from restock.supply import policy, pull
 from restock.supply.advice import counted_until
 from restock.supply.prediction import FromToday
 from restock.supply.terms import on_day
 
 _CELLS_AT_ONCE = 100_000
 """Bounds the memory of a forecast: rows times days."""
+_ERROR_WEEKS = 26
+_UPSTREAM_SHARE = 0.5
+"""Of a source's holding cost, that a shipment saves. The rest is the price of not being free to send it elsewhere."""
 
 
 class Targets:
     def __init__(
-        self, calendar: Calendar, series: Series, plans: Plans, ledger: Ledger, learner: Learner, suppliers: Suppliers
+        self,
+        calendar: Calendar,
+        series: Series,
+        plans: Plans,
+        ledger: Ledger,
+        learner: Learner,
+        suppliers: Suppliers,
+        network: Network,
     ) -> None:
         self._calendar, self._series, self._ledger = calendar, series, ledger
         self._plans, self._learner, self._suppliers = plans, learner, suppliers
+        self.network = network
         self.days: Ints = np.zeros(0, np.int64)
         """By zone: today."""
         self._table: Table = np.zeros(0, policy.TARGETS)
@@ -38,6 +52,8 @@ class Targets:
         """By row, like `notes` and `daily`. Read them only after `of` or `one` for that row."""
         self.notes: Ints = np.zeros(0, np.int64)
         self.daily: list[bytes] = []
+        self.draws: Table = np.zeros(0, pull.DRAW)
+        """By row, for stores. Read them only after `of` for their source."""
 
     def add_row(self, row: int) -> None:
         self._table, self._stale = with_room(self._table, row + 1, 0), with_room(self._stale, row + 1, True)
@@ -53,7 +69,11 @@ class Targets:
     def today(self, row: int) -> int:
         return int(self.days[self._ledger.stock["zone"][row]])
 
-    def reconsider(self, rows: Ints) -> None:
+    def reconsider(self, rows: Ints, sources: Sequence[int] = ()) -> None:
+        """The sources of these rows depend on them, and their stores too. `sources` have gained or lost a store."""
+        if self.network or sources:
+            upwards = np.concatenate([rows, np.array(sources, np.int64)])
+            rows = np.concatenate([upwards, self.network.above(upwards), self.network.below(rows)])
         self._stale[rows] = True
         self._ledger.restate(rows)
 
@@ -62,6 +82,10 @@ class Targets:
         schedules = [self._series.schedules[row] for row in rows.tolist()]
         terms = on_day(self._suppliers.terms(rows), schedules, self.days[self._ledger.stock["zone"][rows]])
         terms["active"] = self._series.are_active(rows)
+        if self.network:  # A unit that is not shipped costs something to hold too.
+            sources = self.network.source[rows]
+            upstream = np.where(sources >= 0, np.nan_to_num(self._series.terms["holding_cost"][sources]), 0.0)
+            terms["holding_cost"] -= _UPSTREAM_SHARE * np.minimum(upstream, terms["holding_cost"])
         return terms
 
     def closed_until(self, rows: Ints) -> Ints:
@@ -102,7 +126,7 @@ class Targets:
         """Nothing is known or stated that could call for stock. A first stock feed then costs no forecasts."""
         columns, terms = self._series.columns, self._series.terms
         stated = (columns["expected"][rows] > 0) | (columns["replaces"][rows] >= 0) | self._learner.is_planned(rows)
-        stated |= (terms["min_stock"][rows] >= 0) | terms["backorders"][rows]
+        stated |= (terms["min_stock"][rows] >= 0) | terms["backorders"][rows] | self.network.is_source[rows]
         blank: Bools = ~(stated | self._learner.has_observed(rows))
         return blank
 
@@ -114,6 +138,8 @@ class Targets:
         stale = np.flatnonzero(self._stale[: len(self._series)])
         terms, fractional = self.terms(stale), self._series.columns["fractional"][stale]
         needed = np.ceil(policy.days_needed(terms))
+        if self.network:
+            self._reach_for_sources(stale, terms, needed)
         for part, days in by_horizon(needed):
             rows, forecast = stale[part], self.forecast(stale[part], days)
             self._table[rows] = targets = policy.targets(forecast, terms[part], fractional[part])
@@ -121,6 +147,42 @@ class Targets:
             for row, daily in zip(rows.tolist(), forecast.daily(needed[part].astype(np.int64)), strict=True):
                 self.daily[row] = daily
         self.counted_until[stale], self._stale[stale] = counted_until(terms), False
+        if self.network and len(sources := stale[self.network.is_source[stale]]):
+            self.draws, depths = with_room(self.draws, len(self._series), 0), self.network.depth(sources)
+            for depth in np.unique(depths)[::-1]:
+                self._plan_for_stores(sources[depths == depth])
+
+    def _reach_for_sources(self, rows: Ints, terms: Table, needed: Floats) -> None:
+        """Lengthen the forecasts of stores to cover their sources' plans. The sources are among `rows`."""
+        depths = self.network.depth(rows)
+        for depth in range(1, depths.max(initial=0) + 1):
+            stores = np.flatnonzero(depths == depth)
+            theirs = needed[np.searchsorted(rows, self.network.source[rows[stores]])]
+            needed[stores] = np.maximum(needed[stores], theirs + np.ceil(terms["lead_time_days"][stores]) + 1)
+
+    def _plan_for_stores(self, sources: Ints) -> None:
+        """So far the targets of these sources are for their own sales. Those of their stores are final."""
+        stores, places = self.network.stores_of(sources)
+        rows, whose = np.concatenate([stores, sources]), np.concatenate([places, np.arange(len(sources))])
+        daily = [self.daily[row] for row in rows.tolist()]
+        members = pull.Members(whose, np.arange(len(rows)) >= len(stores), self._table[rows], self.terms(rows), daily)
+        terms, days = members.terms[len(stores) :], [len(each) // 4 for each in daily[len(stores) :]]
+        together = pull.correlations(self._weekly_errors(stores), places, len(sources))
+        demand, draws = pull.pull_of(members, terms, together, max(days))
+        fractional = np.bincount(whose, members.targets["step"] < 1) > 0
+        self._table[sources] = policy.targets(demand, terms, fractional, demand.downstream, demand.exposure)
+        self.draws[stores] = draws[: len(stores)]
+        for row, own, length in zip(sources.tolist(), demand.daily.astype(np.float32), days, strict=True):
+            self.daily[row] = own[:length].tobytes()
+
+    def _weekly_errors(self, rows: Ints) -> Floats:
+        """Rows by recent weeks: what was sold, less what was expected."""
+        order, per_week = np.argsort(rows), 7 // self._calendar.period_days
+        past = self._learner.recent.past(rows[order], self._learner.window.open)[np.argsort(order)]
+        past = past[:, -_ERROR_WEEKS * per_week :]
+        errors = (past["sold"] - np.expm1(past["log_mean"].astype(np.float32))) * (past["flags"] & OBSERVED > 0)
+        weekly: Floats = np.nan_to_num(errors).reshape(len(rows), -1, per_week).sum(axis=2, dtype=np.float64)
+        return weekly
 
 
 def by_horizon(days: Floats) -> list[tuple[Ints, float]]:

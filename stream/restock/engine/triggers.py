@@ -31,6 +31,8 @@ from restock.supply.terms import FRESH_DAYS
 _MARGIN_DAYS = 2
 """A need that will be back within so many days' sales has not gone."""
 _A_LITTLE = 1e-6
+_WAIT_FOR_STORES = 5_000_000
+"""Microseconds. A warehouse decides once on a stock feed or a pick list, and not after each of its lines."""
 
 
 class Raised(Struct, frozen=True, gc=False):
@@ -68,6 +70,13 @@ class Triggers:
         """When the first postponed check is due."""
         return next(iter(self.postponed.values()), math.inf)
 
+    def postpone_buyers(self, rows: Ints, clock: int) -> None:
+        """Something has happened in the networks of these rows. Checks due at about the same time are made together."""
+        for row in self._targets.network.buyers(rows):
+            if row not in self.postponed and self._stock.is_counted(row):
+                last = next(reversed(self.postponed.values()), 0)
+                self.postponed[row] = last if last > clock + _WAIT_FOR_STORES // 2 else clock + _WAIT_FOR_STORES
+
     def due_for_a_check(self, clock: int) -> Ints:
         """The rows whose postponement has ended."""
         rows = list(takewhile(lambda row: self.postponed[row] <= clock, self.postponed))
@@ -94,7 +103,8 @@ class Triggers:
     def check(self, row: int, clock: int, by_sale: bool = False) -> list[Trigger]:
         """The trigger that a series calls for now, if any."""
         stock = self._ledger.stock[row]
-        if self._muted or stock["counted_at"] == NEVER or self._targets.is_known_blank(row):
+        waits = by_sale and row in self._targets.network.stores  # for the day's end, like the sales of its stores
+        if self._muted or waits or stock["counted_at"] == NEVER or self._targets.is_known_blank(row):
             stock["alert"] = -math.inf
             return []
         if by_sale and self._series.terms["shelf_life_days"][row] <= FRESH_DAYS:
@@ -120,6 +130,9 @@ class Triggers:
                 if stock["on_hand"] > stock["alert"]:
                     return False
                 self._ledger.restated[row] = True  # The planner's list may have a new line, trigger or no trigger.
+        if row in self._series.sources:
+            stock["alert"] = -math.inf
+            return False
         if dismissal := self._stock.book(row).dismissal(clock):
             available = float(self._positions.available(np.array([row]))[0])
             shortfall = target["order_up_to"] - available - supply[ORDERS]
@@ -191,7 +204,7 @@ class Triggers:
                 asked = standing_triggers.pop()
                 (advice,) = advise([self._positions.counting(facts, row, standing_triggers)])
                 margin = min(_MARGIN_DAYS * facts.target["daily_demand"], asked.open / 2)
-                if advice["need"] > 0 or advice["slack"] <= margin:
+                if not facts.item.source and (advice["need"] > 0 or advice["slack"] <= margin):
                     break
                 why = reasons.why_withdrawn(facts, advice)
                 found.append(Withdrawal(asked.id, to_datetime(clock), *facts.key, asked.open, facts.item.supplier, why))

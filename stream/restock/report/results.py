@@ -13,9 +13,11 @@ from restock.views.open_supply import Overdue, ProbablyArrived
 from restock.views.order_list import OrderLine
 from restock.views.prospects import Prospect
 from restock.views.surplus import Surplus
+from restock.views.transfers import TransferLine
 from restock.views.warnings import Expiring, HeldBack, RunningOut
 
 _SHEET = ("location", "sku", "name", "quantity", "unit_cost", "on_hand", "order_on", "needed_by", "reason")
+_PICKED = ("source", "location", "sku", "name", "quantity", "due")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Results:
     anomalies: list[Anomaly]
     withdrawals: list[Withdrawal]
     orders: list[OrderLine]
+    transfers: list[TransferLine]
     running_out: list[RunningOut]
     held_back: list[HeldBack]
     expiring: list[Expiring]
@@ -79,6 +82,14 @@ def order_sheets(orders: list[OrderLine]) -> bytes:
         for supplier, lines in by_supplier(orders).items()
     }
     return to_xlsx(_SHEET, sheets or {"Nothing to order": []}, {"sku": 18, "name": 36, "reason": 120})
+
+
+def pick_lists(transfers: list[TransferLine]) -> bytes:
+    """A workbook with a sheet for each source and store."""
+    sheets: dict[str, list[list[object]]] = {}
+    for line in transfers:
+        sheets.setdefault(f"{line.location} from {line.source}", []).append([getattr(line, field) for field in _PICKED])
+    return to_xlsx(_PICKED, sheets or {"Nothing to ship": []}, {"sku": 18, "name": 36})
 
 
 def order_value(lines: list[OrderLine]) -> float | None:

@@ -20,6 +20,7 @@ _LINES = 5
 _HELD_BACK = {
     "closed": "because of a closure that lasts for months",
     "maximum": "because the smallest order would pass the maximum stock",
+    "source": "because their source has none to spare",
     "dismissed": "because the need was dismissed",
     "faded": "because they have stopped selling, though none is in stock",
 }
@@ -83,7 +84,9 @@ def summary(results: Results) -> str:
     found += f", {count(len(results.expiring), 'lot')} to expire unsold" * bool(results.expiring)
     found += f", {len(results.surplus):,} overstocked" * bool(results.surplus)
     read = preamble(f"Read {scope(results)}", results.notes, to_check)
-    return paragraphs([assumed(results) or ""], *read, [f"{found}.", *_orders(results)], _running_out(results))
+    return paragraphs(
+        [assumed(results) or ""], *read, [f"{found}.", *_orders(results)], _transfers(results), _running_out(results)
+    )
 
 
 def _orders(results: Results) -> list[str]:
@@ -98,6 +101,15 @@ def _orders(results: Results) -> list[str]:
         supplier = f" from {line.supplier}" if line.supplier else ""
         lines.append(f"  {exact(line.quantity):>7} × {name}{supplier}, needed by {line.needed_by}")
     return lines
+
+
+def _transfers(results: Results) -> list[str]:
+    lines = results.transfers
+    stores, short = len({line.location for line in lines}), sum(line.quantity < line.needed for line in lines)
+    less = f" {count(short, 'line')} for less than is needed." * bool(short)
+    return [f"Ship now: {count(len(lines), 'line')} to {count(stores, 'location')}, in transfer_now.csv.{less}"] * bool(
+        lines
+    )
 
 
 def _running_out(results: Results) -> list[str]:

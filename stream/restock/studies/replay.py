@@ -1,7 +1,8 @@
 """Runs the engine over a history, and writes what it found."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +10,20 @@ from msgspec import Struct
 
 from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger, Withdrawal
 from restock.contract.errors import InputError
+from restock.contract.events import Batch, Tick
 from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine
 from restock.files.history import History
 from restock.files.output import structs_to_csv, write_files
 from restock.report.replay import replay_report
-from restock.report.results import Results, order_sheets
+from restock.report.results import Results, order_sheets, pick_lists
 from restock.views import warnings
 from restock.views.open_supply import Overdue, ProbablyArrived, overdue, probably_arrived
 from restock.views.order_list import OrderLine, order_lines
 from restock.views.points import points
 from restock.views.prospects import prospects
 from restock.views.surplus import Surplus, surplus
+from restock.views.transfers import TransferLine, share
 
 FORECAST_WEEKS, MOST_WEEKS = 8, 78
 _CELLS_AT_ONCE = 2_000_000
@@ -47,7 +50,7 @@ def replay(
     if all(history.today.toordinal() > calendar.today(ends, zone) for zone in calendar.zones):
         engine.plan_from(history.today, since=ends)
     triggers, withdrawals, anomalies, rejected = [], [], [], list(reading.rejected)
-    for batch in history.batches():
+    for batch in chain(history.batches(), _last_checks(engine, calendar)):
         outcome = engine.apply(batch)
         triggers += outcome.triggers
         withdrawals += outcome.withdrawals
@@ -55,7 +58,8 @@ def replay(
         rejected += [history.rejection(*refusal) for refusal in outcome.rejected]
         advance(len(batch.events))
     assert engine.clock is not None
-    rows, opens, ahead = np.arange(len(engine.series)), calendar.open_period(engine.clock), prospects(engine)
+    rows, opens = np.arange(len(engine.series)), calendar.open_period(engine.clock)
+    ahead, transfers = share(prospects(engine))
     skipped = max(calendar.period_of(history.today) - opens, 0)
     days = skipped * settings.period_days + 7 * max(weeks, FORECAST_WEEKS)
     parts = np.array_split(rows, 1 + len(rows) * days // _CELLS_AT_ONCE)
@@ -71,6 +75,7 @@ def replay(
         anomalies=anomalies,
         withdrawals=withdrawals,
         orders=order_lines(ahead),
+        transfers=transfers,
         running_out=warnings.running_out(ahead),
         held_back=warnings.held_back(ahead),
         expiring=warnings.expiring(ahead),
@@ -89,11 +94,18 @@ def replay(
     )
 
 
+def _last_checks(engine: Engine, calendar: Calendar) -> Iterator[Batch]:
+    """Let the seconds pass for which a warehouse waits after its stores' counts, unless that would end the day."""
+    while engine.clock is not None and engine.next_turn < calendar.next_turn(engine.clock):
+        yield Batch([Tick()], [engine.next_turn], [0])
+
+
 def tables(results: Results) -> dict[str, tuple[type[Struct], Sequence[Struct]]]:
     """Each table's name, its kind of row, and its rows."""
     return {
         "reorder_points": (ReorderPoint, sorted(results.points, key=lambda point: (point.location, point.sku))),
         "order_now": (OrderLine, results.orders),
+        "transfer_now": (TransferLine, results.transfers),
         "running_out": (warnings.RunningOut, results.running_out),
         "held_back": (warnings.HeldBack, results.held_back),
         "expiring": (warnings.Expiring, results.expiring),
@@ -111,6 +123,7 @@ def tables(results: Results) -> dict[str, tuple[type[Struct], Sequence[Struct]]]
 def write_results(results: Results, folder: Path) -> None:
     files = {f"{name}.csv": structs_to_csv(*table) for name, table in tables(results).items()}
     files |= {"order_now.xlsx": order_sheets(results.orders), "report.html": replay_report(results).encode()}
+    files["pick_lists.xlsx"] = pick_lists(results.transfers)
     write_files(folder, files, results.sources.paths())
 
 

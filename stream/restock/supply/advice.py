@@ -97,6 +97,8 @@ def advise(standings: Sequence[Standing]) -> Table:
     advice["at_delivery"], advice["point"], advice["top"] = position - targets["early"], point, point + lot
     if walks:
         _project(advice, np.array(list(walks)), list(walks.values()), lot, targets, terms)
+    if targets["downstream"].any():  # A source's maximum is for its own shelves.
+        advice["at_delivery"] -= np.clip(targets["downstream"], 0, np.maximum(advice["at_delivery"], 0))
     advice["at_delivery"] = np.round(advice["at_delivery"] / targets["step"]) * targets["step"]
     advice["need"] = np.where(wanted & (position <= advice["point"]), np.maximum(advice["top"] - position, 0), 0).round(
         6
@@ -124,7 +126,7 @@ def _project(advice: Table, rows: Ints, walks: list[Walk], lot: Floats, targets:
 
     point = policy.reorder_point(policy.Demands(Sample(until_next), Sample(until_expiry)), targets, terms)
     point = np.where(targets["wanted"], np.round(point / step) * step, -lot)
-    point = np.where(is_fresh(terms), point, np.minimum(point, advice["point"][rows]))
+    point = np.where(is_fresh(terms), point, np.minimum(point, advice["point"][rows] - targets["downstream"]))
     # Where waste has a cost, the lot stops at the unit that is as likely to expire as to sell.
     by_service = policy.by_service_level(terms) & targets["wanted"]
     if (wasteful := by_service & (policy.waste_cost(terms) > 0)).any():

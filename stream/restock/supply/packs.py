@@ -7,7 +7,7 @@ import numpy as np
 
 def smallest_order(terms: np.void, step: float) -> float:
     """One pack, or as many as reach the minimum order. `step` is the pack of an item that has none."""
-    pack = _pack(terms, step)
+    pack = pack_of(terms, step)
     return round(pack * math.ceil(round(terms["min_order"] / pack, 6)), 6) if terms["min_order"] > pack else pack
 
 
@@ -17,7 +17,7 @@ def order_quantity(need: float, at_delivery: float, terms: np.void, step: float)
     `at_delivery` is the stock expected when the order arrives. A maximum below the smallest order still lets an empty
     shelf be filled.
     """
-    pack, smallest = _pack(terms, step), smallest_order(terms, step)
+    pack, smallest = pack_of(terms, step), smallest_order(terms, step)
     quantity = max(round(math.ceil(round(need / pack, 6)) * pack, 6), smallest)
     if not math.isnan(terms["max_stock"]):
         quantity = min(quantity, round(math.floor(round((terms["max_stock"] - at_delivery) / pack, 6)) * pack, 6))
@@ -26,5 +26,5 @@ def order_quantity(need: float, at_delivery: float, terms: np.void, step: float)
     return quantity if need > 0 else 0.0
 
 
-def _pack(terms: np.void, step: float) -> float:
+def pack_of(terms: np.void, step: float) -> float:
     return float(step if math.isnan(terms["pack_size"]) else terms["pack_size"])

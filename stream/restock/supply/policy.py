@@ -42,6 +42,8 @@ TARGETS = np.dtype(
         ("noise", "f8"),  # see `prediction.noise_and_doubt`
         ("doubt", "f8"),
         ("absent", "f8"),
+        ("downstream", "f8"),  # of a source: the safety stock of its stores, which is part of its reorder point
+        ("exposure", "f8"),  # of a source: the share of a shortage there that loses a sale. Otherwise 1
         ("family", "i8"),
         ("faded", "?"),
         ("wanted", "?"),  # there is demand to buy for, and it is worth buying for
@@ -86,10 +88,13 @@ def waste_cost(terms: Table) -> Floats:
     return np.where(terms["shelf_life_days"] <= LONGEST_LOT_DAYS, np.nan_to_num(terms["unit_cost"]), 0.0)
 
 
-def targets(forecast: Prediction, terms: Table, fractional: Bools) -> Table:
+def targets(
+    forecast: Prediction, terms: Table, fractional: Bools, downstream: Floats | float = 0, exposure: Floats | float = 1
+) -> Table:
     """What each series aims for, whatever its stock."""
     table = np.zeros(len(terms), TARGETS)
     table["step"] = step = np.where(fractional, FRACTION, 1.0)
+    table["downstream"], table["exposure"] = downstream, exposure
     table["lead"], table["horizon"] = lead, horizon = terms["lead_time_days"], protected_days(terms)
     whole, half = forecast.total(np.maximum(horizon, 1)), forecast.total(np.maximum(horizon, 1) / 2)
     table["lasting"], (table["noise"], table["doubt"]) = lasting_share(whole, half), noise_and_doubt(whole, half)
@@ -110,7 +115,7 @@ def targets(forecast: Prediction, terms: Table, fractional: Bools) -> Table:
 
     worthless = by_cost_alone(terms) & (terms["stockout_cost"] * daily <= _lot_cost_a_day(daily, terms))
     stocked = terms["active"] & ~forecast.faded & ~worthless
-    table["wanted"] = stocked & (lifetime.mean - early.mean > 1e-6)
+    table["wanted"] = stocked & (lifetime.mean - early.mean > 1e-6) | terms["active"] & (table["downstream"] > 0)
     before_window = forecast.total(np.maximum(np.minimum(lead, horizon - 1), 0))
     point = np.where(stocked, reorder_point(Demands(demand, lifetime, before_window), table, terms), -lot)
     table["reorder_point"], table["order_up_to"] = within_limits(point, lot, table, terms)
@@ -137,7 +142,10 @@ def within_limits(point: Floats, lot: Floats, table: Table, terms: Table) -> tup
     The maximum counts at delivery, so the position may pass it by what sells until then.
     """
     point = np.fmax(point, np.where(terms["active"], terms["min_stock"], np.nan))
-    most = np.floor((terms["max_stock"] + table["early"]) / table["step"] + 1e-6) * table["step"]
+    if len(rows := np.flatnonzero(table["exposure"] < 1)):
+        kept, step = table["downstream"][rows] * terms["active"][rows], table["step"][rows]
+        point[rows] = np.round((point[rows] + kept) / step) * step
+    most = np.floor((terms["max_stock"] + table["early"] + table["downstream"]) / table["step"] + 1e-6) * table["step"]
     top = np.fmin(np.maximum(point + lot, 0), most)
     return np.maximum(np.fmin(point, most - table["step"]), 0).round(3), top.round(3)
 
@@ -165,7 +173,7 @@ def _cheapest_point(
     between_orders = review + (lot - step) / np.maximum(table["daily_demand"], 1e-9)
     lingering = 1 + np.minimum(_LINGERING * np.sqrt(terms["lead_time_days"] / between_orders), 1) + table["lasting"]
     holding, waste = terms["holding_cost"] / 7 * review * lingering, waste_cost(terms)
-    at_stake = holding + terms["stockout_cost"]
+    at_stake = holding + terms["stockout_cost"] * table["exposure"]
     risk = np.clip(holding / at_stake, 1e-6, 1 - 1e-6)
     top = np.ceil(demand.quantile(1 - risk) / step) * step
 

@@ -37,6 +37,10 @@ def why_this_point(target: np.void, terms: np.void) -> str:
     until = "until it expires" if terms["shelf_life_days"] < terms["review_days"] else "to the next order"
     span = f"{roughly(target['lead'])} to deliver, {roughly(rest)} {until}"
     demand = f"About {roughly(expected)} will sell in {days(target['horizon'])} ({span})"
+    if target["exposure"] < 1:
+        demand = f"The stores will draw about {roughly(expected)} in {days(target['horizon'])} ({span})"
+        safety = f"safety stock of {roughly(max(point - expected, 0))}, theirs included,"
+        return f"{demand}; {safety} makes the network's reorder point {number(point)}."
     if point == terms["min_stock"]:
         return f"{demand}; your minimum sets the reorder point at {number(point)}."
     if point + target["step"] > terms["max_stock"] + target["early"] - target["step"]:
@@ -67,6 +71,8 @@ def why_this_order(standing: Standing, advice: np.void) -> str:
 
 
 def why_withdrawn(standing: Standing, advice: np.void) -> str:
+    if standing.item.source:
+        return f"It is now supplied by {standing.item.source}."
     if not standing.terms["active"]:
         return "The item is no longer ordered."
     if not standing.target["wanted"]:
@@ -94,6 +100,8 @@ def _position(standing: Standing, advice: np.void) -> str:
     parts += [f"less {number(shelf.reserved)} reserved"] * bool(shelf.reserved)
     if inherited := sum(units for expires, units in shelf.inherited if expires > 0):
         parts.append(f"{number(inherited)} of {standing.item.replaces}, which it replaces")
+    if shelf.downstream:
+        parts.append(f"{number(abs(shelf.downstream))} {'left at' if shelf.downstream > 0 else 'owed by'} its stores")
     parts.append(f"{number(ordered) if ordered else 'none'} on order")
     return f"The position is {number(advice['available'] + ordered)} ({', '.join(parts)})"
 

@@ -33,6 +33,8 @@ class Shelf(Struct, array_like=True, gc=False):
     """Kept only for goods that expire."""
     inherited: list[tuple[float, float]] = []
     """Lots of the items that this one replaces, which are used up first."""
+    downstream: float = 0.0
+    """Of a source: what its stores have, or have coming, that spares it a purchase. Below zero, they owe customers."""
 
     @property
     def expired(self) -> float:
@@ -42,6 +44,8 @@ class Shelf(Struct, array_like=True, gc=False):
         """The lots that are neither expired nor reserved, and what customers are owed beyond them."""
         own = self.lots or [(math.inf, max(self.on_hand, 0.0))]
         promised = self.reserved + backorders * max(-self.on_hand, 0.0)
+        if self.downstream:
+            own, promised = [*own, (math.inf, max(self.downstream, 0.0))], promised + max(-self.downstream, 0.0)
         lots, owed = _less(sorted(lot for lot in (*own, *self.inherited) if lot[0] > 0), promised)
         return lots, owed * backorders
 
@@ -56,7 +60,7 @@ class Shelf(Struct, array_like=True, gc=False):
             return structs.replace(self, on_hand=on_hand)
         good, beyond = _less([lot for lot in self.lots if lot[0] > 0], sold)
         expired, _ = _less([lot for lot in self.lots[::-1] if lot[0] <= 0], beyond)
-        return Shelf(on_hand, self.reserved, expired[::-1] + good, self.sold_today + sold, self.inherited)
+        return structs.replace(self, on_hand=on_hand, lots=expired[::-1] + good, sold_today=self.sold_today + sold)
 
 
 class Standing(Struct, array_like=True, gc=False):

@@ -47,7 +47,7 @@ def order_lines(counted: Sequence[Prospect], reach_minimums: bool = True) -> lis
     lines = [
         _line(each, extra.get(at, 0.0), lacking.get(at, 0.0))
         for at, each in enumerate(counted)
-        if each.quantity or extra.get(at)
+        if (each.quantity and not each.standing.item.source) or extra.get(at)
     ]
     return sorted(lines, key=most_at_risk)
 

@@ -48,6 +48,8 @@ def changed_points(engine: Engine, limit: int | None = None) -> list[ReorderPoin
     for replaced in series.successors:  # What is left of a replaced item is part of its successor's position.
         if ledger.changed[replaced]:
             ledger.changed[series.with_successors(replaced)] = True
+    if network := engine.state.network:
+        ledger.changed[network.above(np.flatnonzero(ledger.changed[: len(series)]))] = True
     return points(engine, ledger.take_changed(len(series), limit))
 
 

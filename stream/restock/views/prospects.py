@@ -23,11 +23,13 @@ class Prospect:
     """A record of `ADVICE`."""
     dismissed: bool
     """A planner's dismissal holds."""
+    allowed: float = math.inf
+    """Of a store whose source is short: what it can be sent."""
 
     @property
     def quantity(self) -> float:
         """To order now."""
-        return 0.0 if self.dismissed else float(self.advice["quantity"])
+        return 0.0 if self.dismissed else min(float(self.advice["quantity"]), self.allowed)
 
     @cached_property
     def course(self) -> Course:
@@ -64,7 +66,8 @@ def prospects(engine: Engine) -> list[Prospect]:
     rows = np.flatnonzero(~np.isnan(state.ledger.stock["on_hand"][: len(state.series)]))
     if state.clock is None or not len(rows):
         return []
-    rows = rows[need_watching(engine, rows) | (state.series.terms["min_order_value"][rows] > 0)]
+    in_a_network = state.network.source[rows] >= 0
+    rows = rows[need_watching(engine, rows) | (state.series.terms["min_order_value"][rows] > 0) | in_a_network]
     return prospects_of(state.positions.standings(rows, state.clock), state.clock)
 
 

@@ -43,7 +43,7 @@ class RunningOut(_Line, frozen=True):
 class HeldBack(_Line, frozen=True):
     """An order that would be advised, but for `cause`."""
 
-    cause: Literal["maximum", "dismissed", "faded", "closed"]
+    cause: Literal["maximum", "dismissed", "faded", "closed", "source"]
     need: float | None
     reason: str
 
@@ -97,7 +97,10 @@ def _running_out(prospect: Prospect) -> RunningOut | None:
     late = min((each for each in standing.coming if each.due < 0 or each.due > day), default=None)
     actions = [f"{'chase' if late.due < 0 else 'expedite'} order {late.id}"] if late else []
     if prospect.quantity:
-        actions.append(f"order {number(prospect.quantity)} now, and ask for it sooner than {standing.date_in(arrives)}")
+        verb = "ship" if standing.item.source else "order"
+        actions.append(
+            f"{verb} {number(prospect.quantity)} now, and ask for it sooner than {standing.date_in(arrives)}"
+        )
     elif held := _held_back(prospect):
         actions.append(f"lift what holds its order back ({held.cause})")
     elif bridge := _in_steps(prospect, float(course.short[max(arrives, day) : ends or until].sum())):
@@ -126,6 +129,9 @@ def _held_back(prospect: Prospect) -> HeldBack | None:
         until = to_datetime(standing.dismissal.until)
         why = f"{number(need)} are needed, but that was turned down until {until:%Y-%m-%d %H:%M} UTC."
         return HeldBack(*_named(prospect), "dismissed", need, why)
+    if need and prospect.allowed == 0:
+        why = f"{number(need)} are needed, but {standing.item.source} has none to spare, or has not been counted."
+        return HeldBack(*_named(prospect), "source", need, why)
     if need and not advice["quantity"]:
         smallest, left = smallest_order(terms, target["step"]), number(advice["at_delivery"])
         why = f"The smallest order, {number(smallest)}, on top of the {left} left at delivery, would pass your maximum"

@@ -17,6 +17,11 @@ _BEARING_ON_BELIEFS = ("category", "replaces", "expected")
 
 def item(state: State, event: Item, time: int) -> Ints:
     """Return the rows that it bears on."""
+    if event.location is not None and event.source is not None:
+        chain = [event.location, event.source, *state.series.stated.upstream(event.source, event.sku)]
+        if event.location in chain[1:]:
+            cycle = " is supplied by ".join(chain[: chain.index(event.location, 1) + 1])
+            raise Refused(f"the sources would form a cycle: {cycle}")
     if event.location is not None:
         state.row((event.location, event.sku))
 
@@ -40,6 +45,7 @@ def change_settings(state: State, location: str | None, sku: str, change: Callab
     terms, before = series.terms[rows], {name: series.columns[name][rows] for name in _BEARING_ON_BELIEFS}
     others = [(series.suppliers[row], series.schedules[row]) for row in listed]
     replaced = {earlier for row in listed for earlier in series.predecessors(row)}
+    upstream = series.stated.upstream(location, sku)
     change()
     for row, (supplier, _) in zip(listed, others, strict=True):
         series.resolve(row)
@@ -58,9 +64,22 @@ def change_settings(state: State, location: str | None, sku: str, change: Callab
     if replaced:
         state.targets.reconsider(np.array(sorted(replaced)))
         rows = np.union1d(rows, sorted(replaced))
+    if upstream or series.sources or state.network:
+        rows = _follow_sources(state, rows, sku, {*upstream, *series.stated.upstream(location, sku)})
     state.ledger.restate(rows)
     state.suppliers.outdated = True
     return rows
+
+
+def _follow_sources(state: State, rows: Ints, sku: str, upstream: set[str]) -> Ints:
+    """A change of source may bear on the locations upstream, old and new. Return the rows with those."""
+    series, listed = state.series, rows.tolist()
+    for location in sorted(upstream):
+        row = series.rows.get((location, sku))
+        if row is not None and series.stated.source(location, sku) != series.sources.get(row):
+            series.resolve(row)
+            listed.append(row)
+    return np.array(sorted({*listed, *state.link(listed)}), np.int64)
 
 
 def plan(state: State, event: Plan | Closure, time: int) -> Ints:

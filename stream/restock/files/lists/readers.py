@@ -179,7 +179,7 @@ def _read_field(table: Table, field: str) -> pl.Series:
         return table.time(field, *_DATES)
     if field in ("sku", "order_id", "replaces", "order_days", "delivery_days", "supplier_holidays", "status"):
         return table.text(field)
-    if field in ("location", "supplier"):
+    if field in ("location", "supplier", "source"):
         return table.name(field)
     if field.endswith("_days"):
         return table.days(field)

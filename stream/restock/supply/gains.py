@@ -1,0 +1,57 @@
+"""What each further pack of an order is expected to sell before the next delivery."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from restock.contract.arrays import Floats, compiled
+from restock.supply import packs, projection
+from restock.supply.advice import counted_until, walk_of
+from restock.supply.standing import Standing
+
+STEPS = 32
+"""An order of more packs than this is cut into steps of several."""
+
+
+class Steps(NamedTuple):
+    upto: Floats
+    """Quantities that may be ordered, rising from the smallest."""
+    chance: Floats
+    """The share of each step's units that will sell, and would otherwise be lost."""
+
+    @property
+    def sales(self) -> Floats:
+        """That an order of each quantity saves."""
+        return np.cumsum(np.diff(self.upto, prepend=0.0) * self.chance)
+
+    def sold(self, quantity: float) -> float:
+        return float(np.interp(quantity, [0.0, *self.upto], [0.0, *self.sales]))
+
+
+def chances_of_selling(standing: Standing, most: float, beyond: float = 0.0, steps: int = STEPS) -> Steps:
+    """For orders of up to `most` units, on top of one for `beyond`."""
+    if most <= 0:
+        return Steps(np.zeros(0), np.zeros(0))
+    target, terms = standing.target, standing.terms
+    lead, until, step = float(target["lead"]), float(counted_until(terms)), float(target["step"])
+    lots, owed = standing.supply(lead)
+    counted = [(min(arrives, lead), expires, units) for arrives, expires, units in lots if arrives < until]
+    to_cover = projection.drawn(*walk_of(standing, counted, owed))[0]
+    position = sum(units for _, _, units in counted) - owed + beyond
+    pack = packs.pack_of(terms, step)
+    smallest = min(packs.smallest_order(terms, step), most)
+    stride = pack * max(math.ceil((most - smallest) / pack / steps), 1)
+    upto = np.append(np.arange(smallest, most - pack / 2, stride), most).round(6)
+    return Steps(upto, _shares_sold(to_cover - position, upto))
+
+
+@compiled
+def _shares_sold(unmet: Floats, upto: Floats) -> Floats:
+    shares, low = np.zeros(len(upto)), 0.0
+    for step in range(len(upto)):
+        size, sold = upto[step] - low, 0.0
+        for path in range(len(unmet)):
+            sold += min(max(unmet[path] - low, 0.0), size)
+        shares[step], low = sold / size / len(unmet), upto[step]
+    return shares
