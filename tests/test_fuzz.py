@@ -34,7 +34,9 @@ from restock.views.cards import Card
 from restock.views.open_supply import overdue
 from restock.views.order_list import order_list
 from restock.views.points import changed_points, points
+from restock.views.prospects import prospects
 from restock.views.surplus import surplus
+from restock.views.transfers import share
 
 SEEDS = range(*map(int, os.environ.get("FUZZ_SEEDS", "0:12").split(":")))
 START = to_instant(datetime(2025, 3, 3, tzinfo=UTC))
@@ -79,7 +81,7 @@ def value_for(field, rng, clock, triggers):
             return f"{to_datetime(clock).date()} to {(to_datetime(clock) + timedelta(rng.choice([0, 9, 366]))).date()}"
         case "order_days" | "delivery_days", _:
             return rng.choice(["mon", "Sunday; TUE", "fri,fri"])
-        case "location", _:
+        case "location" | "source", _:
             return rng.choice(["main", "main", "east", "west"])
         case "sku" | "replaces" | "order_id" | "supplier" | "category", _:
             return rng.choice(["A", "A", "B", "C", "\0" * 256])
@@ -152,7 +154,7 @@ def test_any_event_is_applied_or_rejected_and_every_decision_is_finite(seed):
         assert all(trigger.quantity > 0 for trigger in outcome.triggers)
         assert_finite([*outcome.triggers, *outcome.anomalies, *outcome.orders, *changed_points(engine)])
         if step % 5 == 4:
-            assert_finite([*order_list(engine), *overdue(engine), *surplus(engine)])
+            assert_finite([*order_list(engine), *overdue(engine), *surplus(engine), *share(prospects(engine))[1]])
             assert_shown(engine)
     assert points(snapshot.load(snapshot.dump(engine))) == points(engine)
 

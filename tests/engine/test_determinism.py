@@ -86,6 +86,18 @@ def everything(rng, settings):
     for number in range(30):
         day, answer = rng.uniform(0, DAYS), {"arrived": rng.random() < 0.5, "id": f"confirm {number}"}
         log.append((day, e.Confirm(sku=rng.choice("ABC"), order_id=f"po{int(day) // 6 - 1}", **answer)))
+    for number in range(24):
+        day, sku, store = rng.uniform(0, DAYS), rng.choice("AAC"), rng.choice(["main", "east"])
+        moved = {"id": f"t{number}", "sku": sku, "location": store, "source": "dc", "quantity": rng.choice([5, 20])}
+        others = [
+            e.Item(id=f"source {number}", sku=sku, location=rng.choice([store, None]), source="dc"),
+            e.Item(id=f"source {number}", sku=sku, location="dc", source=store),
+            e.Item(sku=sku, location=store, clear=("source",)),
+            e.Receipt(id=f"t{number}", order_id=f"t{number - 1}", sku=sku, location=store, quantity=5),
+        ]
+        counted = e.Count(id=f"dc {number}", sku=sku, location="dc", on_hand=rng.choice([0, 30, 400]))
+        log += [(day, counted), (day, rng.choices(others, [5, 1, 1, 3])[0]), (day, e.Transfer(shipped=False, **moved))]
+        log += [(day + rng.random(), e.Transfer(**moved))] * (number % 2)
     chances = {e.Sale: 0.03}
     log += [
         (day + rng.uniform(0, 3), void(it)) for day, it in log if it.id and rng.random() < chances.get(type(it), 0.2)

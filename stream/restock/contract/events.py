@@ -147,7 +147,7 @@ class Count(_SeriesEvent, tag="count", kw_only=True, frozen=True):
 
 
 class Adjustment(_SeriesEvent, tag="adjustment", kw_only=True, frozen=True):
-    """A signed change of stock that is never demand: waste, theft, a transfer."""
+    """A signed change of stock that is never demand, such as waste or theft."""
 
     id: Text
     quantity: Signed
@@ -179,6 +179,23 @@ class Receipt(_SeriesEvent, tag="receipt", kw_only=True, frozen=True):
     ) = None
     lot: Text | None = None
     expires: Annotated[Time, Meta(description="The last day on which it may be sold.")] | None = None
+
+
+class Transfer(_SeriesEvent, tag="transfer", kw_only=True, frozen=True):
+    """Stock leaves `source` for `location`. A `receipt` ends it, with this `id` as its `order_id`.
+
+    With `shipped: false` it is only approved: the units are set aside at the source until the same `id` is shipped.
+    """
+
+    id: Text
+    source: Text
+    quantity: Quantity
+    due: Time | None = None
+    shipped: bool = True
+
+    def __post_init__(self) -> None:
+        if self.source == self.location:
+            raise ValueError("`source` and `location` must differ")
 
 
 class Confirm(_SeriesEvent, tag="confirm", kw_only=True, frozen=True):
@@ -291,7 +308,7 @@ class Void(_Answerable, tag="void", kw_only=True, frozen=True):
 
     of: Literal[
         "sale", "return", "count", "adjustment", "order", "receipt", "confirm", "delivery",
-        "dismiss", "approve", "review", "item", "plan", "closure",
+        "dismiss", "approve", "review", "item", "plan", "closure", "transfer",
     ]  # fmt: skip
     id: Text | None = None
     location: Text | None = None
@@ -342,6 +359,7 @@ Event = (
     | Adjustment
     | Order
     | Receipt
+    | Transfer
     | Confirm
     | Delivery
     | Dismiss

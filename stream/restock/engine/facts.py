@@ -3,7 +3,7 @@
 import xxhash
 from msgspec import Struct, structs
 
-from restock.contract.events import Adjustment, Count, Event, Receipt, Void, decode, encode
+from restock.contract.events import Adjustment, Count, Event, Receipt, Transfer, Void, decode, encode
 from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS
 
 CONFLICT = "conflict: an earlier event has the same type, location, SKU and id, but says something else"
@@ -24,7 +24,7 @@ class Fact(Struct, array_like=True, gc=False):
     content: int
     """A hash of what it said."""
     lot: str = ""
-    """Lines of one delivery note or one count share an id, and differ in this."""
+    """Lines of one delivery note or one count share an id, and differ in this. So do a transfer's two steps."""
     time: int = 0
     """When it took effect."""
     effect: bytes = b""
@@ -92,6 +92,8 @@ def _key(kind: str, *identity: str | None) -> bytes:
 
 
 def _lot(event: Event) -> str:
+    if isinstance(event, Transfer):
+        return "shipped" if event.shipped else "approved"
     parts = (getattr(event, "lot", None), event.expires) if isinstance(event, Receipt | Count) else ()
     return encode(parts).decode() if any(parts) else ""
 

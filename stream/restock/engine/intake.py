@@ -29,6 +29,7 @@ from restock.contract.events import (
     Sale,
     Signal,
     Traded,
+    Transfer,
     Void,
     sku_of,
 )
@@ -45,7 +46,7 @@ from restock.engine.calendar import (
 from restock.engine.conversion import entry_of, sale_entries
 from restock.engine.entries import ENTRY, SALE, stock_change
 from restock.engine.facts import CONFLICT, Refused, TooLate
-from restock.engine.handlers import goods, plans, purchases, signals, voids
+from restock.engine.handlers import goods, plans, purchases, signals, transfers, voids
 from restock.engine.handlers.moment import Moment
 from restock.engine.state import State
 from restock.engine.triggers import Raised, Withdrawn
@@ -53,7 +54,7 @@ from restock.engine.triggers import Raised, Withdrawn
 _SLICE = 2048
 """Events that fit the processor's cache together."""
 _MOVEMENTS = (Sale, Return, Count)
-_OF_SUPPLY = (Order, Receipt, Adjustment, Dismiss, Approve, Confirm)
+_OF_SUPPLY = (Transfer, Order, Receipt, Adjustment, Dismiss, Approve, Confirm)
 
 
 @dataclass
@@ -193,6 +194,7 @@ class Intake:
         """`effect` is what a void would have to undo, and `time` when that happened."""
         state, time, rows = self._state, when.time, None
         effect: Event | None = None
+        picked = transfers.being_picked(state, event) if isinstance(event, Receipt | Confirm) else []
         match event:
             case Count():
                 goods.count(state, effect := event, when)
@@ -202,6 +204,8 @@ class Intake:
                 goods.adjustment(state, effect := event, when)
             case Order():
                 purchases.order(state, event, when)
+            case Transfer():
+                rows = np.array(transfers.transfer(state, event, when))
             case Approve():
                 self._outcome.orders.append(purchases.approve(state, event, when))
             case Dismiss():
@@ -219,6 +223,8 @@ class Intake:
         state.facts.remember(event, when.clock, time, effect)
         if rows is None:
             rows = state.series.select(getattr(event, "location", None), getattr(event, "sku", None))
+        if picked and isinstance(event, Receipt | Confirm):
+            rows = np.union1d(rows, transfers.ship_received(state, event, picked, when.clock)).astype(np.int64)
         if not isinstance(event, Review | Delivery):
             self._look_again(rows, index)
 

@@ -54,6 +54,8 @@ class OrderLines:
 
     def _announce(self, row: int, order: Order) -> None:
         order.announced = _figures(order)
+        if order.source:  # A transfer is no purchase.
+            return
         version, bought, (location, sku) = _last(order), order.bought, self._series.keys[row]
         if not order.received:
             order.received_on = 0

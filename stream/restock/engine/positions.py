@@ -56,14 +56,14 @@ class Positions:
         return [] if row in self._network.stores else self._series.predecessors(row)
 
     def shelf(self, row: int, downstream: float = 0.0) -> Shelf:
-        shelf = self._own_shelf(row)
+        shelf = self.own_shelf(row)
         shelf.downstream = downstream
         for earlier in self._predecessors(row):
             if self._stock.is_counted(earlier):
-                shelf.inherited += self._own_shelf(earlier).for_sale(backorders=False)[0]
+                shelf.inherited += self.own_shelf(earlier).for_sale(backorders=False)[0]
         return shelf
 
-    def _own_shelf(self, row: int) -> Shelf:
+    def own_shelf(self, row: int) -> Shelf:
         shelf = Shelf(float(self._ledger.stock["on_hand"][row]), float(self._stock.reserved[row]))
         if self._shelves.expires(row) and self._stock.is_counted(row):
             shelf.lots, shelf.sold_today = self._shelves.today(row, self._targets.today(row))

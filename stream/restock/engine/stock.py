@@ -34,6 +34,14 @@ class Stock:
     def adopt(self, row: int, book: Book) -> None:
         self.books[row], self.reserved[row] = book, book.reserved
 
+    def promise(self, row: int, to: str, units: float) -> None:
+        """Set units aside for a transfer or, with 0, free them."""
+        book = self.book(row)
+        book.promised.pop(to, None)
+        book.promised |= {to: units} if units else {}
+        self.reserved[row] = book.reserved
+        self._ledger.restate(row)
+
     def is_counted(self, row: int) -> bool:
         return bool(self._ledger.stock["counted_at"][row] > NEVER)
 

@@ -171,7 +171,7 @@ class Targets:
         demand, draws = pull.pull_of(members, terms, together, max(days))
         fractional = np.bincount(whose, members.targets["step"] < 1) > 0
         self._table[sources] = policy.targets(demand, terms, fractional, demand.downstream, demand.exposure)
-        self.draws[stores] = draws[: len(stores)]
+        self.draws[stores] = pull.with_margins(draws, whose, self._table[sources])[: len(stores)]
         for row, own, length in zip(sources.tolist(), demand.daily.astype(np.float32), days, strict=True):
             self.daily[row] = own[:length].tobytes()
 

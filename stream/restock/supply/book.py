@@ -102,12 +102,20 @@ class Order(Supply):
     """The day of its latest receipt."""
     announced: list[float | None] = []
     """Its figures when it was last announced."""
+    source: str | None = None
+    """Of a transfer: the location that it comes from."""
+    shipped: list[tuple[int, float]] = []
+    """Of a transfer: when units left the source, and how many."""
 
     @property
     def received(self) -> float:
         """By receipts. What a count has only probably found is left out."""
         inferred = self.inference.quantity if self.inference else 0.0
         return round(max(self.settled, self.quantity - self.open - inferred), 6)
+
+    @property
+    def is_being_picked(self) -> bool:
+        return bool(self.source and self.quantity and not self.shipped)
 
     @property
     def stated_due(self) -> int | None:
@@ -186,6 +194,8 @@ class Book(Struct, array_like=True, gc=False):
     """In time order."""
     dismissals: list[Dismissal] = []
     changes: int = 0
+    promised: dict[str, float] = {}
+    """To transfers that have been approved, and not yet shipped."""
 
     def trigger(self, id: str | None) -> Asked | None:
         return self.triggers.get(id or "") or self.past_triggers.get(id or "")
@@ -206,7 +216,8 @@ class Book(Struct, array_like=True, gc=False):
 
     @property
     def reserved(self) -> float:
-        return self.counts[-1].reserved if self.counts else 0.0
+        counted = self.counts[-1].reserved if self.counts else 0.0
+        return round(counted + sum(self.promised.values()), 6) if self.promised else counted
 
     def dismissal(self, clock: int) -> Dismissal | None:
         """The latest that has not run out."""

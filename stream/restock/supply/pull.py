@@ -22,6 +22,7 @@ DRAW = np.dtype(
         ("kept", "f8"),  # its safety stock: what it expects to have left as the next one arrives
         ("mean", "f8"),  # what it will sell before the last shipment that its source's next delivery must fill
         ("variance", "f8"),
+        ("margin", "f8"),  # see `with_margins`
     ]
 )
 """One store's part in its source's plan."""
@@ -109,6 +110,15 @@ def pull_of(members: Members, terms: Table, correlation: Floats, days: int) -> t
     return pull, draws
 
 
+def with_margins(draws: Table, source: Ints, targets: Table) -> Table:
+    """Add each store's part of its source's own safety stock and lot, for which a surplus there can stand in too."""
+    sources, draws = len(targets), draws.copy()
+    safety = np.maximum(targets["reorder_point"] - targets["downstream"] - targets["expected"], 0)
+    for margin, weight in ((safety, np.sqrt(draws["variance"])), (targets["lot"] - targets["step"], draws["mean"])):
+        draws["margin"] += margin[source] * weight / np.maximum(np.bincount(source, weight, sources), 1e-9)[source]
+    return draws
+
+
 def credit(position: Floats, draws: Table, targets: Table, backorders: Bools) -> Floats:
     """How much of each store's position spares its source a purchase.
 
@@ -118,8 +128,9 @@ def credit(position: Floats, draws: Table, targets: Table, backorders: Bools) ->
     """
     left = position - draws["early"]
     useful = np.where(backorders, left, np.maximum(left, 0))
-    if len(rows := np.flatnonzero(position > targets["order_up_to"])):
-        surplus, mean = position[rows] - targets["order_up_to"][rows], draws["mean"][rows]
+    beyond = position - targets["order_up_to"] - draws["margin"]
+    if len(rows := np.flatnonzero(beyond > 0)):
+        surplus, mean = beyond[rows], draws["mean"][rows]
         sales = Distribution(mean, draws["variance"][rows], targets["family"][rows], np.ones(len(rows), np.bool_))
         useful[rows] -= surplus - np.minimum(mean - sales.shortage(surplus), surplus)
     return np.where(np.isnan(position), draws["kept"], useful)

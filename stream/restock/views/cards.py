@@ -39,6 +39,10 @@ class OpenOrder(Struct, array_like=True, gc=False):
     quantity: float
     open: float
     due: date
+    source: str | None = None
+    """Set for a transfer, which is no purchase."""
+    picking: bool = False
+    """A transfer that is approved, and not yet shipped."""
 
 
 class Card(Struct, array_like=True, gc=False):
@@ -100,7 +104,15 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
                 for line in book.open_triggers()
             ],
             orders=[
-                OpenOrder(line.id, date.fromordinal(line.day), line.quantity, line.open, date.fromordinal(line.due))
+                OpenOrder(
+                    line.id,
+                    date.fromordinal(line.day),
+                    line.quantity,
+                    line.open,
+                    date.fromordinal(line.due),
+                    line.source,
+                    line.is_being_picked,
+                )
                 for line in book.open_orders()
             ],
             probably_arrived=inferences(engine, row),

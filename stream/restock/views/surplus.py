@@ -6,8 +6,10 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from restock.contract.arrays import Ints, Table
 from restock.demand.notes import Note
 from restock.engine.shard import Engine
+from restock.engine.state import State
 from restock.views.points import only_just_selling
 
 OVERSTOCK_DAYS = 56
@@ -35,10 +37,12 @@ def surplus(engine: Engine) -> list[Surplus]:
     targets = state.targets.of(rows)
     waiting = (state.targets.closed_until(rows) > 0) | (state.targets.notes[rows] & Note.OUT_OF_SEASON > 0)
     listed = ~(waiting | only_just_selling(state, rows))
-    for row, target in zip(rows[listed].tolist(), targets[listed], strict=True):
+    rows, targets = rows[listed], _as_if_supplying(state, rows[listed], targets[listed])
+    for row, target, at_stores in zip(rows.tolist(), targets, state.positions.downstream(rows).tolist(), strict=True):
         on_hand, daily = float(state.ledger.stock["on_hand"][row]), float(target["daily_demand"])
         free, dead = on_hand - float(state.stock.reserved[row]), bool(target["faded"])
-        excess = free if dead else float(math.floor(free - target["order_up_to"] - OVERSTOCK_DAYS * daily))
+        level = max(target["order_up_to"] - at_stores, 0)
+        excess = free if dead else float(math.floor(free - level - OVERSTOCK_DAYS * daily))
         if excess > 0:
             item, (location, sku) = engine.item(row), engine.series[row]
             found.append(
@@ -55,3 +59,17 @@ def surplus(engine: Engine) -> list[Surplus]:
                 )
             )
     return sorted(found, key=lambda line: (-(line.value or 0), -line.excess, line.location, line.sku))
+
+
+def _as_if_supplying(state: State, rows: Ints, targets: Table) -> Table:
+    """Stock where an SKU has never sold is a warehouse's, whether or not a `source` says so: judge it by the others."""
+    for at in np.flatnonzero(targets["faded"] & np.isinf(state.targets.idle_days(rows))).tolist():
+        others = state.targets.of(state.series.select(None, state.series.keys[rows[at]][1]))
+        others = others[~others["faded"] & (others["exposure"] == 1)]
+        if len(others):
+            targets["faded"][at] = False
+            targets["daily_demand"][at], targets["order_up_to"][at] = (
+                others["daily_demand"].sum(),
+                others["order_up_to"].sum(),
+            )
+    return targets

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from restock.contract.decisions import ApprovedOrder
-from restock.contract.events import MAX_DAYS, Approve, Confirm, Delivery, Dismiss, Order, Receipt
+from restock.contract.events import MAX_DAYS, Approve, Confirm, Delivery, Dismiss, Order, Receipt, Transfer
 from restock.engine.calendar import DAY, midnight, to_datetime
 from restock.engine.facts import Refused
 from restock.engine.handlers import goods
@@ -21,8 +21,10 @@ from restock.supply.terms import is_fresh
 def order(state: State, event: Order, when: Moment) -> None:
     row, calendar = state.row((event.location, event.sku)), state.calendar
     book = state.stock.book(row)
+    if (moved := book.order(event.order_id)) and moved.source and moved.quantity != event.quantity:
+        raise Refused("that is a transfer, of which an order can change only the date: void it, and send another")
     known = book.reopen(event.order_id)
-    line = known or _add_order(state, row, event.order_id, when.time)
+    line = known or add_order(state, row, event.order_id, when.time)
     if when.time < line.placed or not line.versions:
         line.placed, line.day = when.time, calendar.day_at(when.time, event.location)
         line.expected = state.suppliers.promised_day(row, line.day)
@@ -42,7 +44,7 @@ def order(state: State, event: Order, when: Moment) -> None:
 
 def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
     """A planner who orders less than is needed, but at least half, is not asked again until the next review."""
-    book, order_id = _book_of(state, event), event.order_id or event.id
+    book, order_id = book_of(state, event), event.order_id or event.id
     _refuse_if_ordered(book, event.as_of)
     if (known := book.order(order_id)) and (known.versions or known.settled):
         raise Refused("this location and SKU already have an order with that id")
@@ -51,7 +53,7 @@ def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
     answered = event.trigger_ids if event.as_of is None else tuple(asked.id for asked in book.open_triggers())
     row = state.row((event.location, event.sku))
     book.reopen(order_id)  # A line that was voided starts afresh.
-    line, book = _add_order(state, row, order_id, when.time), state.stock.book(row)
+    line, book = add_order(state, row, order_id, when.time), state.stock.book(row)
     due = line.day + math.floor(state.targets.terms(np.array([row]))["lead_time_days"][0] + 0.5)
     line.revise(record.Version(when.time, event.quantity, due, event.id if event.order_id else None))
     line.claimed, line.answers_trigger, line.names_trigger, line.teaches = event.quantity, True, True, True
@@ -70,7 +72,7 @@ def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
 
 def dismiss(state: State, event: Dismiss, when: Moment) -> None:
     """Dismissing a trigger whose need has gone only closes it: a new need is not the one that was turned down."""
-    book, row = _book_of(state, event), state.series.rows.get((event.location, event.sku))
+    book, row = book_of(state, event), state.series.rows.get((event.location, event.sku))
     named = book.trigger(event.trigger_id)
     _refuse_if_ordered(book, event.as_of)
     if event.trigger_id and not named:
@@ -87,7 +89,7 @@ def dismiss(state: State, event: Dismiss, when: Moment) -> None:
 
 def confirm(state: State, event: Confirm, when: Moment) -> tuple[Receipt | Confirm, int]:
     """Return the event that it amounts to, and that event's time."""
-    line = _book_of(state, event).order(event.order_id)
+    line = book_of(state, event).order(event.order_id)
     if line is None:
         raise Refused("this location and SKU have no order with that id")
     if not event.arrived:
@@ -109,12 +111,12 @@ def delivery(state: State, event: Delivery) -> None:
     state.suppliers.add_delivery(state.row((event.location, event.sku)), ordered, received)
 
 
-def _book_of(state: State, event: Approve | Dismiss | Confirm) -> record.Book:
+def book_of(state: State, event: Approve | Dismiss | Confirm | Receipt | Transfer) -> record.Book:
     """An empty one for a series that is not known, which an event that is refused must not add."""
     return state.stock.books.get(state.series.rows.get((event.location, event.sku), -1)) or record.Book()
 
 
-def _add_order(state: State, row: int, id: str, time: int) -> record.Order:
+def add_order(state: State, row: int, id: str, time: int) -> record.Order:
     book, day = state.stock.book(row), state.calendar.day_at(time, state.series.keys[row][0])
     book.add_order(line := record.Order(id, book.next_rank(), time, day, state.suppliers.promised_day(row, day), 0.0))
     line.serial = line.rank

@@ -8,7 +8,7 @@ from restock.contract.events import MAIN_LOCATION, Adjustment, Confirm, Count, D
 from restock.engine.calendar import SEAL_DAYS, SUPPLY_WINDOW_DAYS
 from restock.engine.entries import ADJUSTMENT, COUNT, RECEIPT, RETURN, SALE, VOIDED, stock_change
 from restock.engine.facts import Fact, Refused, TooLate
-from restock.engine.handlers import plans
+from restock.engine.handlers import plans, transfers
 from restock.engine.state import State
 
 _IN_THE_LEDGER = {"sale": SALE, "return": RETURN, "count": COUNT}
@@ -27,7 +27,10 @@ def void(state: State, event: Void, clock: int) -> Ints:
     else:
         if (row := state.series.rows.get((location or "", event.sku or ""))) is None:
             raise _unknown(event)
-        if event.of in ("order", "approve", "dismiss"):
+        rows = np.array([row])
+        if event.of == "transfer":
+            rows = np.array([row, _void_transfer(state, event, row, clock)])
+        elif event.of in ("order", "approve", "dismiss"):
             _void_in_book(state, event, row, bool(known))
         elif known:
             for fact, _ in [(fact, fact.event) for fact in facts]:  # Any refusal comes before the first change.
@@ -35,7 +38,7 @@ def void(state: State, event: Void, clock: int) -> Ints:
         else:
             _void_in_ledger(state, event, row)
         state.stock.match(row, clock)
-        state.ledger.restate(rows := np.array([row]))
+        state.ledger.restate(rows)
     for fact in known:
         fact.voided = True
     return rows
@@ -86,6 +89,8 @@ def _void_in_book(state: State, event: Void, row: int, is_known: bool) -> None:
     orders = [*book.orders.values(), *book.past_orders.values()] if event.of != "dismiss" else []
     revised = [order for order in orders if any(version.id == event.id for version in order.versions)]
     whole = [] if revised else [order for order in orders if order.id == event.id]
+    if any(order.source for order in whole):
+        raise Refused("that is a transfer: void it with `of` set to transfer")
     if not (silences or revised or whole or is_known):
         raise _unknown(event)
     book.dismissals = [each for each in book.dismissals if each not in silences]
@@ -98,6 +103,22 @@ def _void_in_book(state: State, event: Void, row: int, is_known: bool) -> None:
             state.suppliers.void_deliveries(row, order.placed, None)
             order.teaches = False
         state.suppliers.outdated = True
+
+
+def _void_transfer(state: State, event: Void, row: int, clock: int) -> int:
+    """Its units are back at the source, whose row is returned. A receipt of them has to be voided by itself."""
+    book = state.stock.book(row)
+    if (line := book.order(event.id)) is None or not line.source:
+        raise _unknown(event)
+    book.reopen(line.id)
+    transfers.release(state, row, line)
+    source = transfers.source_row(state, row, line)
+    for time, units in line.shipped:
+        _undo_movement(state, transfers.movement(state, row, line, units), time, source)
+    state.stock.match(source, clock)
+    state.suppliers.void_deliveries(row, line.placed, None)
+    line.versions, line.shipped, line.quantity, line.teaches = [], [], 0.0, False
+    return source
 
 
 def _void_in_ledger(state: State, event: Void, row: int) -> None:

@@ -1,0 +1,88 @@
+"""Stock on its way from one location to another.
+
+At the store a transfer is an order, which a receipt ends. At the source its units are promised from approval until
+they are shipped, and then gone.
+"""
+
+from restock.contract.events import Adjustment, Confirm, Receipt, Transfer
+from restock.engine.facts import Refused
+from restock.engine.handlers import goods, purchases
+from restock.engine.handlers.moment import Moment
+from restock.engine.state import State
+from restock.supply import book as record
+from restock.supply.reasons import number
+
+
+def transfer(state: State, event: Transfer, when: Moment) -> list[int]:
+    """Return the rows of the store and the source. An approval that comes after its shipment changes nothing."""
+    known = purchases.book_of(state, event).order(event.id)
+    if known and known.source != event.source:
+        what = f"a transfer from {known.source}" if known.source else "an order"
+        raise Refused(f"this location and SKU already have {what} with that id")
+    if not (event.shipped or known):
+        _require_stock(state, event)
+    row, source = state.row((event.location, event.sku)), state.row((event.source, event.sku))
+    if event.shipped or not known:
+        line = state.stock.book(row).reopen(event.id) or purchases.add_order(state, row, event.id, when.time)
+        due = (
+            state.calendar.day_at(state.calendar.instant(event.due, event.location), event.location)
+            if event.due
+            else None
+        )
+        if not known:
+            line.source, line.teaches = event.source, event.source == state.series.sources.get(row)
+        line.versions = [record.Version(when.time, event.quantity, due or line.stated_due, None)]
+        line.quantity = event.quantity
+        if event.shipped:
+            _ship(state, row, line, when)
+        else:
+            state.stock.promise(source, _key(event.location, line), event.quantity)
+        state.stock.match(row, when.clock)
+        state.ledger.restate(row)
+    return [row, source]
+
+
+def being_picked(state: State, event: Receipt | Confirm) -> list[record.Order]:
+    return [line for line in purchases.book_of(state, event).orders.values() if line.is_being_picked]
+
+
+def ship_received(state: State, event: Receipt | Confirm, picked: list[record.Order], clock: int) -> list[int]:
+    """What a store has received has left its source, even if nobody said so. Return the rows of those sources."""
+    row = state.series.rows[event.location, event.sku]
+    received = [line for line in picked if line.open < line.quantity and not line.inference]
+    return [_ship(state, row, line, Moment(line.placed, clock)) for line in received]
+
+
+def source_row(state: State, row: int, line: record.Order) -> int:
+    return state.row((line.source or "", state.series.keys[row][1]))
+
+
+def release(state: State, row: int, line: record.Order) -> None:
+    """Its units are no longer promised at the source."""
+    state.stock.promise(source_row(state, row, line), _key(state.series.keys[row][0], line), 0.0)
+
+
+def _ship(state: State, row: int, line: record.Order, when: Moment) -> int:
+    release(state, row, line)
+    units = round(line.quantity - sum(units for _, units in line.shipped), 6)
+    line.shipped = [*line.shipped, (when.time, units)]
+    if units:
+        goods.adjustment(state, movement(state, row, line, units), when)
+    return source_row(state, row, line)
+
+
+def movement(state: State, row: int, line: record.Order, units: float) -> Adjustment:
+    """What shipping so many does to the source's stock."""
+    return Adjustment(id=line.id, location=line.source or "", sku=state.series.keys[row][1], quantity=-units)
+
+
+def _require_stock(state: State, event: Transfer) -> None:
+    source = state.series.rows.get((event.source, event.sku))
+    if source is None or not state.stock.is_counted(source):
+        raise Refused(f"the stock at {event.source} has not been counted")
+    if event.quantity > (free := state.positions.own_shelf(source).available(backorders=False)):
+        raise Refused(f"{event.source} has only {number(free)} that are neither promised nor expired")
+
+
+def _key(location: str, line: record.Order) -> str:
+    return f"{location}\t{line.id}"
