@@ -5,6 +5,10 @@ import pytest
 from restock.contract.errors import InputError
 from restock.contract.events import Adjustment, Count, Delivery, Item, Order, Plan, Return, Sale
 from restock.contract.settings import Location, Settings
+from restock.engine import snapshot
+from restock.engine.shard import Engine
+from restock.files.history import read_history
+from restock.files.sources import Sources
 from tests.files.helpers import arrivals, daily, events, rejected
 
 STOCK = "sku,on_hand\nA,9\n"
@@ -188,3 +192,19 @@ def test_an_event_with_no_time_is_not_dated_back_to_a_late_line_before_it(read):
 def test_a_stock_file_covers_a_logs_events_after_its_last_sale(read):
     history = read(log_of(("sale", "2026-01-05T10:00"), ("receipt", "2026-01-07T10:00")), suffix="jsonl", stock=STOCK)
     assert [count.time for count in events(history, Count)] == ["2026-01-07T10:00:00+00:00"]
+
+
+def test_the_columns_that_an_engine_takes_are_what_it_would_make_of_the_events(tmp_path):
+    units, prices = [1, 2.5, -1, 1], ["", 0, 1.1]
+    rows = [
+        f"2026-03-{1 + n // 9:02} {8 + n % 9 // 2}:30,{'AB'[n % 2]},s{n % 3},{units[n % 4]},{prices[n % 3]}"
+        for n in range(90)
+    ]
+    (sales := tmp_path / "sales.csv").write_text("\n".join(["date,sku,store,quantity,price", *rows, *rows[-2:]]))
+    (stock := tmp_path / "stock.csv").write_text("sku,store,on_hand\nA,s0,5\n")
+    history = read_history(Sources(sales=(sales,), stock=stock), Settings(timezone="Europe/Paris"))
+    by_column, by_event = Engine(history.settings), Engine(history.settings)
+    for batch in history.batches(25):
+        assert by_column.apply(batch) == by_event.apply(batch._replace(events=list(batch.events)))
+        assert by_column.state.ledger.entries().tobytes() == by_event.state.ledger.entries().tobytes()
+    assert snapshot.dump(by_column) == snapshot.dump(by_event)

@@ -1,15 +1,21 @@
 """Reading committed records from Kafka."""
 
 import asyncio
+from bisect import bisect_left
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from operator import attrgetter
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from restock.bus import header_names
 from restock.bus.connection import CONNECT_SECONDS, Kafka
+from restock.bus.whole_batches import take_whole_batches
 from restock.runtime.log import FETCH_RECORDS
+from restock.runtime.records import Logged
 
 FETCH_BYTES = 2 << 20
 
@@ -44,6 +50,7 @@ class Reader:
         self._consumer, self._partition = consumer, partition
         self.position = position
         """The offset after everything fetched so far."""
+        self._batches: deque[Any] = deque()
 
     @property
     def lag(self) -> int | None:
@@ -57,19 +64,28 @@ class Reader:
         milliseconds = self._consumer.last_poll_timestamp(self._partition)
         return None if milliseconds is None else datetime.fromtimestamp(milliseconds / 1000, UTC)
 
-    async def fetch(self, seconds: float) -> list[ConsumerRecord]:
+    async def fetch(self, seconds: float) -> list[Logged]:
+        if self._batches:
+            await asyncio.sleep(0)  # Let the next fetch, and the loop's other tasks, get on.
+        else:
+            fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
+            self._batches.extend(each.value[0] for each in fetched.get(self._partition, []))
+        records: list[Logged] = []
         try:
-            fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000), max_records=FETCH_RECORDS)
+            while self._batches and len(records) < FETCH_RECORDS:
+                records += (batch := self._batches.popleft())
         except UnicodeDecodeError:
             header_names.tolerate(self._consumer)
             self.seek(self.position)
             return []
-        self.position = await self._consumer.position(self._partition)
-        records: list[ConsumerRecord] = fetched.get(self._partition, [])
+        # The first batch may begin before the offset that was asked for.
+        del records[: bisect_left(records, self.position, key=attrgetter("offset"))]
+        self.position = batch.next_offset if self._batches else await self._consumer.position(self._partition)
         return records
 
     def seek(self, offset: int) -> None:
         self.position = offset
+        self._batches.clear()
         self._consumer.seek(self._partition, offset)
 
 
@@ -97,5 +113,6 @@ async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> As
         auto_offset_reset="none",
         max_partition_fetch_bytes=FETCH_BYTES,
     ) as consumer:
+        take_whole_batches(consumer)
         consumer.seek(partition, start)
         yield Reader(consumer, partition, start)

@@ -4,9 +4,9 @@ An instant is microseconds since 1970, UTC. A day is a date's ordinal. Periods a
 Monday.
 """
 
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
-from itertools import repeat
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -24,6 +24,7 @@ WRONG_CLOCK_YEARS = 20
 WRONG_CLOCK = WRONG_CLOCK_YEARS * 365 * DAY
 _UNDATED = -(2**63)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LOCAL_EPOCH, _NO_TIME = datetime(1970, 1, 1), timedelta(0)
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -35,12 +36,31 @@ def to_datetime(instant: int) -> datetime:
     return _EPOCH + instant * _MICROSECOND
 
 
+def _instants(texts: Iterable[str], zone: str) -> Ints:
+    """Exact until the year 2106, and for whole seconds after."""
+    offset = ZoneInfo(zone).utcoffset
+    seconds = [
+        moment.timestamp() if moment.tzinfo else (moment - _LOCAL_EPOCH - (offset(moment) or _NO_TIME)).total_seconds()
+        for moment in map(datetime.fromisoformat, texts)
+    ]
+    instants: Ints = np.rint(np.array(seconds) * 1e6).astype(np.int64)
+    return instants
+
+
 @lru_cache(maxsize=4096)
-def _instant(text: str | None, zone: str) -> int:
-    if text is None:
-        return _UNDATED
-    moment = datetime.fromisoformat(text)
-    return to_instant(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
+def _instant(text: str, zone: str) -> int:
+    return int(_instants([text], zone)[0])
+
+
+def _instants_or(arrivals: Ints, texts: list[str | None], zone: str) -> Ints:
+    """Most events have the time of the one before, which is then read only once."""
+    column = np.array(texts, object)
+    starts = np.flatnonzero(np.append(True, column[1:] != column[:-1])[: len(texts)])
+    dated = column[starts].astype(np.bool_)
+    instants = np.full(len(starts), _UNDATED)
+    instants[dated] = _instants(column[starts[dated]].tolist(), zone)
+    instants = instants.repeat(np.diff(starts, append=len(texts)))
+    return np.where(instants == _UNDATED, arrivals, instants)
 
 
 def midnight(day: int, zone: str) -> int:
@@ -83,12 +103,13 @@ class Calendar:
 
     def instants(self, texts: list[str | None], locations: list[str], arrivals: Ints) -> Ints:
         """Of many events. One with no time happened as it arrived."""
-        if len(self.zones) == 1:  # Then events with the same text have the same time, and most share theirs.
-            found = map({text: _instant(text, self._zone) for text in set(texts)}.__getitem__, texts)
-        else:
-            found = map(_instant, texts, map(self._zones.get, locations, repeat(self._zone)))
-        instants = np.fromiter(found, np.int64, len(texts))
-        return np.where(instants == _UNDATED, arrivals, instants)
+        if len(self.zones) == 1:
+            return _instants_or(arrivals, texts, self._zone)
+        zones, found = np.array([self.zone(location) for location in locations]), arrivals.copy()
+        for zone in self.zones:
+            there = np.flatnonzero(zones == zone)
+            found[there] = _instants_or(arrivals[there], [texts[at] for at in there.tolist()], zone)
+        return found
 
     def date_at(self, instant: int, location: str | None) -> date:
         return _date_at(instant, self.zone(location))

@@ -12,6 +12,7 @@ from restock.contract.events import Adjustment, Count, Event, Receipt, Return, S
 from restock.engine.calendar import SKEW
 from restock.engine.entries import ADJUSTMENT, COUNT, ENTRY, NO_ID, RECEIPT, RETURN, SALE
 from restock.engine.state import State
+from restock.engine.tabled import Tabled
 
 Entry = tuple[int, int, float, float, float, int, int, bool, int]
 """The fields of `ENTRY`."""
@@ -19,25 +20,34 @@ _NO_SALE = Sale(id="", sku="", quantity=0)
 
 
 def sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple[Table, Bools]:
-    """An entry for each event, made a column at a time, and which are plain sales: of a known series, and in time."""
-    sales = [event if type(event) is Sale else _NO_SALE for event in events]
+    """An entry for each event, and which are plain sales: of a known series, and in time."""
+    if isinstance(events, Tabled):
+        entries = events.entries.copy()
+        entries["row"] = state.series.rows_of(events.series, entries["row"])
+    else:
+        entries = _by_column(state, [event if type(event) is Sale else _NO_SALE for event in events], arrivals)
+    unsealed_everywhere, times = state.learner.window.starts[:, 0].max(), entries["time"]
+    return entries, (entries["row"] >= 0) & (unsealed_everywhere <= times) & (times <= arrivals + SKEW)
+
+
+def _by_column(state: State, sales: list[Sale], arrivals: Ints) -> Table:
     entries, size = np.zeros(len(sales), ENTRY), len(sales)
     locations = [sale.location for sale in sales]
     rows = map(state.series.rows.get, zip(locations, [sale.sku for sale in sales], strict=True), repeat(-1))
     entries["row"] = np.fromiter(rows, np.int32, size)
     entries["key"] = np.fromiter(map(xxh3_64_intdigest, [sale.id.encode() for sale in sales]), np.uint64, size)
-    entries["time"] = times = state.calendar.instants([sale.time for sale in sales], locations, arrivals)
+    entries["time"] = state.calendar.instants([sale.time for sale in sales], locations, arrivals)
     entries["quantity"] = np.fromiter([sale.quantity for sale in sales], np.float64, size)
-    entries["price"] = np.fromiter([sale.price or math.nan for sale in sales], np.float64, size)
-    entries["promo"] = np.fromiter([sale.promo or 0.0 for sale in sales], np.float64, size)
-    entries["stocked"] = np.fromiter([sale.in_stock for sale in sales], np.bool_, size)
-    entries["kind"] = SALE
-    unsealed_everywhere = state.learner.window.starts[:, 0].max()
-    return entries, (entries["row"] >= 0) & (unsealed_everywhere <= times) & (times <= arrivals + SKEW)
+    entries["kind"], entries["price"], entries["stocked"] = SALE, math.nan, True
+    if [sale for sale in sales if sale.price or sale.promo or not sale.in_stock]:
+        entries["price"] = np.fromiter([sale.price or math.nan for sale in sales], np.float64, size)
+        entries["promo"] = np.fromiter([sale.promo or 0.0 for sale in sales], np.float64, size)
+        entries["stocked"] = np.frombuffer(bytes([sale.in_stock for sale in sales]), np.bool_)
+    return entries
 
 
 def entry_of(event: Sale | Return | Count | Receipt | Adjustment, time: int, row: int) -> Entry:
-    """Receipts and adjustments go without their ids, which `Identities` remembers for longer."""
+    """Receipts and adjustments go without their ids, which `Facts` remembers for longer."""
     key, stocked = NO_ID, True
     match event:
         case Sale():

@@ -83,8 +83,9 @@ class Outcome:
 class Intake:
     """One stretch of the log. `clocks` has the shard's clock as each event arrives."""
 
-    def __init__(self, state: State, batch: Batch, clocks: Ints, outcome: Outcome) -> None:
+    def __init__(self, state: State, batch: Batch, arrivals: Ints, clocks: Ints, outcome: Outcome) -> None:
         self._state, self._batch, self._clocks, self._outcome = state, batch, clocks, outcome
+        self._arrivals = arrivals
 
     def run(self) -> int:
         """Return how many events were applied. It stops early if one postpones a check to before the last arrives."""
@@ -96,7 +97,7 @@ class Intake:
     def _run_slice(self, start: int, stop: int) -> int | None:
         """Runs of sales go to the ledger's compiled loop whole. Any other event goes by itself."""
         events = self._batch.events[start:stop]
-        arrivals, late = np.array(self._batch.arrivals[start:stop], np.int64), self._state.late
+        arrivals, late = self._arrivals[start:stop], self._state.late
         entries, plain = sale_entries(self._state, events, arrivals)
         closed_at = self._state.calendar.closes_at(self._state.learner.window.open - 1)
         overtaken, done = (arrivals < closed_at) & late.can_wait, 0

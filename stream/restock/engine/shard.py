@@ -45,13 +45,14 @@ class Engine:
             state.start(batch.arrivals[0], state.calendar.open_period(batch.arrivals[0]))
         if state.stock.order_lines.all_are_due:
             state.stock.order_lines.announce_all(state.stock.books)
-        clocks = np.maximum(np.maximum.accumulate(np.array(batch.arrivals, np.int64)), state.clock or 0)
+        arrivals = np.fromiter(batch.arrivals, np.int64, len(batch.arrivals))
+        clocks = np.maximum(np.maximum.accumulate(arrivals), state.clock or 0)
         start = 0
         while start < len(clocks):
             yield from self._cross_gap(int(clocks[start]), outcome)
             yield from self._advance(int(clocks[start]), batch.lines[start], outcome)
             stop = int(np.searchsorted(clocks, self.next_turn))
-            start += Intake(state, batch.cut(start, stop), clocks[start:stop], outcome).run()
+            start += Intake(state, batch.cut(start, stop), arrivals[start:stop], clocks[start:stop], outcome).run()
             state.clock = int(clocks[start - 1])
         outcome.answers, outcome.order_lines = state.stock.take_answers(), state.stock.order_lines.take()
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from restock.contract.decisions import Rejection
@@ -14,6 +13,7 @@ from restock.contract.events import MAX_DAYS, MAX_SERIES, Adjustment, Batch, Cou
 from restock.contract.redaction import MAX_RECORD
 from restock.contract.settings import Settings
 from restock.engine.calendar import DAY, Calendar, to_instant
+from restock.files.batches import batches
 from restock.files.event_logs import Entry, is_log, read_logs, sales_among
 from restock.files.event_order import arrange, items_in, orders_arrive
 from restock.files.lists.known_names import Catalogue
@@ -24,9 +24,6 @@ from restock.files.sources import Sources
 from restock.files.tables.columns import FIELDS
 
 BATCH_SIZE = 50_000
-_MAX_TILL = 200
-"""Characters, which leave room in an id for the time and the rank."""
-_decode_rows = msgspec.json.Decoder(list[Sale | Return | Adjustment]).decode
 
 
 @dataclass(frozen=True)
@@ -62,21 +59,7 @@ class History:
 
     def batches(self, size: int = BATCH_SIZE) -> Iterator[Batch]:
         """The whole sequence, at most `size` events at a time."""
-        places = np.array([before + n for n, (before, _) in enumerate(self.entries)], dtype=np.int64)
-        for start in range(0, len(self), size):
-            first, last = map(int, np.searchsorted(places, [start, start + size]))
-            rows = self.rows.slice(start - first, size - (last - first))
-            events, arrivals, lines = (
-                _events(rows, self.reading.sources.till),
-                rows["instant"].clip(None, self.now).to_list(),
-                rows["line"].to_list(),
-            )
-            for n in range(first, last):
-                at, entry = int(places[n]) - start, self.entries[n][1]
-                events.insert(at, entry.event)
-                arrivals.insert(at, min(entry.arrival, self.now))
-                lines.insert(at, entry.line)
-            yield Batch(events, arrivals, lines)
+        return batches(self.rows, self.entries, self.reading.sources.till, self.now, size)
 
     def rejection(self, line: int, cause: str, event: Event) -> Rejection:
         """What the engine rejected, traced from `Batch.lines` back to its file and line."""
@@ -208,17 +191,3 @@ def _check_size(series: int, logged: list[Entry], reading: Reading) -> None:
         raise InputError(f"there are no sales to use in {', '.join(reading.files)}{cause}{left_out}")
     if series > MAX_SERIES:
         raise InputError(f"the sales hold {series:,} series (SKUs at locations): the limit is {MAX_SERIES:,}")
-
-
-def row_ids(till: str | None) -> pl.Expr:
-    """The `id` of each row's event: the same in every export that holds the row."""
-    return pl.concat_str(*([pl.lit(till[:_MAX_TILL])] if till else []), "time", "rank", separator="#").alias("id")
-
-
-def _events(rows: pl.DataFrame, till: str | None) -> list[Event]:
-    """Going through JSON makes the objects in compiled code, and checks them against the contract."""
-    if rows.is_empty():
-        return []
-    fields = [field for field in ("price", "promo", "in_stock") if field in rows.columns]
-    identity = row_ids(till)
-    return [*_decode_rows(rows.select("type", "time", "location", "sku", identity, "quantity", *fields).write_json())]

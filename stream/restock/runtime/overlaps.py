@@ -20,8 +20,9 @@ from msgspec import structs
 from restock.contract.errors import InputError
 from restock.contract.events import Adjustment, Return, Sale, Void
 from restock.engine.calendar import Calendar, midnight, to_datetime
+from restock.files.batches import row_ids
 from restock.files.event_logs import Entry
-from restock.files.history import History, row_ids
+from restock.files.history import History
 from restock.runtime.exports import closing_tick, has_times, only
 from restock.runtime.handover import MARGIN
 from restock.runtime.holdings import REPLACEMENT, SERIES, TOP_UP, Holdings

@@ -102,10 +102,13 @@ def prepare(history: History, start: date | None, advance: Callable[[int], None]
 def _train(past: History, advance: Callable[[int], None]) -> Engine:
     """The real stock and orders are left out: the simulated shop has its own."""
     engine = Engine(past.settings)
-    for batch in past.batches():
-        events = [Tick() if isinstance(event, _OF_REAL_STOCK) else event for event in batch.events]
-        engine.apply(batch._replace(events=events))
-        advance(len(events))
+    entries = [
+        (before, entry._replace(event=Tick()) if isinstance(entry.event, _OF_REAL_STOCK) else entry)
+        for before, entry in past.entries
+    ]
+    for batch in replace(past, entries=entries).batches():
+        engine.apply(batch)
+        advance(len(batch.events))
     return engine
 
 
