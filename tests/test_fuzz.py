@@ -75,6 +75,8 @@ def value_for(field, rng, clock, triggers):
             return rng.choice(["none", *triggers[-3:]])
         case "lots", _:
             return {str((to_datetime(clock) + timedelta(rng.choice([-1, 0, 3, 900]))).date()): rng.choice([0, 0.5, 3])}
+        case "price_breaks", _:
+            return rng.choice(["5: 1; 50: 0.5", "0: 0", "999999999: 0.000000001; 1: 999999999999", " "])
         case "clear", _:
             return rng.sample(ITEM_SETTINGS, 1)
         case "supplier_holidays", _:

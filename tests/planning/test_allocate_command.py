@@ -83,3 +83,11 @@ def test_the_forecast_is_not_written_over(restock):
     Path("f.csv").write_text("sku,quantity\na,9\n")
     assert restock("allocate f.csv --total 5 --out f.csv")[0] == 2
     assert quantities("f.csv") == {"a": 9}
+
+
+def test_a_budget_keeps_locations_packs_and_minimums(restock):
+    Path("f.csv").write_text("store,sku,quantity\nn,a,100\nn,a,100\ns,a,100\ns,b,40\ns,c,60\n")
+    Path("items.csv").write_text("sku,cost,pack size,moq\na,1,10,\nb,2,8,\nc,1,,500\n")
+    assert restock("allocate f.csv --budget 200 --items items.csv")[0] == 0
+    lines = [line.split(",")[:3] for line in Path("allocation.csv").read_text().splitlines()]
+    assert lines[1:] == [["n", "a", "100"], ["s", "a", "50"], ["s", "b", "24"], ["s", "c", "0"]]

@@ -80,11 +80,11 @@ def allocate(
     """Fit a forecast to an exact total, or to a budget, in whole units: `sku`, `quantity` and `forecast`."""
     source = to_source("forecast", forecast)
     reading = Reading(read_options(forecast, spelling, Spelling)[0])
-    wanted, costs = read_forecast(
+    wanted, costs, packing = read_forecast(
         source, reading, budget is not None, None if items is None else to_source("items", items)
     )
     allocation = allocating.allocate(
-        wanted, total, budget=budget, unit_costs=costs, method=method, prior=prior, seed=seed
+        wanted, total, budget=budget, unit_costs=costs, packing=packing, method=method, prior=prior, seed=seed
     )
     allocated: F = like(forecast, pl.DataFrame(allocation_columns(allocation)))
     return allocated

@@ -33,6 +33,7 @@ class Replay(Generic[F]):
     reorder_points: F
     order_now: F
     transfer_now: F
+    left_out: F
     running_out: F
     held_back: F
     expiring: F
@@ -79,11 +80,12 @@ def replay(
     *,
     today: date | str | None = None,
     weeks: int = replaying.FORECAST_WEEKS,
+    budget: float | None = None,
     **options: Unpack[Options],
 ) -> Replay[F]:
     """Run the engine over a sales history: reorder points, anomalies and, with `stock`, an order list."""
     history = read_history(*read_options(sales, options), follow_period=True, today=read_day(today, "today"))
-    results = replaying.replay(history, weeks=weeks)
+    results = replaying.replay(history, weeks=weeks, budget=budget)
     warn(results.warnings, results.rejected)
     frames = {name: like(sales, structs_to_frame(*table)) for name, table in replaying.tables(results).items()}
     return Replay(**frames, _results=results)

@@ -23,7 +23,7 @@ def allocate(
         Literal["uniform", "jeffreys", "haldane"], Option(help="For sampling. Under haldane, a zero forecast gets 0.")
     ] = "jeffreys",
     seed: Annotated[int, Option(min=0, help="For sampling.")] = 0,
-    items: Annotated[Path | None, Option(metavar="FILE", help="For --budget: sku, unit_cost.")] = None,
+    items: Annotated[Path | None, Option(metavar="FILE", help="For --budget: sku, unit_cost, pack_size.")] = None,
     column: Annotated[
         list[str] | None, Option(metavar="FIELD=HEADER", help="Names a column, as in sku=Artikel. Repeatable.")
     ] = None,
@@ -38,9 +38,9 @@ def allocate(
 
     sources = read_sources([forecast], items=items, column=column, decimal=decimal, sheet=sheet)
     reading = Reading(sources)
-    wanted, costs = read_forecast(forecast, reading, with_costs=budget is not None, items=items)
+    wanted, costs, packing = read_forecast(forecast, reading, with_costs=budget is not None, items=items)
     allocation = planning.allocate(
-        wanted, total, budget=budget, unit_costs=costs, method=method, prior=prior, seed=seed
+        wanted, total, budget=budget, unit_costs=costs, packing=packing, method=method, prior=prior, seed=seed
     )
     report = write_allocation(allocation, out, reading.notes, sources.paths())
     print(*reading.notes, sep="\n")

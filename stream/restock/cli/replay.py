@@ -27,12 +27,22 @@ def replay(
         ),
     ] = None,
     weeks: Annotated[int, Option(min=1, max=78, help="How far forecast.csv reaches.")] = 8,
+    budget: Annotated[
+        float | None, Option(min=0, metavar="MONEY", help="Cut the order list to what saves most profit for this.")
+    ] = None,
 ) -> None:
     """Run the engine over a sales history: reorder points, anomalies and, with --stock, an order list."""
-    run_replay(sources, settings, out, today.date() if today else None, weeks)
+    run_replay(sources, settings, out, today.date() if today else None, weeks, budget)
 
 
-def run_replay(sources: Sources, settings: Settings, out: Path, today: date | None = None, weeks: int = 8) -> None:
+def run_replay(
+    sources: Sources,
+    settings: Settings,
+    out: Path,
+    today: date | None = None,
+    weeks: int = 8,
+    budget: float | None = None,
+) -> None:
     from restock.cli.progress import progress
     from restock.files.history import read_history
     from restock.report.summary import summary
@@ -41,7 +51,7 @@ def run_replay(sources: Sources, settings: Settings, out: Path, today: date | No
     with progress("Reading"):
         history = read_history(sources, settings, follow_period=True, today=today)
     with progress("Replaying", len(history)) as advance:
-        results = study.replay(history, advance, weeks)
+        results = study.replay(history, advance, weeks, budget)
     del history
     with progress("Writing"):
         study.write_results(results, out)

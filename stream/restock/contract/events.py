@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
@@ -35,6 +36,9 @@ Weekdays = Annotated[
 ]
 _SPAN = r"(\d{4}-\d\d-\d\d)(?: *(?:/|to) *(\d{4}-\d\d-\d\d))?"
 Holidays = Annotated[str, Meta(max_length=2000, description="Such as `2026-08-03 to 2026-08-21, 2026-12-25`.")]
+PriceBreaks = Annotated[
+    str, Meta(max_length=1000, description="Unit costs from a quantity up, such as `100: 1.90; 1000: 1.75`.")
+]
 Promo = Annotated[float, Meta(ge=0, le=1)] | bool
 PageAction = Annotated[Text, Meta(description="Set by the page, which is then told whether the event took effect.")]
 AsOf = Annotated[
@@ -260,6 +264,7 @@ class Item(Terms, tag_field="type", tag="item", kw_only=True, frozen=True):
     supplier: Text | None = None
     supplier_sku: Annotated[Text, Meta(description="The supplier's own code, for purchase orders.")] | None = None
     source: Annotated[Text, Meta(description="The location that supplies it, in place of a supplier.")] | None = None
+    price_breaks: PriceBreaks | None = None
     category: Text | None = None
     name: Text | None = None
     active: bool | None = None
@@ -268,9 +273,29 @@ class Item(Terms, tag_field="type", tag="item", kw_only=True, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.price_breaks:
+            price_tiers(self.price_breaks)
         for name in self.clear:
             if name not in ITEM_SETTINGS or getattr(self, name) is not None:
                 raise ValueError(f"`clear` is to name settings that the event does not give, not {name!r}")
+
+    def cost_of(self, quantity: float) -> float | None:
+        """The unit cost in an order for so many. With no `unit_cost`, the first price break holds from zero."""
+        if not (tiers := price_tiers(self.price_breaks or "")):
+            return self.unit_cost
+        below = tiers[0][1] if self.unit_cost is None else self.unit_cost
+        return next((cost for least, cost in reversed(tiers) if quantity >= least), below)
+
+
+@lru_cache(maxsize=4096)
+def price_tiers(text: str) -> tuple[tuple[float, float], ...]:
+    """Each tier's least quantity and its unit cost, smallest first."""
+    tiers = []
+    for part in filter(None, map(str.strip, text.split(";"))):
+        if not (tier := re.fullmatch(r"(\d{1,9}(?:\.\d{1,6})?) *: *(\d{1,12}(?:\.\d{1,9})?)", part, re.ASCII)):
+            raise ValueError(f"`price_breaks` has {part[:40]!r}: write it like 100: 1.90; 1000: 1.75")
+        tiers.append((float(tier[1]), float(tier[2])))
+    return tuple(sorted(tiers))
 
 
 _NOT_SETTINGS = ("time", "location", "sku", "id", "page_action", "everywhere", "clear")

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from datetime import date
 
+from msgspec import structs
+
 from restock.contract.decisions import OrderLineState
 from restock.engine.series import Series
 from restock.supply.book import Book, Bought, Order, Version
@@ -47,6 +49,8 @@ class OrderLines:
     def _fill_in(self, row: int, order: Order) -> bool:
         """Return whether there was anything to add. Another supplier's code or cost is not this order's."""
         item, before = self._series.item(row), order.bought
+        if item.price_breaks:
+            item = structs.replace(item, unit_cost=item.cost_of(order.quantity))
         if before.supplier in (None, item.supplier):
             pairs = ((getattr(before, name), getattr(item, name)) for name in Bought.__struct_fields__)
             order.bought = Bought(*(now if then is None else then for then, now in pairs))

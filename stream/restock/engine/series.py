@@ -20,7 +20,7 @@ Key = tuple[str, str]
 """Location and SKU."""
 
 _COLUMNS = {"location": 0, "sku": 0, "category": -1, "replaces": -1, "expected": np.nan, "fractional": False}
-_SUPPLIERS_TERMS = ("supplier", "supplier_sku", "supplier_holidays", "min_order", "min_order_value")
+_SUPPLIERS_TERMS = ("supplier", "supplier_sku", "supplier_holidays", "min_order", "min_order_value", "price_breaks")
 """They hold for a shipment from a source only if they are stated for the store itself."""
 
 

@@ -23,7 +23,11 @@ def allocation_columns(allocation: Allocation) -> dict[str, list[Any]]:
         columns["q05"], columns["q95"] = allocation.interval
     if allocation.unit_costs is not None:
         columns["unit_cost"] = allocation.unit_costs
-    return {"sku": allocation.skus} | {name: column.tolist() for name, column in columns.items()}
+    located = [line for line in allocation.lines if not isinstance(line, str)]
+    names = {"location": [at for at, _ in located], "sku": [sku for _, sku in located]}
+    return (names if located else {"sku": allocation.skus}) | {
+        name: column.tolist() for name, column in columns.items()
+    }
 
 
 def write_allocation(allocation: Allocation, out: Path, notes: Sequence[str] = (), inputs: Sequence[Path] = ()) -> Path:
@@ -40,9 +44,10 @@ def write_allocation(allocation: Allocation, out: Path, notes: Sequence[str] = (
 
 
 def _headline(allocation: Allocation) -> str:
+    kind = "SKU" if isinstance(allocation.lines[0], str) else "line"
     text = (
         f"{count(allocation.total, 'unit')} for {np.count_nonzero(allocation.quantities):,} of "
-        f"{count(len(allocation.skus), 'SKU')}, against a forecast of {number(allocation.forecast.sum())}."
+        f"{count(len(allocation.skus), kind)}, against a forecast of {number(allocation.forecast.sum())}."
     )
     if allocation.budget is None:
         return text

@@ -3,6 +3,9 @@
 A row left out would hand its units to the other SKUs, so here one bad row refuses the whole file.
 """
 
+from fractions import Fraction
+from typing import NamedTuple
+
 import polars as pl
 
 from restock.contract.errors import InputError
@@ -11,49 +14,79 @@ from restock.files.reading import Reading, require_known_fields
 from restock.files.sources import Source
 from restock.files.tables.columns import ITEMS, SALES, Layout
 from restock.files.tables.table import Table
+from restock.planning.allocate import Line, Packing
 from restock.planning.apportion import MAX_TOTAL
 
-_SKU, _COST = {"sku": ITEMS.fields["sku"]}, {"unit_cost": ITEMS.fields["unit_cost"]}
+_SKU = {"sku": ITEMS.fields["sku"]}
+_COST = {field: ITEMS.fields[field] for field in ("unit_cost", "pack_size", "min_order")}
 _QUANTITY = "forecast, forecast quantity, forecast qty, forecast units, prediction, predicted, mean, yhat"
 _SUMMED_OVER = {"location": SALES.fields["location"], "date": f"month, {SALES.fields['date']}"}
-"""Never read, but a row that says "Total" in one of these must not be counted again."""
+"""Only a budget keeps locations apart, but a row that says "Total" in one of these must not be counted again."""
 _FORECAST = Layout(
     "forecast",
     {**_SKU, "quantity": f"{_QUANTITY}, {SALES.fields['quantity']}", **_COST, **_SUMMED_OVER},
     ("sku", "quantity"),
 )
-_COSTS = Layout("unit costs", _SKU | _COST, ("sku",))
+_COSTS = Layout("unit costs", _SKU | _COST | {"location": SALES.fields["location"]}, ("sku",))
 
 
-def read_forecast(
-    source: Source, reading: Reading, with_costs: bool = False, items: Source | None = None
-) -> tuple[dict[str, float], dict[str, float]]:
-    """Each SKU's forecast, summed over its rows, and its unit cost. A cost in `items` comes before one in `source`."""
+class Forecast(NamedTuple):
+    quantities: dict[Line, float]
+    unit_costs: dict[str, float]
+    packing: dict[Line, Packing]
+
+
+def read_forecast(source: Source, reading: Reading, with_costs: bool = False, items: Source | None = None) -> Forecast:
+    """Each SKU's forecast, summed over its rows, and its terms. Those in `items` come before those in `source`.
+
+    `with_costs` is for a budget, which buys for each location by itself, in whole packs.
+    """
     if items and not with_costs:
         raise InputError("--items gives the unit costs for --budget, and there is no --budget")
     require_known_fields(reading.sources, _FORECAST.fields)
     rows = _rows(source, _FORECAST, reading, with_costs)
     if rows.is_empty():
         raise InputError(f"the forecast is empty: {source} has no rows under its header")
-    forecast = rows.group_by("sku").agg(pl.col("quantity").sort().sum())
+    located = "location" in rows.columns and rows["location"].n_unique() > 1
+    forecast = rows.group_by(*["location"] * located, "sku").agg(pl.col("quantity").sort().sum())
     if forecast.height < rows.height:
-        reading.notes.append(f"The rows were summed by SKU, into {forecast.height:,}.")
-    costs = _costs(rows, source, reading)
-    if items:
-        costs |= _costs(_rows(items, _COSTS, reading, with_costs), items, reading)
+        reading.notes.append(f"The rows were summed by {'location and ' * located}SKU, into {forecast.height:,}.")
+    tables = {source: rows} | ({items: _rows(items, _COSTS, reading, with_costs)} if items else {})
+    costs = {sku: cost for name, table in tables.items() for sku, cost in _costs(table, name, reading).items()}
     reading.require_named_columns()
-    return dict(forecast.iter_rows()), costs
+    quantities = {(row[0], row[1]) if located else row[0]: row[-1] for row in forecast.iter_rows()}
+    return Forecast(quantities, costs, _packing(list(quantities), list(tables.values())))
+
+
+def _packing(lines: list[Line], tables: list[pl.DataFrame]) -> dict[Line, Packing]:
+    """A line's own location comes first, then the SKU's rows with none, then its largest pack or minimum anywhere."""
+    said: dict[str, dict[Line, float]] = {field: {} for field in Packing._fields}
+    for table in tables:
+        for field in said.keys() & table.columns:
+            rows = table.filter(pl.col(field) > 0).sort(field)
+            places = rows["location"] if "location" in rows.columns else [""] * rows.height
+            for place, sku, value in sorted(zip(places, rows["sku"], rows[field], strict=True), key=lambda r: not r[0]):
+                said[field] |= {sku: value, (place, sku): value}
+    found = {}
+    for line in lines if any(said.values()) else ():
+        pack, least = (
+            each.get(line, each.get(line if isinstance(line, str) else line[1], 0)) for each in said.values()
+        )
+        found[line] = Packing(Fraction(pack or 1).limit_denominator(1000).numerator or 1, least)  # 2.5 comes in fives.
+    return found
 
 
 def _rows(source: Source, layout: Layout, reading: Reading, with_costs: bool) -> pl.DataFrame:
     table = Table(source, layout, reading)
     if not with_costs:
-        table.columns.pop("unit_cost", None)
+        table.columns = {field: name for field, name in table.columns.items() if field not in _COST}
     table.begin()
     reading.notes += [f"{source.name}, line {row.line}: {row.cause}, left out." for row in reading.rejected]
     reading.rejected.clear()
     values = [table.text("sku")]
-    for field, limit in (("quantity", MAX_TOTAL), ("unit_cost", MAX_MONEY)):
+    if with_costs and "location" in table:
+        values.append(table.name("location").cast(pl.String).fill_null(""))
+    for field, limit in (("quantity", MAX_TOTAL), *((field, MAX_MONEY) for field in _COST)):
         if field in table:
             values.append(table.number(field, limit))
             table.reject(values[-1] < 0, f"the {field} is negative")

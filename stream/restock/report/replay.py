@@ -60,6 +60,7 @@ def replay_report(results: Results) -> str:
         scope=summary.scope(results),
         assumed=summary.assumed(results),
         warnings=summary.warnings(results),
+        budget=summary.budget(results),
         how_to_get_orders=summary.HOW_TO_GET_ORDERS,
         counted=results.counted,
         uncounted=results.uncounted(),

@@ -9,6 +9,7 @@ from restock.contract.events import Item
 from restock.contract.settings import Settings
 from restock.files.output import to_xlsx
 from restock.files.sources import Sources
+from restock.views.budget import LeftOut
 from restock.views.open_supply import Overdue, ProbablyArrived
 from restock.views.order_list import OrderLine
 from restock.views.prospects import Prospect
@@ -34,6 +35,8 @@ class Results:
     anomalies: list[Anomaly]
     withdrawals: list[Withdrawal]
     orders: list[OrderLine]
+    budget: float | None
+    left_out: list[LeftOut]
     transfers: list[TransferLine]
     running_out: list[RunningOut]
     held_back: list[HeldBack]

@@ -85,7 +85,12 @@ def summary(results: Results) -> str:
     found += f", {len(results.surplus):,} overstocked" * bool(results.surplus)
     read = preamble(f"Read {scope(results)}", results.notes, to_check)
     return paragraphs(
-        [assumed(results) or ""], *read, [f"{found}.", *_orders(results)], _transfers(results), _running_out(results)
+        [assumed(results) or ""],
+        *read,
+        [f"{found}.", *_orders(results)],
+        budget(results),
+        _transfers(results),
+        _running_out(results),
     )
 
 
@@ -93,7 +98,7 @@ def _orders(results: Results) -> list[str]:
     if not results.counted:
         return [HOW_TO_GET_ORDERS]
     if not results.orders:
-        return ["Nothing to order now."]
+        return ["Nothing to order within the budget." if results.left_out else "Nothing to order now."]
     cost = f", costing {money(value)}" if (value := order_value(results.orders)) else ""
     lines = [f"Order now: {count(len(results.orders), 'line')}{cost}. Most at risk:"]
     for line in results.orders[:_LINES]:
@@ -101,6 +106,18 @@ def _orders(results: Results) -> list[str]:
         supplier = f" from {line.supplier}" if line.supplier else ""
         lines.append(f"  {exact(line.quantity):>7} × {name}{supplier}, needed by {line.needed_by}")
     return lines
+
+
+def budget(results: Results) -> list[str]:
+    if results.budget is None or not results.counted:
+        return []
+    if not (cuts := results.left_out):
+        return [f"All of it fits the budget of {money(results.budget)}."]
+    value, lost = sum(line.value for line in cuts), sum(line.profit_lost for line in cuts)
+    return [
+        f"The budget of {money(results.budget)} cuts {count(len(cuts), 'line')} by {money(value)} in all, which is "
+        f"expected to lose {money(lost)} of profit before the next orders arrive. See left_out.csv."
+    ]
 
 
 def _transfers(results: Results) -> list[str]:

@@ -18,6 +18,7 @@ from restock.files.output import structs_to_csv, write_files
 from restock.report.replay import replay_report
 from restock.report.results import Results, order_sheets, pick_lists
 from restock.views import warnings
+from restock.views.budget import LeftOut, as_cut, within_budget
 from restock.views.open_supply import Overdue, ProbablyArrived, overdue, probably_arrived
 from restock.views.order_list import OrderLine, order_lines
 from restock.views.points import points
@@ -40,7 +41,10 @@ class WeeklyForecast(Struct, frozen=True, gc=False):
 
 
 def replay(
-    history: History, advance: Callable[[int], None] = lambda events: None, weeks: int = FORECAST_WEEKS
+    history: History,
+    advance: Callable[[int], None] = lambda events: None,
+    weeks: int = FORECAST_WEEKS,
+    budget: float | None = None,
 ) -> Results:
     """`advance` is told of each batch's size, for a progress bar. `weeks` is how far the forecast reaches."""
     if not 1 <= weeks <= MOST_WEEKS:
@@ -60,6 +64,10 @@ def replay(
     assert engine.clock is not None
     rows, opens = np.arange(len(engine.series)), calendar.open_period(engine.clock)
     ahead, transfers = share(prospects(engine))
+    orders, left_out = order_lines(ahead), list[LeftOut]()
+    if budget is not None:
+        orders, left_out = within_budget(orders, {each.standing.key: each for each in ahead}, budget)
+        ahead = as_cut(ahead, left_out)
     skipped = max(calendar.period_of(history.today) - opens, 0)
     days = skipped * settings.period_days + 7 * max(weeks, FORECAST_WEEKS)
     parts = np.array_split(rows, 1 + len(rows) * days // _CELLS_AT_ONCE)
@@ -74,7 +82,9 @@ def replay(
         triggers=triggers,
         anomalies=anomalies,
         withdrawals=withdrawals,
-        orders=order_lines(ahead),
+        orders=orders,
+        budget=budget,
+        left_out=left_out,
         transfers=transfers,
         running_out=warnings.running_out(ahead),
         held_back=warnings.held_back(ahead),
@@ -106,6 +116,7 @@ def tables(results: Results) -> dict[str, tuple[type[Struct], Sequence[Struct]]]
         "reorder_points": (ReorderPoint, sorted(results.points, key=lambda point: (point.location, point.sku))),
         "order_now": (OrderLine, results.orders),
         "transfer_now": (TransferLine, results.transfers),
+        "left_out": (LeftOut, results.left_out),
         "running_out": (warnings.RunningOut, results.running_out),
         "held_back": (warnings.HeldBack, results.held_back),
         "expiring": (warnings.Expiring, results.expiring),

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from restock.contract.arrays import Floats, Ints, Table
-from restock.supply import packs, policy, projection
+from restock.supply import packs, policy, price_breaks, projection
 from restock.supply.paths import PATHS, Sample
 from restock.supply.standing import Standing
 from restock.supply.terms import FRESH_DAYS, TERMS, is_fresh, window_days
@@ -108,6 +108,8 @@ def advise(standings: Sequence[Standing]) -> Table:
     for at in np.flatnonzero(advice["need"]).tolist():
         own, step = advice[at], targets["step"][at]
         own["quantity"] = packs.order_quantity(own["need"], own["at_delivery"], terms[at], step)
+        if own["quantity"] and standings[at].item.price_breaks:
+            own["quantity"] = price_breaks.best_quantity(standings[at], own["quantity"], own["at_delivery"])
         if not own["quantity"]:
             room = max(terms["max_stock"][at] - packs.smallest_order(terms[at], step), 0)
             own["slack"] = max(own["at_delivery"] - room - step, 0)

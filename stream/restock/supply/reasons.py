@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from restock.demand import notes
-from restock.supply.packs import smallest_order
+from restock.supply.packs import order_quantity, smallest_order
+from restock.supply.price_breaks import Offer, offers
 from restock.supply.standing import Standing
 
 _LONG_COVER_DAYS = 180
@@ -64,7 +65,13 @@ def why_this_order(standing: Standing, advice: np.void) -> str:
         sentences.append(f"Some {roughly(advice['lost'])} will be lost before the delivery, and those are not bought.")
     if advice["waste"] >= 0.5:
         sentences.append(f"About {roughly(advice['waste'])} in stock or on order will expire unsold.")
-    sentences.append(f"{_position(standing, advice)}; {_quantity(advice, target, terms)}.")
+    usual = advice
+    if standing.item.price_breaks:
+        usual = advice.copy()
+        usual["quantity"] = order_quantity(advice["need"], advice["at_delivery"], terms, target["step"])
+    sentences.append(f"{_position(standing, advice)}; {_quantity(usual, target, terms)}.")
+    if standing.item.price_breaks and usual["quantity"]:
+        sentences += _why_this_tier(offers(standing, usual["quantity"], advice["at_delivery"]), advice["quantity"])
     if warning := overbuying(advice, target, terms):
         sentences.append(f"Check: {warning}")
     return " ".join([*sentences, *notes.sentences(standing.notes)])
@@ -90,6 +97,18 @@ def overbuying(advice: np.void, target: np.void, terms: np.void) -> str | None:
     if (sold := daily * terms["shelf_life_days"]) < quantity / 2:
         return f"{smallest} is {number(quantity)}, and only about {roughly(sold)} will sell before it expires."
     return f"{smallest} is {span_of_sales(quantity / daily)}." if quantity / daily > _LONG_COVER_DAYS else None
+
+
+def _why_this_tier(tiers: list[Offer], quantity: float) -> list[str]:
+    """The price break that is taken, if any, and the next."""
+    sentences: list[str] = []
+    for offer in [each for each in tiers if each.quantity >= quantity]:
+        tier = f"{number(offer.quantity)} at {offer.unit_cost:,.4f}".removesuffix("00")
+        sums = f"saves {offer.saving:,.2f}, and costs {offer.holding:,.2f} more to hold"
+        if offer.quantity > quantity:
+            return [*sentences, f"The price break of {tier} is not taken: {offer.obstacle or f'it {sums}'}."]
+        sentences = [f"It is raised to {tier} for the price break, which {sums}."]
+    return sentences
 
 
 def _position(standing: Standing, advice: np.void) -> str:

@@ -74,8 +74,9 @@ def _line(prospect: Prospect, extra: float, lacking: float) -> OrderLine:
     sentences.append(
         f"Waiting for the next order would {'delay' if item.backorders else 'lose'} sales of about {loss}."
     )
+    quantity = round(prospect.quantity + extra, 6)
     return OrderLine(
-        *(*standing.key, item.name, round(prospect.quantity + extra, 6), item.supplier, item.unit_cost),
+        *(*standing.key, item.name, quantity, item.supplier, item.cost_of(quantity)),
         on_hand=standing.shelf.on_hand if item.backorders else max(standing.shelf.on_hand, 0.0),
         needed_by=needed_by,
         reason=" ".join(sentences),
@@ -102,7 +103,7 @@ def _reach_minimums(counted: Sequence[Prospect]) -> tuple[dict[int, float], dict
     for places in orders.values():
         minimum = max(items[at].min_order_value or 0 for at in places)
         ordering = {at: counted[at].quantity + counted[at].standing.ordered_today for at in places}
-        missing = minimum - sum(units * (items[at].unit_cost or 0) for at, units in ordering.items())
+        missing = minimum - sum(units * (items[at].cost_of(units) or 0) for at, units in ordering.items())
         if missing <= 1e-6 or not any(ordering.values()):
             continue
         candidates = {
@@ -110,7 +111,7 @@ def _reach_minimums(counted: Sequence[Prospect]) -> tuple[dict[int, float], dict
             for at in sorted(places, key=lambda at: items[at].sku)
             if not (each := counted[at]).dismissed
             and (each.quantity or not each.standing.ordered_today)
-            and (cost := items[at].unit_cost)
+            and (cost := items[at].cost_of(each.quantity))
             and (target := each.standing.target)["wanted"]
             and target["daily_demand"]
         }

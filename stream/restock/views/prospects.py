@@ -24,7 +24,7 @@ class Prospect:
     dismissed: bool
     """A planner's dismissal holds."""
     allowed: float = math.inf
-    """Of a store whose source is short: what it can be sent."""
+    """What a budget leaves of its order, or what a source that is short can send it."""
 
     @property
     def quantity(self) -> float:

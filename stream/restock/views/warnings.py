@@ -43,7 +43,7 @@ class RunningOut(_Line, frozen=True):
 class HeldBack(_Line, frozen=True):
     """An order that would be advised, but for `cause`."""
 
-    cause: Literal["maximum", "dismissed", "faded", "closed", "source"]
+    cause: Literal["maximum", "dismissed", "faded", "closed", "source", "budget"]
     need: float | None
     reason: str
 
@@ -129,6 +129,10 @@ def _held_back(prospect: Prospect) -> HeldBack | None:
         until = to_datetime(standing.dismissal.until)
         why = f"{number(need)} are needed, but that was turned down until {until:%Y-%m-%d %H:%M} UTC."
         return HeldBack(*_named(prospect), "dismissed", need, why)
+    if need and prospect.allowed == 0 and not standing.item.source:
+        return HeldBack(
+            *_named(prospect), "budget", need, f"{number(need)} are needed, but the budget leaves them out."
+        )
     if need and prospect.allowed == 0:
         why = f"{number(need)} are needed, but {standing.item.source} has none to spare, or has not been counted."
         return HeldBack(*_named(prospect), "source", need, why)

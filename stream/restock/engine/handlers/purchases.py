@@ -66,7 +66,7 @@ def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
     item = state.series.item(row)
     return ApprovedOrder(
         *(order_id, to_datetime(when.clock), event.location, event.sku, event.quantity),
-        *(item.supplier, item.unit_cost, date.fromordinal(due), answered),
+        *(item.supplier, item.cost_of(event.quantity), date.fromordinal(due), answered),
     )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import msgspec
@@ -27,6 +28,7 @@ INCOMING = "incoming"
 _DATES = ("date", "due", "expires", "start", "end", "ordered", "received")
 _READ_ELSEWHERE = ("incoming",)
 _SHOWN = 5
+_MOST_TIERS = 20
 _RETIRED = {"archived", "discontinued", "inactive", "draft", "delisted", "obsolete", "deleted", "retired", "disabled"}
 _RETIRING: dict[str, Callable[[Any], bool]] = {
     "status": lambda status: status.lower() in _RETIRED,
@@ -104,8 +106,10 @@ def read_items(source: Source, reading: Reading, catalogue: Catalogue) -> list[t
     by_item: defaultdict[tuple[str | None, str], list[tuple[int, Item]]] = defaultdict(list)
     for line, item in _events(source, list(_rows(source, columns.ITEMS, reading, catalogue, False)), Item, reading):
         by_item[item.location, item.sku].append((line, item))
-    kept, repeated = [], []
+    kept, repeated, tiers = [], [], 0
     for (_, sku), rows in by_item.items():
+        if tiered := len(rows) > 1 and _as_price_breaks([item for _, item in rows]):
+            rows, tiers = [(rows[0][0], tiered)], tiers + 1
         if len({item for _, item in rows}) > 1:
             lines, outcome = ", ".join(str(reading.locate(line)[1]) for line, _ in rows[:_SHOWN]), "were combined"
             if any(len({getattr(item, name) for _, item in rows} - {None}) > 1 for name in ITEM_SETTINGS):
@@ -113,10 +117,27 @@ def read_items(source: Source, reading: Reading, catalogue: Catalogue) -> list[t
                 outcome = f"disagree, so only line {reading.locate(rows[0][0])[1]} was used"
             repeated.append(f"{sku!r} (lines {lines} {outcome})")
         kept += rows
+    if tiers:
+        reading.notes.append(f"{source.name}: read the rows of {tiers:,} SKU(s) as price breaks, by their min_order.")
     if repeated:
         more = f" and {len(repeated) - _SHOWN:,} more" if len(repeated) > _SHOWN else ""
         reading.warnings.append(f"{source.name} repeats the SKU {', '.join(repeated[:_SHOWN])}{more}.")
     return sorted(kept, key=lambda row: row[0])
+
+
+def _as_price_breaks(rows: list[Item]) -> Item | None:
+    """One item, if the rows differ only in that a larger minimum order has a lower unit cost."""
+    rows = sorted(set(rows), key=lambda item: item.min_order or 0)
+    tiers = [(item.min_order or 0, item.unit_cost) for item in rows if item.unit_cost is not None]
+    if not 1 < len(tiers) == len(rows) <= _MOST_TIERS or any(a[0] == b[0] or a[1] <= b[1] for a, b in pairwise(tiers)):
+        return None
+    said = {name: {getattr(item, name) for item in rows} - {None} for name in ITEM_SETTINGS}
+    if any(len(values) > 1 for name, values in said.items() if name not in ("min_order", "unit_cost")):
+        return None
+    fields = {name: values.pop() for name, values in said.items() if len(values) == 1}
+    plain = [[f"{number:.6f}".rstrip("0").rstrip(".") for number in tier] for tier in tiers[1:]]
+    fields |= {"min_order": rows[0].min_order, "price_breaks": "; ".join(map(": ".join, plain))}
+    return msgspec.structs.replace(rows[0], **fields)
 
 
 def read_plans(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Plan]]:
@@ -177,7 +198,16 @@ def _read_field(table: Table, field: str) -> pl.Series:
         return table.number(field, MAX_QUANTITY)
     if field in _DATES:
         return table.time(field, *_DATES)
-    if field in ("sku", "order_id", "replaces", "order_days", "delivery_days", "supplier_holidays", "status"):
+    if field in (
+        "sku",
+        "order_id",
+        "replaces",
+        "order_days",
+        "delivery_days",
+        "supplier_holidays",
+        "price_breaks",
+        "status",
+    ):
         return table.text(field)
     if field in ("location", "supplier", "source"):
         return table.name(field)
