@@ -1,5 +1,6 @@
 """An installation seen from outside: its commands as processes, and its topics through librdkafka."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import time
 import urllib.request
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -180,10 +182,18 @@ class Installation:
     def caught_up(self):
         try:
             done, ends = self.offsets()
-            notes = [place.metadata or "" for place in self._progress.committed(self.partitions("events"), timeout=30)]
         except KafkaException:
             return False
-        return done and done == ends and not any('"relearning":true' in note for note in notes)
+        return done and done == ends and not self._is_relearning()
+
+    def _is_relearning(self):
+        """librdkafka's Python binding reads past the end of an offset's note, so this goes through restock's log."""
+        try:
+            with ThreadPoolExecutor(1) as pool:  # The test may have a loop of its own.
+                committed = pool.submit(asyncio.run, self.log.committed()).result()
+        except self.log.failures:
+            return True
+        return any(note and note.relearning for _, note in committed.values())
 
     def settle(self):
         """Wait until every event is committed, and Redis has every committed point. Return the points."""

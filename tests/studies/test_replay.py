@@ -7,10 +7,10 @@ import pytest
 
 from restock.contract.events import Count, Item, encode
 from restock.contract.settings import Settings
+from restock.demo import shop
 from restock.files.history import read_history
 from restock.files.sources import Sources
 from restock.report.replay import CAPS, replay_report
-from restock.studies import shop
 from restock.studies.replay import replay
 from tests.files.helpers import daily
 

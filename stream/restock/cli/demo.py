@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from restock.cli.kafka import run_quietly, with_kafka
 from restock.cli.options import DEFAULT_REDIS, Out, Redis, with_settings
@@ -18,21 +18,23 @@ if TYPE_CHECKING:
 @with_settings
 @with_kafka
 def demo(
+    context: Context,
     kafka: "Kafka",
     settings: Settings,
     out: Out = Path("restock-demo"),
-    live: Annotated[bool, Option("--live", help="Trade through Kafka and Redis, and serve the page.")] = False,
+    live: Annotated[bool, Option("--live", help="Serve the page while it trades. With --broker, on Kafka.")] = False,
     redis: Redis = DEFAULT_REDIS,
     port: Annotated[int, Option(envvar="RESTOCK_PORT", min=1, max=65535, help="For the live page.")] = 8000,
 ) -> None:
     """Replay a generated shop or, with --live, watch one trade."""
     if live:
-        from restock.cli.demo_live import run
+        from restock.demo.live import run
 
         if settings != Settings():
             print("The live demo has its own settings, and does not use yours.")
-        return run_quietly(run(kafka, redis, port))
-    from restock.studies.shop import write_shop
+        source = context.get_parameter_source("broker")
+        return run_quietly(run(kafka if source and source.name != "DEFAULT" else None, redis, port))
+    from restock.demo.shop import write_shop
 
     sources = write_shop(out / "shop", datetime.now(UTC).date())
     run_replay(sources, settings, out)

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,6 +41,7 @@ def serve(
     """Serve the planner's page, the HTTP API and the tills' webhooks. With --data, run the engine too."""
     from restock.local.embedded import hold
     from restock.local.log import LocalLog
+    from restock.local.settings import settle_on
     from restock.web import server
     from restock.web.app import create_app
     from restock.web.security import Tokens, token_in
@@ -54,7 +56,7 @@ def serve(
     with open_log(data, kafka, partitions, create=True) as log, ExitStack() as stack:
         if isinstance(log, LocalLog):
             home = stack.enter_context(hold(log, remembered(log, settings, context, REMEMBERED)))
-            services = Services(log, home.views, lambda: home.settings, tills, embedded=True)
+            services = Services(log, home.views, lambda: home.settings, tills, True, partial(settle_on, log))
         else:
             from restock.bus import cache
             from restock.bus.views import RedisViews

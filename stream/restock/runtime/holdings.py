@@ -44,13 +44,9 @@ class Holdings:
     exported_until: int = 0
 
 
-async def holdings(log: Log, history: History) -> Holdings | None:
-    """None for an empty log."""
-    places = places_of(EVENTS, (await log.prepare(EVENTS))[EVENTS])
-    if not any(await log.extents(places)):
-        return None
+async def holdings(log: Log, history: History) -> Holdings:
     search = _Search(history)
-    for place in places:
+    for place in places_of(EVENTS, (await log.prepare(EVENTS))[EVENTS]):
         async for records in everything(log, place):
             search.add(Router(0, 1, born=history.now).sort(records).batch)
             if history.reading.sources.open_orders:

@@ -50,11 +50,15 @@ class Publication:
         return lines
 
 
+async def is_empty(log: Log) -> bool:
+    return not any(await log.extents(places_of(EVENTS, (await log.prepare(EVENTS))[EVENTS])))
+
+
 async def fit(history: History, log: Log) -> Publication:
     """Work out what to send. Raises `InputError` if the user must say how it overlaps with what was sent before."""
     plan = Publication(history, history, len(history) - 1)  # The closing tick is not the user's.
-    if held := await holdings(log, history):
-        _leave_out_repeats(plan, held)
+    if not await is_empty(log):
+        _leave_out_repeats(plan, await holdings(log, history))
     plan.sending = with_signals(plan.sending, (await log.prepare(EVENTS))[EVENTS])
     return plan
 

@@ -20,6 +20,7 @@ from restock.supply.book import Book
 from restock.supply.standing import Standing
 from restock.views.open_supply import ProbablyArrived, inferences
 from restock.views.points import points
+from restock.views.posterior import summaries
 
 FORECAST_DAYS = (42, 364)
 """At least, and at most. Between them, as far as the policy looks."""
@@ -60,6 +61,8 @@ class Card(Struct, array_like=True, gc=False):
     period_days: int
     packed_past: bytes
     packed_forecast: bytes
+    belief: list[float]
+    """As `posterior.summaries` gives it."""
     surprises: list[Surprise]
     plans: list[Span]
     """With its location's closures."""
@@ -92,7 +95,7 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
         state.learner.recent.past(rows, period),
         _forecasts(state, rows),
     )
-    for row, standing, point, past, forecast in zip(*columns, strict=True):
+    for row, standing, point, past, (forecast, belief) in zip(*columns, strict=True):
         book = state.stock.books.get(row, no_book)
         newest = max((*book.orders.values(), *book.past_orders.values()), key=lambda line: line.rank, default=None)
         price = standing.item.price or standing.item.unit_cost
@@ -122,6 +125,7 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
             period_days=state.calendar.period_days,
             packed_past=past.tobytes(),
             packed_forecast=forecast,
+            belief=belief,
             surprises=[each for one, ago, said in anomalies[row] if (each := weigh(one, past, ago, price, said))],
             plans=[
                 span
@@ -133,13 +137,14 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
     return found
 
 
-def _forecasts(state: State, rows: Ints) -> list[bytes]:
+def _forecasts(state: State, rows: Ints) -> list[tuple[bytes, list[float]]]:
     days = np.clip(policy.days_needed(state.targets.terms(rows)), *FORECAST_DAYS)
     periods = np.ceil(days / state.calendar.period_days).astype(np.int64).tolist()
-    packed = [b""] * len(rows)
+    packed = [(b"", list[float]())] * len(rows)
     for part, longest in by_horizon(days):
-        for at, mean in zip(part.tolist(), state.learner.forecast(rows[part], longest).mean, strict=True):
-            packed[at] = mean[: periods[at]].astype(np.float32).tobytes()
+        forecast = state.learner.forecast(rows[part], longest)
+        for at, mean, belief in zip(part.tolist(), forecast.mean, summaries(forecast), strict=True):
+            packed[at] = mean[: periods[at]].astype(np.float32).tobytes(), belief
     return packed
 
 

@@ -15,6 +15,7 @@ from restock.engine.calendar import to_instant
 from restock.runtime.lists import AnomalyEntry, Entry, SeriesEntry, TriggerEntry, newest_first
 from restock.runtime.read_model import Found, Freshness, Query, ReadModel
 from restock.views.order_list import order_lines
+from restock.views.posterior import Posterior, posterior
 from restock.views.prospects import prospects_of
 from restock.web.answers import Json, Problem
 from restock.web.describe import json_of
@@ -36,6 +37,10 @@ register_url_convertor("text", _AnyText())
 
 
 class FreshPoint(ReorderPoint, frozen=True):
+    freshness: Freshness
+
+
+class FreshPosterior(Posterior, frozen=True):
     freshness: Freshness
 
 
@@ -124,15 +129,34 @@ async def list_points(
     responses=_answers(FreshPoint, "The point.") | {404: json_of(Problem, "No such series.")},
 )
 async def get_point(request: Request, views: Cached, location: str, sku: str) -> Response:
-    # The router sees the path decoded, where a slash in the location looks like the one after it.
-    raw = request.scope["raw_path"].decode(errors="replace").partition("/reorder-points/")[2]
-    location, _, sku = map(unquote, raw.partition("/"))
+    location, sku = _series_in(request, "/reorder-points/")
     freshness = (await views.shards()).freshness
     if (point := (await views.points([(location, sku)])).get((location, sku))) is None:
         if freshness.checked_at is None:
             await _filled(views)
         raise HTTPException(404, "There is no such series.")
     return Json(FreshPoint(**structs.asdict(point), freshness=freshness))
+
+
+@router.get(
+    "/posteriors/{location}/{sku:text}",
+    summary="One series' belief about demand in the open period",
+    description="Percent-encode both parts, a slash included.",
+    responses=_answers(FreshPosterior, "Its mean, spread and quantiles.") | {404: json_of(Problem, "No such series.")},
+)
+async def get_posterior(request: Request, views: Cached, location: str, sku: str) -> Response:
+    key, freshness = _series_in(request, "/posteriors/"), (await views.shards()).freshness
+    if (card := (await views.cards([key])).get(key)) is None:
+        await _filled(views)
+        raise HTTPException(404, "There is no such series.")
+    found = posterior(key, card.opens, card.period_days, card.belief)
+    return Json(FreshPosterior(**structs.asdict(found), freshness=freshness))
+
+
+def _series_in(request: Request, after: str) -> tuple[str, str]:
+    """The router sees the path decoded, where a slash in the location looks like the one after it."""
+    location, _, sku = request.scope["raw_path"].decode(errors="replace").partition(after)[2].partition("/")
+    return unquote(location), unquote(sku)
 
 
 @router.get("/triggers", summary="Open triggers", responses=_answers(Listing[OpenTrigger], "By location, SKU and age."))

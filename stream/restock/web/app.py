@@ -12,12 +12,12 @@ from fastapi.responses import JSONResponse
 from restock.web import api, ingest, sign_in, webhooks
 from restock.web.describe import openapi
 from restock.web.limits import Limits
-from restock.web.planner import actions, exports, frame, screens
+from restock.web.planner import actions, exports, files, frame, screens
 from restock.web.security import ACCESS, Tokens
 from restock.web.services import Services
 
 log = logging.getLogger(__name__)
-GUARDED: list[APIRouter] = [ingest.router, api.router, screens.router, exports.router, actions.router]
+GUARDED: list[APIRouter] = [ingest.router, api.router, screens.router, exports.router, actions.router, files.router]
 """GET needs the right to read, and any other method the right to write."""
 _FEEDS = ("/events", "/webhooks/shopify", "/webhooks/square")
 

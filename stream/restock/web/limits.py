@@ -8,6 +8,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 4 << 20
 BODY_SECONDS = 30
+MAX_UPLOAD_BYTES = 1 << 30
+UPLOAD_SECONDS = 900
+"""For files, which go to disk as they come, and only from a caller who may write."""
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
     "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
@@ -25,7 +28,9 @@ class Limits:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        size, deadline = 0, asyncio.get_running_loop().time() + BODY_SECONDS
+        is_upload = scope["path"].startswith("/files/")
+        most, seconds = (MAX_UPLOAD_BYTES, UPLOAD_SECONDS) if is_upload else (MAX_BODY_BYTES, BODY_SECONDS)
+        size, deadline = 0, asyncio.get_running_loop().time() + seconds
         complete = False
 
         async def limited() -> Message:
@@ -34,10 +39,10 @@ class Limits:
                 async with asyncio.timeout_at(None if complete else deadline):
                     message = await receive()
             except TimeoutError:
-                raise HTTPException(408, f"The body must arrive within {BODY_SECONDS} seconds.") from None
+                raise HTTPException(408, f"The body must arrive within {seconds} seconds.") from None
             size, complete = size + len(message.get("body", b"")), not message.get("more_body")
-            if size > MAX_BODY_BYTES:
-                raise HTTPException(413, f"The body is over the limit of {MAX_BODY_BYTES:,} bytes.")
+            if size > most:
+                raise HTTPException(413, f"The body is over the limit of {most:,} bytes.")
             return message
 
         async def guarded(message: Message) -> None:

@@ -1,6 +1,7 @@
 """What a route may use: annotate a parameter with `Using`, or with `Cached` for the read model."""
 
-from collections.abc import Callable, Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated
@@ -24,6 +25,10 @@ class Services:
     tills: Mapping[str, Till] = field(default_factory=dict)
     embedded: bool = False
     """The runner is in this process, so the page need not speak of workers."""
+    settle_on: Callable[[Settings], Awaitable[None]] | None = None
+    """Gives a home that has no events yet its settings. On Kafka the workers have their own."""
+    loading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while files are loaded."""
     refusals: Refusals = field(default_factory=Refusals)
 
     @cached_property

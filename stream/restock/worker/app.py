@@ -12,19 +12,18 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 import faust
-import numpy as np
 from faust.stores import STORES
 from faust.stores.base import Store
 from faust.types import TP, StreamT
 from mode import CrashingSupervisor
 
 from restock.bus.connection import Kafka
-from restock.demand.forecast import Forecast
 from restock.runtime.log import Log
 from restock.runtime.read_model import ReadModel
 from restock.runtime.runner import Runner, Setup, advance
 from restock.runtime.shard import Shard
 from restock.runtime.streams import EVENTS
+from restock.views.posterior import Posterior, posterior_of
 from restock.worker.config import Config
 
 Key = tuple[str, str]
@@ -39,7 +38,7 @@ class Fetched:
     applied: asyncio.Future[bool] = field(default_factory=asyncio.Future)
 
 
-class Posteriors(Store[Key, Forecast]):
+class Posteriors(Store[Key, Posterior]):
     """By (location, SKU), the belief about the open period's demand: a view of the engines of this worker's shards."""
 
     logger = logging.getLogger("faust.stores")
@@ -76,10 +75,10 @@ class Posteriors(Store[Key, Forecast]):
     def _shards(self) -> list[Shard]:
         return [runner.shard for runner in self.runners.values() if runner.shard]
 
-    def __getitem__(self, key: Key) -> Forecast:
+    def __getitem__(self, key: Key) -> Posterior:
         for shard in self._shards():
-            if (row := shard.engine.state.series.rows.get(key)) is not None:
-                return shard.engine.forecast(np.array([row]), shard.engine.settings.period_days)
+            if found := posterior_of(shard.engine, key):
+                return found
         raise KeyError(key)
 
     def __iter__(self) -> Iterator[Key]:

@@ -3,20 +3,35 @@
 Both run in threads of their own, so that they work while the event loop is busy or stuck.
 """
 
+import hmac
 import logging
 import os
 import threading
 import time
+from collections.abc import Callable
+from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
+from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from restock.contract.errors import InputError
+from restock.contract.events import encode
 
 log = logging.getLogger(__name__)
 STALL_SECONDS = 180.0
 STOP_SECONDS = 25.0
 STUCK_SECONDS = 30.0
+
+
+def may_read(headers: Message, caller: str) -> bool:
+    """Beliefs tell what a shop sells, so they are guarded as `serve` guards them, though the metrics are not."""
+    if tokens := list(filter(None, map(os.environ.get, ("RESTOCK_READ_TOKEN", "RESTOCK_WRITE_TOKEN")))):
+        shown = headers.get("Authorization", "").encode()
+        return any(hmac.compare_digest(shown, f"Bearer {token}".encode()) for token in tokens)
+    is_direct = not any(name.lower().startswith(("forwarded", "x-forwarded", "x-real-ip", "via")) for name in headers)
+    return caller == "127.0.0.1" and is_direct and headers.get("Host", "").partition(":")[0] in ("localhost", caller)
 
 
 class Health:
@@ -25,6 +40,8 @@ class Health:
         self.progressed_at = time.monotonic()
         """When the slowest of the worker's parts last moved."""
         self.stop_by = float("inf")
+        self.look_up: Callable[[tuple[str, str]], Struct | None] = lambda _: None
+        """A series' posterior, if one of this worker's shards has it. It is called from the server's threads."""
         self.is_stuck = False
         """A shard has stood still for `STUCK_SECONDS`, though the cluster answers."""
 
@@ -59,8 +76,19 @@ class Health:
                     self._answer(200, generate_latest(), CONTENT_TYPE_LATEST)
                 elif path in checks:
                     self._answer(*((200, b"yes\n") if checks[path] else (503, b"no\n")))
+                elif path.startswith("/posteriors/"):
+                    location, _, sku = path.removeprefix("/posteriors/").partition("/")
+                    self._posterior((unquote(location), unquote(sku)))
                 else:
-                    self._answer(404, b"There are /metrics, /health and /ready.\n")
+                    self._answer(404, b"There are /metrics, /health, /ready and /posteriors/LOCATION/SKU.\n")
+
+            def _posterior(self, key: tuple[str, str]) -> None:
+                if not may_read(self.headers, self.client_address[0]):
+                    self._answer(401, b"This needs the read token or, where none is set, a caller on this machine.\n")
+                elif found := health.look_up(key):
+                    self._answer(200, encode(found), "application/json")
+                else:
+                    self._answer(404, b"None of this worker's shards has that series.\n")
 
             def _answer(self, status: int, body: bytes, content_type: str = "text/plain") -> None:
                 self.send_response(status)

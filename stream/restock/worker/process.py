@@ -19,6 +19,7 @@ from restock.contract.errors import InputError
 from restock.runtime import memory
 from restock.runtime.metrics import STALE_SECONDS
 from restock.runtime.runner import first_error
+from restock.views.posterior import Posterior
 from restock.worker import logs
 from restock.worker.app import Posteriors, build
 from restock.worker.config import Config
@@ -95,6 +96,7 @@ class Worker:
         log.info("joining the workers of %s at %s", self._kafka.names.events, self._kafka.broker)
         with tempfile.TemporaryDirectory(prefix="restock-") as folder:
             app, posteriors = build(self._config, events, RedisViews(self._redis, self._kafka.prefix), counts, folder)
+            self._serve_posteriors(app)
             helpers = [asyncio.create_task(job) for job in (app.start(), self._check_broker(), memory.return_freed())]
             try:
                 async with self._kafka.explained():
@@ -105,6 +107,15 @@ class Worker:
                 for task in helpers:
                     task.cancel()
                 await app.stop()
+
+    def _serve_posteriors(self, app: faust.App) -> None:
+        """The table is read on the event loop, where the agent writes it."""
+        loop = asyncio.get_running_loop()
+
+        async def look_up(key: tuple[str, str]) -> Posterior | None:
+            return app.tables["posteriors"].get(key)  # type: ignore[no-any-return, attr-defined]
+
+        self._health.look_up = lambda key: asyncio.run_coroutine_threadsafe(look_up(key), loop).result()
 
     async def _supervise(self, app: faust.App, posteriors: Posteriors, helpers: list[asyncio.Task[None]]) -> None:
         """Raise whatever ends any part of the worker. Faust would swallow some of it, and report that it is ready."""

@@ -30,6 +30,19 @@ class Frame:
     def clock(self) -> int:
         return to_instant(self.shards.freshness.clock or datetime.now(UTC))
 
+    @property
+    def is_empty(self) -> bool:
+        """Nothing has ever been sent."""
+        freshness = self.shards.freshness
+        return freshness.complete and freshness.clock is None and not freshness.lag
+
+    @property
+    def days_unknown(self) -> int:
+        """Whole days since the last of which any sales have come. 0 while that is less than a period."""
+        today, through = self.calendar.date_at(to_instant(datetime.now(UTC)), None), self.shards.sales_through
+        days = (today - through).days - 1 if through else 0
+        return days if days >= self.calendar.period_days else 0
+
     def today(self, location: str | None = None) -> date:
         return self.calendar.date_at(self.clock, location)
 

@@ -19,6 +19,7 @@ from restock.web.paging import from_cursor, paged, to_cursor
 from restock.web.planner import orders
 from restock.web.planner.anomalies import findings
 from restock.web.planner.feeds import read_feeds
+from restock.web.planner.files import screen as first_screen
 from restock.web.planner.frame import Framed
 from restock.web.planner.orders import Filter, Offer
 from restock.web.planner.settings import SETTINGS
@@ -39,6 +40,8 @@ async def script() -> Response:
 async def to_order(
     frame: Framed, views: Cached, wanted: Annotated[Filter, Depends()], page: PageNumber = 0
 ) -> Response:
+    if frame.is_empty:
+        return first_screen(frame)
     found = await wanted.search(views)
     entries = wanted.narrow(found)
     lists, more = await orders.supplier_lists(views, entries, wanted, page, frame.clock)

@@ -1,7 +1,7 @@
 """A small purchasing system: each trigger becomes one purchase order in SQLite, wherever the process is killed.
 
 1. One transaction stores the orders, the events that report them, and the place in the feed.
-2. An event leaves the outbox only after Kafka has it. It keeps its id and time, so sending it again changes nothing.
+2. An event leaves the outbox only after restock has it. It keeps its id and time, so sending it again changes nothing.
 3. At each start it first reads what became of the triggers while it was away, and buys only what is left of them.
 """
 

@@ -3,18 +3,18 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 
 from restock.bus.client import Client
-from restock.bus.purchasing import Purchasing
 from restock.contract.arrays import Ints
+from restock.contract.decisions import ReorderPoint
 from restock.contract.events import Adjustment, Count, Event, Item, Order, Receipt, Sale
+from restock.demo import shop
+from restock.demo.purchasing import Purchasing
 from restock.engine.calendar import to_instant
-from restock.runtime.read_model import ReadModel
-from restock.studies import shop
 
 BRANCHES = {"High Street": 10, "Riverside": 6, "Station": 4}
 """How many times the sales of the small shop each has."""
@@ -25,6 +25,7 @@ TRANSFER_SECONDS = 15
 _HISTORY_DAYS = 182
 _MINIMUMS = {"HOM": 400.0}
 _SERIES = [(branch, product) for branch in BRANCHES for product in shop.PRODUCTS]
+ReadPoints = Callable[[], Awaitable[list[ReorderPoint]]]
 
 
 class LiveShop:
@@ -74,11 +75,11 @@ class LiveShop:
         branch, product = _SERIES[at]
         return Sale(id=next(self._ids), location=branch, sku=product.sku, quantity=quantity, price=product.price)
 
-    async def trade(self, client: Client, views: ReadModel, purchasing: Purchasing) -> None:
+    async def trade(self, client: Client, read_points: ReadPoints, purchasing: Purchasing) -> None:
         """Until cancelled."""
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._sell(client))
-            tasks.create_task(self._transfer(client, views))
+            tasks.create_task(self._transfer(client, read_points))
             tasks.create_task(purchasing.run(client, lambda trigger: trigger.supplier == AUTOMATIC))
             tasks.create_task(_deliver(client, purchasing))
 
@@ -96,11 +97,11 @@ class LiveShop:
             await client.publish(self._sale(at, int(sold[at])) for at in np.flatnonzero(sold).tolist())
             await asyncio.sleep(1)
 
-    async def _transfer(self, client: Client, views: ReadModel) -> None:
+    async def _transfer(self, client: Client, read_points: ReadPoints) -> None:
         """Sales take days to reach a reorder point. So stock is sent away too, which is no demand, to get there now."""
         while True:
             await asyncio.sleep(TRANSFER_SECONDS)
-            points = (await views.points([(branch, product.sku) for branch, product in _SERIES])).values()
+            points = await read_points()
             spare = [(point, (point.position or 0) - point.reorder_point) for point in points if point.status == "ok"]
             if able := [
                 (point, units) for point, units in spare if 0 < units < (point.on_hand or 0) - point.daily_demand
