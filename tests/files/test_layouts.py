@@ -22,6 +22,10 @@ TWO_DAYS = [("2026-01-05", "Bun", 1), ("2026-01-05", "Tea", 2), ("2026-01-06", "
         "DATE,QTY_Tea,QTY_Bun,PROMO_Tea,PROMO_Bun\n2026-01-05,2,1,0,1\n2026-01-06,4,3,0,1\n",
         "date,Tea sold,Bun sold\n2026-01-05,2,1\n2026-01-06,4,3\n",
         "Cafe\n\nitem,qty,total\n2026-01-05,,\nTea,2,6\nBun,1,2\n,,8\n2026-01-06,,\nTea,4,9\nBun,3,6\n,,15\n",
+        "item,qty\n2026-01-05,3\nTea,2\nBun,1\n2026-01-06,7\nTea,4\nBun,3\n",
+        ",2026-01-05,2026-01-06\nTea,2,4\nBun,1,3\n",
+        ",Tea,Bun\n2026-01-05,2,1\n2026-01-06,4,3\n",
+        "item,46027,46028,46029,46030\nTea,2,4,,\nBun,1,3,,\n",
         "item,qty\nDate: 5 Jan 2026\nTea,2\nBun,1\nDate: 6 Jan 2026\nTea,4\nBun,3\n",
         "5 Jan 2026\nitem,qty\nTea,2\nBun,1\n\n6 Jan 2026\nitem,qty\nTea,4\nBun,3\n",
         "date,item,qty\n2026-01-05,Tea,2\n,Bun,1\n2026-01-06,Tea,4\n,Bun,3\n",
@@ -30,7 +34,7 @@ TWO_DAYS = [("2026-01-05", "Bun", 1), ("2026-01-05", "Tea", 2), ("2026-01-06", "
         "S3,2026-01-06,Draft,Tea,9\n,,,Bun,9\n",
         "Year,Month,Day,item,qty\n2026,1,5,Tea,2\n2026,1,5,Bun,1\n2026,Jan,6,Tea,4\n2026,Jan,6,Bun,3\n",
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_each_layout_gives_the_same_rows(read, text):
     assert rows(read(text)) == TWO_DAYS

@@ -97,3 +97,8 @@ def test_sales_with_no_location_draw_on_the_only_stock(read):
     assert events(read(SALES, stock="store,sku,on_hand\nDepot,A,4\n"), Count)[0].location == "main"
     with pytest.raises(InputError, match=r"--column stock\.location="):
         read(SALES, stock="store,sku,on_hand\nDepot,A,4\nShop,A,1\n")
+
+
+def test_a_suppliers_own_code_and_an_orders_cost_are_read(read):
+    history = read(SALES, items="sku,Supplier item no\nA,007\n", open_orders="sku,qty,cost\nA,5,1.25\n")
+    assert (events(history, Item)[0].supplier_sku, events(history, Order)[0].unit_cost) == ("007", 1.25)

@@ -3,7 +3,11 @@
 import pytest
 
 from restock.contract.events import Count, Item, Order
+from restock.contract.settings import Settings
+from restock.files.history import read_history
+from restock.files.sources import Sources
 from tests.files.helpers import events, rejected, sold, table
+from tests.files.test_as_people_save_them import workbook
 
 ORDERS = table(
     "Name,Financial Status,Created at,Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku,"
@@ -97,3 +101,18 @@ def test_squares_item_library_is_both_the_stock_and_the_items(read):
         ("Sock - M", "Sock - M", "Mill", 2, False),
     ]
     assert (rejected(history), history.reading.warnings) == ([], [])
+
+
+def test_a_sell_by_unit_counts_for_the_item_that_is_stocked(tmp_path):
+    locked = [f"{header}\n(locked)" for header in ("Token", "Item Name", "Variation Name", "SKU")]
+    components = [
+        [],
+        [*locked, "Reference Handle", "Stock-by Reference Handle", "Sell-by Equivalent", "Stock-by Equivalent"],
+        ["T1", "Jug", "Regular", "J1", "#j"],
+        ["T2", "Sock", "M", "", "#s", "#j", 4, 1],
+    ]
+    sheets = {"Items": [[], *(line.split(",") for line in LIBRARY.splitlines())], "Component Inventory": components}
+    (library := tmp_path / "catalog.xlsx").write_bytes(workbook(**sheets))
+    (sales := tmp_path / "sales.csv").write_text(ITEM_SALES)
+    history = read_history(Sources([sales], stock=library, items=library), Settings())
+    assert (sold(history), len(events(history, Count))) == ({"J1": 6.75}, 3)

@@ -118,6 +118,7 @@ class _Conversion(Struct):
 
 class _Supply(Struct):
     vendor_id: str | None = None
+    vendor_code: str | None = None
     unit_cost_money: Money | None = None
 
 

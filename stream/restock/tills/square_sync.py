@@ -84,6 +84,7 @@ class SquareShop:
                         sku=stocked.sku,
                         name=label(full_name(item.name, variation.name)),
                         supplier=label(self._vendors.get(supply.vendor_id)) if supply else None,
+                        supplier_sku=label(supply.vendor_code) if supply else None,
                         category=label(group.category_data.name) if group else None,
                         price=variation.price_money.major or None,
                         unit_cost=supply.unit_cost_money.major if supply and supply.unit_cost_money else None,

@@ -20,6 +20,9 @@ from restock.files.tables.periods import under_years
 
 _NOT_COPIED = "(not copied: its cells are out of place, and may be a customer's details)"
 _TITLE_ROWS = 30
+COMPONENTS = "Component Inventory"
+"""A sheet of Square's item library. It has SKUs too, but is never the table that is wanted."""
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _DELIMITERS = ",;\t|"
 
 Score = Callable[[list[str]], int]
@@ -44,9 +47,17 @@ def read_grid(source: Source, score: Score, sheet: str | None, short_rows: bool)
     if source.suffix.lower() in (".parquet", ".pq"):
         with opened(source) as file:
             return _read_columns(source, pl.scan_parquet(file))
-    if source.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+    if source.suffix.lower() in _WORKBOOKS:
         return _read_workbook(source, score, sheet)
     return _read_csv(source, score, short_rows)
+
+
+def has_sheet(source: Source | None, name: str) -> bool:
+    if not isinstance(source, Path) or source.suffix.lower() not in _WORKBOOKS:
+        return False
+    with opened(source) as file:
+        check_workbook(source, content := file.read())
+        return name in fastexcel.read_excel(content).sheet_names
 
 
 def _read_columns(source: Source, table: pl.LazyFrame) -> Grid:
@@ -76,7 +87,7 @@ def _read_workbook(path: Path, score: Score, sheet: str | None) -> Grid:
     with opened(path) as file:
         check_workbook(path, content := file.read())
         book = fastexcel.read_excel(content)
-        names = [sheet] if sheet in book.sheet_names else book.sheet_names
+        names = [sheet] if sheet in book.sheet_names else [name for name in book.sheet_names if name != COMPONENTS]
         sheets = {
             name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars() for name in names
         }

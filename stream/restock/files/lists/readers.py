@@ -26,6 +26,10 @@ UNNUMBERED = "open"
 INCOMING = "incoming"
 """It stands for the number of an order that a stock file gives."""
 _DATES = ("date", "due", "expires", "start", "end", "ordered", "received")
+_TEXTS = (
+    *("sku", "order_id", "status", "replaces", "supplier_sku", "price_breaks"),
+    *("order_days", "delivery_days", "supplier_holidays"),
+)
 _READ_ELSEWHERE = ("incoming",)
 _SHOWN = 5
 _MOST_TIERS = 20
@@ -198,16 +202,7 @@ def _read_field(table: Table, field: str) -> pl.Series:
         return table.number(field, MAX_QUANTITY)
     if field in _DATES:
         return table.time(field, *_DATES)
-    if field in (
-        "sku",
-        "order_id",
-        "replaces",
-        "order_days",
-        "delivery_days",
-        "supplier_holidays",
-        "price_breaks",
-        "status",
-    ):
+    if field in _TEXTS:
         return table.text(field)
     if field in ("location", "supplier", "source"):
         return table.name(field)

@@ -51,6 +51,8 @@ def _periods_across(table: Sheet) -> None:
         )
     if len(days) >= 2:
         table.columns.pop("amount", None)
+        if not table.columns.keys() & {"sku", "name"} and list(table.unused().keys() - days.keys()) == ["0"]:
+            table.assign("sku", "0")
         table.unpivot("date", {day: {"quantity": name} for name, day in _distinct(table, days).items()})
         table.note(f"it has a column for each of {len(days):,} periods.")
 
@@ -102,7 +104,7 @@ def _date_from_cells(table: Sheet) -> None:
 
 
 def _date_above_rows(table: Sheet) -> None:
-    """Each day's date alone in a row, with that day's lines below it. The first may be above the header."""
+    """Each day's date above its lines: alone in a row, or in an item's place. The first may be above the header."""
     if table.has("date") or "date" in table.rivals:
         return
 
@@ -111,12 +113,13 @@ def _date_above_rows(table: Sheet) -> None:
 
     filled = [text(name) for name in table.headers()]
     alone = pl.when(pl.sum_horizontal(cell.is_not_null() for cell in filled) == 1).then(pl.coalesce(filled))
-    days = map_distinct(table.cells.select(alone).to_series(), as_date, pl.String)
+    names = [text(table.columns[field]) for field in ("sku", "name") if field in table]
+    days = map_distinct(table.cells.select(pl.coalesce(alone, *names)).to_series(), as_date, pl.String)
     if days.count():
         first = as_date(" ".join(filter(None, table.above)).strip())
         table.derive("date", days.forward_fill().fill_null(pl.lit(first, pl.String)))
-        names = [text(table.columns[field]) for field in ("sku", "name") if field in table] or filled
-        table.keep(pl.lit(days.is_null()) & pl.coalesce(names).is_not_null())  # A row with no item is a day's total.
+        has_item = pl.coalesce(names or filled).is_not_null()  # A row with none is a day's total.
+        table.keep(pl.lit(days.is_null()) & has_item)
         table.note("each date stands above its rows.")
 
 

@@ -21,6 +21,7 @@ from restock.files.tables.columns import SALES
 from restock.files.tables.long_frames import keep_rows, map_distinct, sort_rows
 from restock.files.tables.table import Table
 from restock.files.vendors.shopify import place_online_orders
+from restock.files.vendors.square import convert_sell_by_units
 
 KIND = pl.Enum(["sale", "return", "adjustment"])
 _ORDER = pl.col("instant") * 2 + (pl.col("quantity") < 0)
@@ -31,6 +32,7 @@ def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
     """The columns are those of `History.sales`."""
     frames = [_read_file(source, reading) for source in reading.sources.sales]
     place_online_orders(frames, reading)
+    convert_sell_by_units(frames, reading)
     # Each is let go as it is taken, so that sorting can free its columns.
     frames = [ranked(sort_rows(_dated(frames.pop(0), calendar), _ORDER)) for _ in reading.sources.sales]
     sales = frames.pop() if len(frames) == 1 else ranked(sort_rows(merge(frames, reading), _ORDER))

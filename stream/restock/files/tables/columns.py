@@ -59,6 +59,7 @@ _QUANTITY = (
     "pieces, pcs, menge, anzahl, quantite, qte, cantidad, aantal"
 )
 _PRICE = "lineitem price, unit price, sell price, selling price, sale price, retail price, item price, preis, prix"
+_COST = "cost, cost price, cost per item, cost per unit, purchase price, buy price"
 _PROMO = "promotion, on promotion, on promo, is promo, promo flag"
 _EXPIRES = "expiry, expiry date, expiration, expiration date, expires on, best before, use by, sell by, mhd, dlc"
 OUTSTANDING = "outstanding, outstanding qty, outstanding quantity, open quantity, open qty, remaining, on order"
@@ -141,6 +142,7 @@ OPEN_ORDERS = Layout(
         "received": "received qty, qty received, received quantity, quantity received, delivered qty, qty delivered",
         "status": "po status, order status, line status, state",
         "due": "due date, expected, expected date, expected delivery, delivery date, eta, arrival, arrival date",
+        "unit_cost": _COST,
         "order_id": "po, po number, po no, purchase order, order number, order no, order",
     },
     ("sku", "quantity"),
@@ -165,11 +167,12 @@ ITEMS = Layout(
         "shelf_life_days": "shelf life",
         "pack_size": "pack, case size, case pack, case qty, pack qty, units per case, order multiple",
         "min_order": "moq, minimum order, minimum order quantity, min order qty, min order quantity, min qty",
-        "unit_cost": "cost, cost price, cost per item, cost per unit, purchase price, buy price",
+        "unit_cost": _COST,
         "price": _PRICE,
         "order_cost": "ordering cost",
         "stockout_cost": "shortage cost",
         "supplier": "vendor, supplier name, vendor name, lieferant, fournisseur",
+        "supplier_sku": "vendor sku, mpn",
         "category": _CATEGORY,
         "name": _NAME,
         "active": "is active",
@@ -185,6 +188,7 @@ ITEMS = Layout(
         "pack_size": Clue("numbers", "pack size, pack quantity, order size", "unit item supplier"),
         "min_order": Clue("numbers", "minimum order", "quantity unit supplier"),
         "unit_cost": Clue("money", "unit cost, cost", "item price current supplier currency net"),
+        "supplier_sku": Clue("text", "supplier sku, supplier item code", "current item"),
         "supplier": Clue("text", "supplier name, supplier", "current item"),
     },
 )

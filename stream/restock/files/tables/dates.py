@@ -113,6 +113,11 @@ def is_heading(cell: str) -> bool:
     return is_written(unlabelled(cell))
 
 
+def is_serial(cell: str) -> bool:
+    """Whether it could be Excel's number for a day."""
+    return cell.isdecimal() and bool(_SERIAL.fullmatch(cell))
+
+
 def is_time(cell: str) -> bool:
     """Whether `read_time` takes it."""
     return is_date(cell) or bool(_SERIAL.fullmatch(cell) or _UNIX.fullmatch(cell))

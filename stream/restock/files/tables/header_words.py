@@ -60,7 +60,7 @@ _WORDS = {
     "other": "slot coil row index rank rating zip postal postcode city country region address lat latitude longitude "
     "discount tax vat profit margin fee weight volume liters litres gallons temperature rain percent pct % rate "
     "forecast target budget max maximum safety reorder opening reserved committed unavailable incoming damaged waste "
-    "update updated modified note notes comment channel method brand bin lot batch measure uom currency new",
+    "update updated modified note notes comment channel method brand bin lot batch measure uom currency new unnamed",
     "filler": "of the per on in at by de des du la del for to use",
 }
 _MEANING = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}

@@ -21,7 +21,7 @@ _TESTS: dict[Holds, Callable[[str], object]] = {
     "days": lambda cell: cells.readings(cells.split_days(cell)[0]),
     "text": lambda cell: True,
 }
-_UNIT = re.compile(r"[(\[](?!week|month).*[)\]]", re.IGNORECASE | re.DOTALL)
+_UNIT = re.compile(r"[(\[\uff08](?!week|month).*[)\]\uff09]", re.IGNORECASE | re.DOTALL)
 
 
 def mostly(sample: list[str], test: Callable[[str], object]) -> bool:

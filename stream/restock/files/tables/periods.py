@@ -20,6 +20,9 @@ _LEAST_NUMBERED = 4
 def first_days(headers: Mapping[str, str]) -> dict[str, str]:
     """Of the headers that name a period, its date as `dates.read_time` takes it."""
     written = {name: header for name, header in headers.items() if dates.is_date(header)}
+    serials = {name: header for name, header in headers.items() if dates.is_serial(header)}
+    if {float(b) - float(a) for a, b in pairwise(serials.values())} in ({1}, {7}) and len(serials) >= _LEAST_NUMBERED:
+        written |= serials  # dates that a spreadsheet has lost the format of
     months = {name: month for name, header in headers.items() if name not in written and (month := _month(header))}
     # `Jan 23` could be a day, but not if `Feb 23` comes next.
     steps = {(b.year - a.year) * 12 + b.month - a.month for a, b in pairwise(months.values())}

@@ -1,5 +1,6 @@
 """A file's cells, and which column holds each field. Here a layout is put into shape, before any cell is read."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import or_
@@ -19,6 +20,8 @@ _SAMPLE = 60
 _SEARCHED_ROWS = 100_000
 """A column that is empty in a spread of rows is searched this far for any cells at all."""
 _HEADERS_SHOWN = 300
+_UNNAMED = "(unnamed)"
+"""Pivot tables and pandas leave the first header blank."""
 
 
 def text(name: str) -> pl.Expr:
@@ -29,18 +32,19 @@ def text(name: str) -> pl.Expr:
 class Sheet:
     """`cells` has `line`, then a column for each header, named by its position. `columns` gives each field's."""
 
-    def __init__(self, source: Source, layout: Layout, reading: Reading) -> None:
+    def __init__(self, source: Source, layout: Layout, reading: Reading, sheet: str | None = None) -> None:
         self.source, self.layout, self.reading = source, layout, reading
         self._named = reading.sources.columns_of(layout.kind)
         grid = read_grid(
-            source, lambda row: header_score(row, layout, self._named), reading.sources.sheet, layout.typed
+            source, lambda row: header_score(row, layout, self._named), sheet or reading.sources.sheet, layout.typed
         )
         self.header, self.above = [cell.strip() for cell in grid.header], grid.above
         self.cells, self.rejected, self.usual_mark = grid.cells, grid.rejected, grid.decimal
+        self.header[0] = self.header[0] or _UNNAMED
         self._samples: dict[str, list[str]] = {}
         self._titles: dict[str, list[str]] = {}
         """For each column that was made here, the headers that it came from."""
-        found, rivals = match_columns(grid.header, layout, self._named, lambda n: self.sample(str(n)))
+        found, rivals = match_columns(self.header, layout, self._named, lambda n: self.sample(str(n)))
         self.columns = {field: str(n) for field, n in found.items()}
         self.rivals = {field: list(map(str, places)) for field, places in rivals.items()}
         """For a field that has no column, those that could hold it."""
@@ -79,7 +83,10 @@ class Sheet:
 
     def find(self, *headers: str) -> str | None:
         """The column under the first of these headers that the file has. What follows in brackets does not matter."""
-        own = [(name, {squash(header), squash(header.partition("(")[0])}) for name, header in self.headers().items()]
+        own = [
+            (name, {squash(header), squash(re.split("[(\uff08]", header)[0])})
+            for name, header in self.headers().items()
+        ]
         return next((name for header in headers for name, forms in own if squash(header) in forms), None)
 
     def text_of(self, *headers: str) -> pl.Expr:
