@@ -12,6 +12,8 @@ from restock.cli.main import app
 ROOT = Path(__file__).resolve().parents[1]
 BLOCKS = re.findall(r"```(?:sh|bash|shell|console)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
 NEEDS_SERVERS = "scripts/services start"
+RUN_UNTIL_STOPPED = [block for block in BLOCKS if "--live" in block or "restock serve" in block]
+"""tests/web runs these."""
 
 
 def commands(blocks):
@@ -24,8 +26,8 @@ def commands(blocks):
             yield arguments
 
 
-def test_every_block_that_needs_no_server_runs_and_leads_to_an_order_list_and_scores(restock, tmp_path):
-    for arguments in commands(block for block in BLOCKS if NEEDS_SERVERS not in block):
+def test_every_other_block_runs_and_leads_to_an_order_list_and_scores(restock, tmp_path):
+    for arguments in commands(block for block in BLOCKS if block not in RUN_UNTIL_STOPPED):
         code, said = restock(shlex.join(arguments))
         assert code == 0, said
     assert len((tmp_path / "orders/order_now.csv").read_text().splitlines()) > 5
@@ -34,8 +36,8 @@ def test_every_block_that_needs_no_server_runs_and_leads_to_an_order_list_and_sc
     assert len((tmp_path / "restock-out/simulation/summary.csv").read_text().splitlines()) == 4
 
 
-def test_the_blocks_that_need_servers_name_real_commands_and_options():
-    for name, *options in commands(block for block in BLOCKS if NEEDS_SERVERS in block):
+def test_the_blocks_that_run_until_stopped_name_real_commands_and_options():
+    for name, *options in commands(RUN_UNTIL_STOPPED):
         assert get_command(app).commands[name].make_context(name, options).args == []
 
 

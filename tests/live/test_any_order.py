@@ -252,6 +252,18 @@ def test_another_tills_daily_totals_are_not_taken_for_corrections(publish):
     World().run(story)
 
 
+def test_a_newer_exports_settings_stand_though_its_sales_begin_earlier(publish, tmp_path):
+    async def story(world):
+        for first, pack in ((10, 6), (40, 1000)):
+            (tmp_path / "items.csv").write_text(f"sku,pack_size\n{SKUS[0]},{pack}")
+            await publish(world, daily(first, 1), items=tmp_path / "items.csv")
+        world.send(count(SKUS[0], 0))
+        await world.settle()
+        assert [trigger["quantity"] for trigger in world.read("reorders")] == [1000]
+
+    World().run(story)
+
+
 def test_half_a_day_in_an_export_is_no_drop(publish):
     async def story(world):
         await publish(world, [*daily(30, 1), *(f"{TODAY},{sku},1" for sku in SKUS)])

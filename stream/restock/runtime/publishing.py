@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from restock.contract.decisions import Rejection
-from restock.contract.events import Adjustment, Receipt, Return, Sale, Tick, encode
+from restock.contract.events import Adjustment, Item, Receipt, Return, Sale, Tick, encode
 from restock.engine.runs import Runs
 from restock.files.history import History
 from restock.files.republishing import sequel
-from restock.runtime.exports import Claimant, with_more, with_signals, without
+from restock.runtime.exports import Claimant, closing_tick, with_more, with_signals, without
 from restock.runtime.holdings import Holdings, holdings
 from restock.runtime.log import Log, places_of, source_of, until
 from restock.runtime.overlaps import overlap
@@ -81,6 +81,11 @@ def _leave_out_repeats(plan: Publication, held: Holdings) -> None:
         repeats = history.rows.height - int(found.kept.sum()) - found.changed
         plan.used, plan.repeated, plan.notes = plan.used - repeats, plan.repeated + repeats, found.notes
         plan.sending = with_more(without(plan.sending, found.kept), found.changes)
+    if history.rows.height and history.rows["instant"][-1] >= held.exported_until > 0:
+        # Settings take effect as the sales begin, which may be before the last export's did. These are the newer.
+        items = [entry for _, entry in entries if entry.line and isinstance(entry.event, Item)]
+        ends = closing_tick(history).arrival - 1
+        plan.sending = with_more(plan.sending, [entry._replace(arrival=ends) for entry in items])
 
 
 async def send(plan: Publication, log: Log, advance: Callable[[int], None]) -> None:
