@@ -26,8 +26,8 @@ from restock.supply.terms import on_day
 _CELLS_AT_ONCE = 100_000
 """Bounds the memory of a forecast: rows times days."""
 _ERROR_WEEKS = 26
-_UPSTREAM_SHARE = 0.5
-"""Of a source's holding cost, that a shipment saves. The rest is the price of not being free to send it elsewhere."""
+_MOST_SAVED = 0.6
+"""Of a store's holding cost. Were it all, everything would be shipped, and none left for the store that runs low."""
 
 
 class Targets:
@@ -85,7 +85,7 @@ class Targets:
         if self.network:  # A unit that is not shipped costs something to hold too.
             sources = self.network.source[rows]
             upstream = np.where(sources >= 0, np.nan_to_num(self._series.terms["holding_cost"][sources]), 0.0)
-            terms["holding_cost"] -= _UPSTREAM_SHARE * np.minimum(upstream, terms["holding_cost"])
+            terms["holding_cost"] -= np.minimum(upstream, _MOST_SAVED * terms["holding_cost"])
         return terms
 
     def closed_until(self, rows: Ints) -> Ints:
@@ -166,6 +166,7 @@ class Targets:
         rows, whose = np.concatenate([stores, sources]), np.concatenate([places, np.arange(len(sources))])
         daily = [self.daily[row] for row in rows.tolist()]
         members = pull.Members(whose, np.arange(len(rows)) >= len(stores), self._table[rows], self.terms(rows), daily)
+        members.terms["holding_cost"] = self._series.terms["holding_cost"][rows]
         terms, days = members.terms[len(stores) :], [len(each) // 4 for each in daily[len(stores) :]]
         together = pull.correlations(self._weekly_errors(stores), places, len(sources))
         demand, draws = pull.pull_of(members, terms, together, max(days))

@@ -30,10 +30,11 @@ DRAW = np.dtype(
 _USUAL_CORRELATION = 0.3
 _USUAL_WEEKS = 6
 """The usual correlation weighs as much as this many weeks of an SKU's own errors."""
-_DEPTH = 0.8
-"""The mean of a Normal's upper half, in standard deviations: how far short a source is, when it is short."""
-_LEAST_EXPOSURE = 0.02
-_KEEP_DOUBT = 1.0
+_LINGERING = 1.8
+"""A unit left over costs this many reviews' holding, as later orders cannot make up for it at once. Fitted to exact
+dynamic programmes for two stores."""
+_USUAL_DEARNESS = 0.02
+"""Stands in for `_dearness` where a source goes by a service level, and its exposure decides nothing."""
 
 
 class Members(NamedTuple):
@@ -87,7 +88,7 @@ def pull_of(members: Members, terms: Table, correlation: Floats, days: int) -> t
 
     last = targets["expected"] * is_store
     first = np.maximum(by_reach - last, 0)
-    doubt = served**2 * _doubt(targets) * first * (first + 2 * last) * _KEEP_DOUBT
+    doubt = served**2 * _doubt(targets) * first * (first + 2 * last)
     variance = served**2 * targets["noise"] * first + doubt
     draws = np.zeros(len(source), DRAW)
     draws["early"], draws["mean"], draws["variance"] = served * targets["early"], served * first, variance
@@ -98,14 +99,17 @@ def pull_of(members: Members, terms: Table, correlation: Floats, days: int) -> t
     lasting = summed(doubt) / np.maximum(summed(variance), 1e-12)
     mean = np.maximum(summed(served * (by_horizon - targets["early"] * is_store)), 1e-9)
     spread = np.sqrt(_over_horizon(targets).variance) * is_store * (served > 0)
-    depth = _DEPTH * np.sqrt(together) + np.nan_to_num(policy.economic_lot(daily[:, :7].mean(axis=1), terms)) / 10
+    dear = _dearness(members.terms)
+    break_even = np.minimum(np.where(np.isnan(dear), short, dear / (1 + dear)), 0.9)
+    short, break_even = (summed(spread * each) / np.maximum(summed(spread), 1e-9) for each in (short, break_even))
+    order = np.nan_to_num(policy.economic_lot(daily[:, :7].mean(axis=1), terms))
     pull = Pull(
         daily,
         noise=together * (1 - lasting) / mean,
         doubt=together * lasting / mean**2,
         faded=summed(1.0 - targets["faded"]) == 0,
         downstream=summed(draws["kept"] + served * (by_reach - by_horizon)),
-        exposure=_exposure(depth, summed(spread), summed(spread * short)),
+        exposure=_exposure(np.sqrt(together), summed(spread), short, break_even, terms, order),
     )
     return pull, draws
 
@@ -173,16 +177,33 @@ def _habits(targets: Table, terms: Table) -> tuple[Floats, Floats, Floats, Float
     return level, lot, served, 1 - demand.cdf(own_level)
 
 
-def _exposure(depth: Floats, spread: Floats, weighted_short: Floats) -> Floats:
-    """The share of a source's shortage that customers meet. The stores' safety stock takes the rest.
+def _exposure(sigma: Floats, spread: Floats, short: Floats, break_even: Floats, terms: Table, lot: Floats) -> Floats:
+    """What a unit short at the source costs, as a share of a lost sale. The stores' safety stock takes the rest.
 
-    A shortage of `depth` units, shared out, lowers each store's stock by depth / Σσ of its own σ.
+    A shortage of u, shared out, lowers each store's stock by u / `spread` of its own σ, and so raises its chance of
+    running out from `short`. That costs something only beyond `break_even`, the chance at which a unit in a store pays
+    for its holding. How deep a shortage is, in turn, depends on what it costs: `sigma` is that of the source's demand.
     """
-    spread = np.maximum(spread, 1e-9)
-    usual = np.clip(weighted_short / spread, 1e-3, 0.5)
-    rise = special.ndtr(special.ndtri(usual) + depth / spread) - usual
-    exposure: Floats = np.clip(rise, _LEAST_EXPOSURE, 0.999)
+    holding = np.nan_to_num(_dearness(terms), nan=_USUAL_DEARNESS)
+
+    def at(z: Floats) -> Floats:
+        depth = sigma * (np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / special.ndtr(-z) - z) + lot / 10
+        out = special.ndtr(special.ndtri(np.clip(short, 1e-3, 0.9)) + depth / np.maximum(spread, 1e-9))
+        share: Floats = (out - break_even) / (1 - break_even)
+        return share
+
+    z = np.zeros(len(sigma))
+    for halving in range(10):
+        z += np.where(at(z) * special.ndtr(-z) > holding * special.ndtr(z), 1.5, -1.5) / 2**halving
+    exposure: Floats = np.clip(holding * special.ndtr(z) / special.ndtr(-z), 1e-4, 0.999)
     return exposure
+
+
+def _dearness(terms: Table) -> Floats:
+    """The cost of a unit left over, over that of losing its sale. NaN unless both are known."""
+    holding = terms["holding_cost"] / 7 * np.maximum(terms["review_days"], 1) * _LINGERING
+    dearness: Floats = np.where(holding > 0, holding, np.nan) / np.maximum(terms["stockout_cost"], 1e-9)
+    return dearness
 
 
 @compiled

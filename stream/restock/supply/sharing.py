@@ -13,7 +13,7 @@ from restock.supply.advice import walk_of
 from restock.supply.gains import Steps, chances_of_selling
 from restock.supply.standing import Standing
 
-_HOLD_BACK = 0.25
+_HOLD_BACK = 0.5
 """A pack that is kept can still go to whichever store turns out to need it. That is worth this share of a sale, if the
 network does run short."""
 ASSUMED_TRANSFER_SHARE = 0.2
@@ -127,7 +127,7 @@ def _fill(claims: Sequence[Claim], offers: Sequence[Steps], stock: float, least:
 
 
 def _chance_of_shortage(source: Standing, claims: Sequence[Claim]) -> float:
-    """That the network's stock will not cover its safety stock until a later shipment has arrived and sold."""
+    """That the network runs out before a purchase made now arrives. No matter, if the next shipment comes later."""
     review = min(float(each.target["horizon"] - each.target["lead"]) for each, _ in claims)
     lead = float(source.target["lead"])
     if lead <= review:
