@@ -77,6 +77,8 @@ def value_for(field, rng, clock, triggers):
             return {str((to_datetime(clock) + timedelta(rng.choice([-1, 0, 3, 900]))).date()): rng.choice([0, 0.5, 3])}
         case "price_breaks", _:
             return rng.choice(["5: 1; 50: 0.5", "0: 0", "999999999: 0.000000001; 1: 999999999999", " "])
+        case "components", _:
+            return {sku: rng.choice([1, 0.25, 1e9, 1e-9]) for sku in rng.sample("ABCZ", rng.randint(0, 2))}
         case "clear", _:
             return rng.sample(ITEM_SETTINGS, 1)
         case "supplier_holidays", _:
@@ -171,6 +173,7 @@ LISTS = {
     "stock": "store,sku,on_hand,date\nn,A,3,2025-03-12\ns,A,1e9,\n",
     "open_orders": "store,sku,qty,due\nn,A,5,2025-04-01\n",
     "items": "sku,lead_time,service_level,pack,cost,active,order_days\nA,3,95%,6,1.5,yes,mon\n",
+    "recipes": "sku,component,quantity,from\nA,B,0.5,\nB,C,2,2025-03-05\n",
     "plans": "sku,start,end,uplift\nA,2025-03-14,2025-03-20,2\n",
     "deliveries": "store,sku,ordered,received\nn,A,2025-03-01,2025-03-09\n",
 }

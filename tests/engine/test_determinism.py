@@ -98,6 +98,9 @@ def everything(rng, settings):
         counted = e.Count(id=f"dc {number}", sku=sku, location="dc", on_hand=rng.choice([0, 30, 400]))
         log += [(day, counted), (day, rng.choices(others, [5, 1, 1, 3])[0]), (day, e.Transfer(shipped=False, **moved))]
         log += [(day + rng.random(), e.Transfer(**moved))] * (number % 2)
+    for number in range(6):
+        parts = {sku: rng.choice([0.5, 2]) for sku in rng.sample("ACF", rng.randint(0, 2))}
+        log.append((rng.uniform(0, DAYS), e.Recipe(id=f"recipe {number}", sku=rng.choice("BCE"), components=parts)))
     chances = {e.Sale: 0.03}
     log += [
         (day + rng.uniform(0, 3), void(it)) for day, it in log if it.id and rng.random() < chances.get(type(it), 0.2)

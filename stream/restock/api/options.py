@@ -16,7 +16,7 @@ from restock.files.config import read_config
 from restock.files.sources import DateOrder, DecimalMark, Overlap, Sources
 from restock.report.terminal import checks
 
-_TABLES = ("stock", "open_orders", "items", "plans", "deliveries")
+_TABLES = ("stock", "open_orders", "items", "plans", "deliveries", "recipes")
 
 
 class Spelling(TypedDict, total=False):
@@ -33,6 +33,7 @@ class Options(Spelling, total=False):
     items: DataFrame | AnyPath | None
     plans: DataFrame | AnyPath | None
     deliveries: DataFrame | AnyPath | None
+    recipes: DataFrame | AnyPath | None
     date_order: DateOrder
     online_location: str
     overlap: Overlap

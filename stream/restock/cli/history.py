@@ -26,6 +26,7 @@ def read_sources(
     items: Annotated[Path | None, _file("Terms by SKU: supplier, lead_time_days, pack_size, unit_cost…")] = None,
     plans: Annotated[Path | None, _file("Prices and promotions ahead: sku, start, end, price, promo, uplift.")] = None,
     deliveries: Annotated[Path | None, _file("Past orders, to learn lead times: sku, ordered, received.")] = None,
+    recipes: Annotated[Path | None, _file("What each SKU is made of: sku, component, quantity.")] = None,
     column: Annotated[list[str] | None, _file("Names a column, as in sku=Artikel. Repeatable.", "FIELD=HEADER")] = None,
     date_order: Annotated[DateOrder | None, _file("How to read 01/02/2026, if the file does not show.", None)] = None,
     decimal: Annotated[DecimalMark | None, _file("The decimal mark, if the file does not show.", None)] = None,
@@ -62,6 +63,7 @@ def read_sources(
         till,
         keep or (),
         leave_out or (),
+        recipes=recipes,
     )
 
 

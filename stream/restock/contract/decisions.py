@@ -104,7 +104,7 @@ class Anomaly(Struct, frozen=True, gc=False):
     weight: float
 
 
-Status = Literal["ok", "new", "uncounted", "recount", "faded", "inactive", "closed"]
+Status = Literal["ok", "new", "uncounted", "recount", "faded", "inactive", "closed", "recipe"]
 
 
 class ReorderPoint(Struct, frozen=True, gc=False):

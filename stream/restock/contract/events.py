@@ -19,6 +19,7 @@ MAX_DAYS = 730
 MAX_EVENT_BYTES = 1 << 20
 MAX_SERIES = 1_000_000
 MAX_LOTS = 1000
+MAX_COMPONENTS = 200
 
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Time = Annotated[
@@ -302,6 +303,22 @@ _NOT_SETTINGS = ("time", "location", "sku", "id", "page_action", "everywhere", "
 ITEM_SETTINGS = tuple(name for name in Item.__struct_fields__ if name not in _NOT_SETTINGS)
 
 
+class Recipe(_Answerable, tag="recipe", kw_only=True, frozen=True):
+    """One unit of `sku` uses so much of each component, at every location. With no components, it is no longer made."""
+
+    sku: Text
+    id: Text | None = None
+    components: Annotated[
+        dict[Text, Annotated[float, Meta(gt=0, le=MAX_QUANTITY)]],
+        Meta(max_length=MAX_COMPONENTS, description="By SKU."),
+    ]
+    start: Annotated[Time, Meta(description="From when it holds. By default, its `time`.")] | None = None
+
+    @property
+    def location(self) -> None:
+        return None
+
+
 class Plan(_Answerable, tag="plan", kw_only=True, frozen=True):
     """What is known ahead, from the day `start` to the day `end` inclusive. An `uplift` of 1.5 is half as much more."""
 
@@ -333,7 +350,7 @@ class Void(_Answerable, tag="void", kw_only=True, frozen=True):
 
     of: Literal[
         "sale", "return", "count", "adjustment", "order", "receipt", "confirm", "delivery",
-        "dismiss", "approve", "review", "item", "plan", "closure", "transfer",
+        "dismiss", "approve", "review", "item", "plan", "closure", "transfer", "recipe",
     ]  # fmt: skip
     id: Text | None = None
     location: Text | None = None
@@ -391,6 +408,7 @@ Event = (
     | Approve
     | Review
     | Item
+    | Recipe
     | Plan
     | Closure
     | Void
@@ -398,12 +416,14 @@ Event = (
 )
 
 
-_FOR_EVERY_SHARD = (Closure, Tick, Export, Traded, Relearn)
+_MAY_BE_FOR_EVERY_SHARD = (Closure, Tick, Export, Traded, Relearn, Recipe, Void)
 
 
 def sku_of(event: Event) -> str | None:
-    """It decides the event's shard. One with no SKU is for every shard."""
-    return None if isinstance(event, _FOR_EVERY_SHARD) else event.sku
+    """It decides the event's shard. None for one that is for every shard: it has no SKU, or is about a recipe."""
+    if isinstance(event, _MAY_BE_FOR_EVERY_SHARD):
+        return event.sku if isinstance(event, Void) and event.of != "recipe" else None
+    return event.sku
 
 
 class Batch(NamedTuple):

@@ -23,6 +23,7 @@ from restock.contract.events import (
     Order,
     Plan,
     Receipt,
+    Recipe,
     Relearn,
     Return,
     Review,
@@ -70,6 +71,8 @@ class Outcome:
     """Line, cause and event."""
     traded: list[Traded] = field(default_factory=list)
     """For the other shards."""
+    uses: list[tuple[int, Event]] = field(default_factory=list)
+    """The arrival and event of each use of a component that is another shard's."""
 
     @property
     def triggers(self) -> list[Trigger]:
@@ -88,7 +91,7 @@ class Intake:
         self._arrivals = arrivals
 
     def run(self) -> int:
-        """Return how many events were applied. It stops early if one postpones a check to before the last arrives."""
+        """Return how many events were applied. It stops after a recipe, or a check that falls due before the last."""
         for start in range(0, len(self._clocks), _SLICE):
             if reached := self._run_slice(start, min(start + _SLICE, len(self._clocks))):
                 return reached
@@ -127,7 +130,7 @@ class Intake:
                 else:
                     self._reject(index, str(cause))
             done = at + 1
-            if self._clocks[-1] >= self._state.triggers.next_check:
+            if self._clocks[-1] >= self._state.triggers.next_check or type(event) is Recipe:
                 return start + done
         self._post(entries[done:], start + done)
         return None
@@ -219,6 +222,9 @@ class Intake:
                 plans.review(state, effect := event, time)
             case Item():
                 rows = plans.item(state, event, time)
+            case Recipe():
+                state.recipes.add(event, time)
+                state.ledger.restate(state.series.select(None, event.sku))
             case Plan() | Closure():
                 rows = plans.plan(state, event, time)
         state.facts.remember(event, when.clock, time, effect)

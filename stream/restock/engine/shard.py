@@ -4,19 +4,20 @@ What it says depends on the sequence of events and their arrival times alone, ne
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from datetime import date
 
 import numpy as np
 
 from restock.contract.arrays import Bools, Ints, Table
-from restock.contract.events import Batch, Item
+from restock.contract.events import Batch, Event, Item, Void
 from restock.contract.settings import Settings
 from restock.demand.forecast import Forecast
 from restock.engine.calendar import DAY, to_instant
 from restock.engine.carry_over import carry_over
 from restock.engine.intake import Intake, Outcome
 from restock.engine.late import Late
+from restock.engine.recipes import is_use
 from restock.engine.series import Key
 from restock.engine.state import State
 from restock.engine.triggers import Raised, Withdrawn
@@ -45,16 +46,27 @@ class Engine:
             state.start(batch.arrivals[0], state.calendar.open_period(batch.arrivals[0]))
         if state.stock.order_lines.all_are_due:
             state.stock.order_lines.announce_all(state.stock.books)
+        done = 0 if state.recipes.versions else (yield from self._take(batch, outcome, until_a_recipe=True))
+        if done < len(batch.events):
+            for part, elsewhere in state.recipes.expand(batch.cut(done, len(batch.events))):
+                yield from self._take(part, outcome, until_a_recipe=False)
+                outcome.uses += elsewhere
+        outcome.rejected = _told_once(outcome.rejected)
+        outcome.answers, outcome.order_lines = state.stock.take_answers(), state.stock.order_lines.take()
+
+    def _take(self, batch: Batch, outcome: Outcome, until_a_recipe: bool) -> Generator[None, None, int]:
+        """Return how many events were applied."""
+        state = self.state
         arrivals = np.fromiter(batch.arrivals, np.int64, len(batch.arrivals))
         clocks = np.maximum(np.maximum.accumulate(arrivals), state.clock or 0)
         start = 0
-        while start < len(clocks):
+        while start < len(clocks) and not (until_a_recipe and state.recipes.versions):
             yield from self._cross_gap(int(clocks[start]), outcome)
             yield from self._advance(int(clocks[start]), batch.lines[start], outcome)
             stop = int(np.searchsorted(clocks, self.next_turn))
             start += Intake(state, batch.cut(start, stop), arrivals[start:stop], clocks[start:stop], outcome).run()
             state.clock = int(clocks[start - 1])
-        outcome.answers, outcome.order_lines = state.stock.take_answers(), state.stock.order_lines.take()
+        return start
 
     def recover(self, batch: Batch, raised: Sequence[Raised], withdrawn: Sequence[Withdrawn] = ()) -> None:
         """Apply events whose decisions are already out. The triggers are those given, whatever the policy says now.
@@ -81,6 +93,10 @@ class Engine:
         self.state.stock.take_answers()
         self.state.stock.order_lines.all_are_due = all_are_due
         triggers.mute(False)
+
+    def own_only(self, owns: Callable[[str], bool]) -> None:
+        """The uses of components whose SKUs `owns` refuses are not applied, but handed back in `Outcome.uses`."""
+        self.state.recipes.owns = owns
 
     def plan_from(self, day: date, since: int) -> None:
         """Once the clock reaches `since`, plan from the morning of `day`. The days before are unknown, not empty."""
@@ -202,3 +218,12 @@ class Engine:
 
     def silent_locations(self) -> list[str]:
         return self.state.learner.silent
+
+
+def _told_once(rejected: list[tuple[int, str, Event]]) -> list[tuple[int, str, Event]]:
+    """A component's event that is refused with its parent's is no news, and nor is a void of one that never was."""
+    told: list[tuple[int, str, Event]] = []
+    for line, cause, event in rejected:
+        if not (is_use(event) and (isinstance(event, Void) or (told and told[-1][0] == line))):
+            told.append((line, cause, event))
+    return told

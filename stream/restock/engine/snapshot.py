@@ -17,6 +17,7 @@ from restock.engine import format_1, stored_learning
 from restock.engine.facts import Fact
 from restock.engine.feeds import Feed
 from restock.engine.late import Late
+from restock.engine.recipes import Version
 from restock.engine.series import Key
 from restock.engine.shard import Engine
 from restock.engine.statements import Stated
@@ -48,6 +49,7 @@ class _Stored(_Contents):
     deliveries: dict[int, list[tuple[int, int]]]
     delays: dict[int, tuple[float, float]]
     feeds: dict[str, Feed] = {}
+    recipes: dict[str, list[Version]] = {}
     order_lines_due: bool = False
     early: dict[int, int] = {}
     watched: bool = True
@@ -84,6 +86,7 @@ def write(engine: Engine, file: IO[bytes]) -> None:
             early=state.facts.early,
             watched=state.feeds.watched,
             late=state.late,
+            recipes=state.recipes.versions,
             order_lines_due=state.stock.order_lines.some_are_due,
             arrays=list(arrays),
         )
@@ -106,6 +109,7 @@ def read(file: IO[bytes]) -> Engine:
     for key in stored.series:
         state.add_row(key)
     state.link(list(state.series.sources))
+    state.recipes.versions = stored.recipes
     state.facts.seen, state.facts.early = stored.facts, stored.early
     state.ledger.stock[:size] = arrays["stock"]
     state.ledger.load(entries := arrays.pop("entries"), room=len(entries))

@@ -1,5 +1,6 @@
 """The parts of a shard, wired together. Each keeps arrays with the same row for the same series."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -16,6 +17,7 @@ from restock.engine.ledger import Ledger
 from restock.engine.network import Network
 from restock.engine.plans import Plans
 from restock.engine.positions import Positions
+from restock.engine.recipes import Recipes
 from restock.engine.series import Key, Series
 from restock.engine.shelves import Shelves
 from restock.engine.stock import Stock
@@ -36,6 +38,7 @@ class State:
         self.feeds = Feeds(self.calendar, self.series, self.ledger)
         self.learner = Learner(self.calendar, self.series, self.plans, self.ledger, self.feeds)
         self.network = Network()
+        self.recipes = Recipes(self.calendar, self._first_count)
         self.suppliers = Suppliers(self.calendar, self.series)
         self.stock = Stock(self.series, self.ledger, self.learner, self.suppliers)
         self.shelves = Shelves(self.calendar, self.series, self.ledger, self.stock)
@@ -91,6 +94,10 @@ class State:
         if changes:
             self.targets.reconsider(np.array(list(changes)), sources)
         return sources
+
+    def _first_count(self, key: Key) -> float:
+        book = self.stock.books.get(self.series.rows.get(key, -1))
+        return book.counts[0].time if book and book.counts else math.inf
 
     def all_rows(self) -> Ints:
         return np.arange(len(self.series))

@@ -1,7 +1,7 @@
 """Where the events of the other files go among the sales.
 
-Items, plans and deliveries come first, then the sales in time order, the open orders, a tick where the sales stop, and
-the stock counts.
+Recipes, items, plans and deliveries come first, then the sales in time order, the open orders, a tick where the sales
+stop, and the stock counts.
 """
 
 from collections.abc import Callable, Sequence
@@ -40,6 +40,7 @@ def arrange(
     clock = max(stop.clock, last)
     opens = calendar.first_day(calendar.open_period(clock))
     opening = [
+        *read(sources.recipes, lists.read_recipes, first),
         *read(sources.items, lists.read_items, first),
         *read(sources.plans, lists.read_plans, first),
         *read(sources.deliveries, lists.read_deliveries, first),
@@ -48,6 +49,8 @@ def arrange(
     if logged:  # other events may come after the last sale
         stop = stop._replace(covered={zone: max(instant, last) for zone, instant in stop.covered.items()})
     stock = read(sources.stock, lists.read_stock, clock)
+    if stock and any(isinstance(entry.event, Item) and entry.event.source for entry in opening):
+        opening = _without_stray_sources(opening, stock, sales, reading)
     counts = _dated_counts(stock, first, reading, calendar, stop)
     among = sorted([*logged, *(entry for entry in counts if entry.arrival < clock)], key=lambda entry: entry.arrival)
     positions = rows["instant"].search_sorted(pl.Series([entry.arrival for entry in among], dtype=pl.Int64), "right")
@@ -73,6 +76,23 @@ def arrange(
         *((rows.height, entry) for entry in closing),
     ]
     return entries, sorted({date.fromisoformat(entry.event.time[:10]) for entry in stock if entry.event.time})
+
+
+def _without_stray_sources(
+    opening: list[Entry], stock: list[Entry], sales: pl.DataFrame, reading: Reading
+) -> list[Entry]:
+    """A column called Source may say where goods are from. It is taken so if it names no location in any file."""
+    places = {getattr(entry.event, "location", None) for entry in (*opening, *stock)} | set(sales["location"].unique())
+    named = {entry.event.source for entry in opening if isinstance(entry.event, Item) and entry.event.source}
+    if named & places:
+        return opening
+    reading.warnings.append(f"The items' source was left out: {min(named)!r} has no stock, sales or items of its own.")
+    return [
+        entry._replace(event=msgspec.structs.replace(entry.event, source=None))
+        if isinstance(entry.event, Item)
+        else entry
+        for entry in opening
+    ]
 
 
 def orders_arrive(sales: pl.DataFrame, logged: list[Entry], stop: Stop) -> int:

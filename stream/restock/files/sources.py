@@ -54,6 +54,7 @@ class Sources(Struct, frozen=True):
     """Those whose rows are not."""
     tickets: bool = False
     """Keep the sales' `ticket` column. Nearly every row has its own, so it is slow to read."""
+    recipes: Source | None = None
 
     def columns_of(self, kind: str) -> dict[str, str]:
         """`columns`, as they apply to one kind of file."""
@@ -62,5 +63,5 @@ class Sources(Struct, frozen=True):
         return {field: header for field, header in self.columns.items() if "." not in field} | own
 
     def paths(self) -> list[Path]:
-        sources = (*self.sales, self.stock, self.open_orders, self.items, self.plans, self.deliveries)
+        sources = (*self.sales, self.stock, self.open_orders, self.items, self.plans, self.deliveries, self.recipes)
         return [source for source in sources if isinstance(source, Path)]

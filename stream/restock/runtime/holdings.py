@@ -7,6 +7,7 @@ import polars as pl
 
 from restock.contract.events import MAIN_LOCATION, Adjustment, Batch, Order, Receipt, Return, Sale, Void, encode
 from restock.engine.calendar import DAY, WRONG_CLOCK, Calendar
+from restock.engine.recipes import is_use
 from restock.files.history import History
 from restock.files.republishing import listed_orders
 from restock.runtime.log import Log, everything, places_of
@@ -70,7 +71,7 @@ class _Search:
         for event, arrival in zip(batch.events, batch.arrivals, strict=True):
             if isinstance(event, Sale | Return | Adjustment):
                 time = self._calendar.instant(event.time, event.location) if event.time else arrival
-                if arrival - WRONG_CLOCK <= time <= arrival + DAY:
+                if arrival - WRONG_CLOCK <= time <= arrival + DAY and not is_use(event):
                     kind = _KINDS[type(event)]
                     self._waiting.append(
                         (kind, event.location, event.sku, event.id, min(time, arrival), event.quantity)

@@ -19,8 +19,8 @@ from restock.contract.settings import Settings
 from restock.engine import snapshot
 from restock.runtime import shard, stored
 from restock.runtime.log import Log, Rebuilding
-from restock.runtime.records import Place, Record
-from restock.runtime.replaying import owner, replay, stretches
+from restock.runtime.records import Place, Record, owner
+from restock.runtime.replaying import replay, stretches
 from restock.runtime.streams import STATE
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -61,6 +61,10 @@ def _hash(sku: str) -> int:
 def partition_of(sku: str, partitions: int) -> int:
     """The partition that Java's producer picks for this key."""
     return _hash(sku) % partitions if partitions > 1 else 0
+
+
+def owner(shard: int, partitions: int) -> Callable[[str], bool]:
+    return lambda sku: partition_of(sku, partitions) == shard
 
 
 def decoded(records: Iterable[Logged], kind: type[_Value], source: str) -> Iterator[tuple[Logged, _Value]]:

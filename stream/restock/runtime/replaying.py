@@ -3,6 +3,7 @@
 import asyncio
 import math
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from restock.contract.settings import Settings
 from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine, Outcome
 from restock.runtime.log import Log, until
-from restock.runtime.records import Place, partition_of
+from restock.runtime.moved_uses import MovedUses
+from restock.runtime.records import Place, owner
 from restock.runtime.routing import Router
 from restock.runtime.stored import Header
 from restock.runtime.streams import EVENTS
@@ -45,10 +47,6 @@ def stretches(shard: int, partitions: int, pasts: Mapping[int, tuple[Header, int
                 yield Stretch(Router(partition, count, header.born, header.names_checked_from), start, stop)
 
 
-def owner(shard: int, partitions: int) -> Callable[[str], bool]:
-    return lambda sku: partition_of(sku, partitions) == shard
-
-
 async def replay(
     log: Log, shard: int, partitions: int, past: list[Stretch], settings: Settings, on_progress: Callable[[], None]
 ) -> Replayed:
@@ -56,15 +54,19 @@ async def replay(
     engine, latest = Engine(settings), dict[int, int]()
     engine.raise_no_triggers()
     engine.go_live(can_wait=False)
+    engine.own_only(owner(shard, partitions))
+    moved = defaultdict[int, MovedUses](lambda: MovedUses(Calendar(settings)))
     with tempfile.TemporaryFile() as file:
         timeline = Timeline(file, Calendar(settings), owner(shard, partitions))
         for router, start, stop in past:
             async with log.reader(Place(EVENTS, router.partition), start) as reader:
                 async for records in until(reader, stop):
                     events, arrivals, lines = router.sort(records).batch
-                    timeline.add(
-                        Batch(events, arrivals, lines if router.partition == shard else [ELSEWHERE] * len(lines))
-                    )
+                    parts = [Batch(events, arrivals, lines if router.partition == shard else [ELSEWHERE] * len(lines))]
+                    if router.partitions != partitions:
+                        parts = [*moved[router.partition].expand(parts[0], owner(router.partition, router.partitions))]
+                    for part in parts:
+                        timeline.add(part)
                     latest[router.partition] = max([latest.get(router.partition, 0), *arrivals])
                     on_progress()
                     await asyncio.sleep(0)

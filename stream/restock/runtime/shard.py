@@ -8,7 +8,7 @@ from typing import Any
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.contract.events import Event, Signal, Traded, encode
+from restock.contract.events import Event, Signal, Traded, encode, sku_of
 from restock.contract.redaction import used_fields
 from restock.contract.settings import Settings
 from restock.engine import snapshot
@@ -16,7 +16,7 @@ from restock.engine.calendar import DAY
 from restock.engine.shard import Engine, Outcome
 from restock.runtime import stored
 from restock.runtime.log import Log, source_of, until
-from restock.runtime.records import SPREAD, Logged, Place, Record
+from restock.runtime.records import SPREAD, Logged, Place, Record, owner, partition_of
 from restock.runtime.routing import Router, Sorted, arrived
 from restock.runtime.stored import Header, Journal, Progress
 from restock.runtime.streams import DECISIONS, EVENTS, JOURNALLED, STATE
@@ -72,6 +72,10 @@ class Shard:
             done.journal[name] += getattr(outcome, name)
         self.reject(outcome.rejected, taken.rejected)
         self.tell_others(outcome.traded)
+        for arrival, use in outcome.uses:
+            sku = sku_of(use) or ""
+            record = sku.encode(), encode(use), arrived(arrival, taken.live)
+            done.forwards.append((partition_of(sku, self.partitions), record))
 
     def reject(self, events: list[tuple[int, str, Event]], unread: Sequence[tuple[int, str, bytes]] = ()) -> None:
         """Each has its line and its cause."""
@@ -93,6 +97,7 @@ class Shard:
 
     def _take(self, records: Sequence[Logged]) -> Sorted:
         taken = self.router.sort(records)
+        self.engine.own_only(owner(self.place.partition, self.partitions))
         self.debt += len(records)
         if arrivals := taken.batch.arrivals:
             days = arrivals[-1] // DAY - (self.engine.clock or arrivals[0]) // DAY

@@ -17,6 +17,7 @@ from restock.contract.events import (
     Event,
     Order,
     Receipt,
+    Recipe,
     Relearn,
     Return,
     Sale,
@@ -50,6 +51,7 @@ class Timeline:
         self._goods_by_day: Counter[int] = Counter()
         self._voids: dict[tuple[str, str, str | None, str | None], tuple[int, Void]] = {}
         self._traded: set[tuple[str, int]] = set()
+        self._made: set[str] = set()
         self.events = 0
         self.strays: list[tuple[int, Event]] = []
         """Line and event, of those left out so far."""
@@ -68,11 +70,15 @@ class Timeline:
                 self.events += 1
             if isinstance(event := as_replayed(event), Void):
                 self._voids[event.of, event.location or MAIN_LOCATION, event.sku, event.id] = at, event
+            elif isinstance(event, Recipe) and not (event.time or event.sku in self._made):
+                at = 0  # A parent's first recipe holds for all its sales.
             elif at - happened <= WRONG_CLOCK:
                 at = min(at, happened if isinstance(event, _AT_ONCE) else happened + _GRACE)
             elif isinstance(event, _GOODS):
                 self.strays.append((line, event))
                 continue
+            if isinstance(event, Recipe):
+                self._made.add(event.sku)
             by_day[at // DAY].append((at, line, event))
         for day, placed in by_day.items():
             self._goods_by_day[day] += sum(isinstance(event, _GOODS) for _, _, event in placed)
@@ -90,7 +96,7 @@ class Timeline:
     def _first_day(self) -> int:
         """A few events that are dated over a year before all the rest come from a wrong clock."""
         days = sorted(+self._goods_by_day)
-        first, before, total = min(days or self._pieces), 0, self._goods_by_day.total()
+        first, before, total = min(days or self._pieces.keys() - {0} or [0]), 0, self._goods_by_day.total()
         for day, later in pairwise(days):
             before += self._goods_by_day[day]
             if later - day > _STRAY_GAP_DAYS and before <= min(_MOST_STRAYS, total / 10):

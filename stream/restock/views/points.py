@@ -22,6 +22,7 @@ def points(engine: Engine, rows: Ints | None = None) -> list[ReorderPoint]:
     opened_at = state.calendar.closes_at(state.learner.window.open - 1)
     overdrawn = (stock["on_hand"] < 0) | (state.learner.shelf["wrong"][rows] & (stock["counted_at"] < opened_at))
     statuses = {
+        "recipe": np.isnan(stock["on_hand"]) & _are_made(state, rows),
         "inactive": ~state.series.are_active(rows),
         "new": targets["faded"] & only_just_selling(state, rows),
         "closed": state.targets.closed_until(rows) > 0,
@@ -57,6 +58,13 @@ def only_just_selling(state: State, rows: Ints) -> Bools:
     """Their first sales are in a period that has not closed, so nothing has been learned from them yet."""
     selling: Bools = state.ledger.stock["sold"][rows].any(axis=1) & ~state.learner.has_observed(rows)
     return selling
+
+
+def _are_made(state: State, rows: Ints) -> Bools:
+    made, keys = np.zeros(len(rows), np.bool_), state.series.keys
+    if state.recipes.versions:  # By the latest recipe, so that no point changes with the clock alone.
+        made[:] = [bool(state.recipes.components(keys[row][1], np.inf)) for row in rows.tolist()]
+    return made
 
 
 def _nullable(values: Floats) -> list[Any]:

@@ -18,11 +18,14 @@ _NO_ROWS: Ints = np.zeros(0, np.int64)
 def void(state: State, event: Void, clock: int) -> Ints:
     """Return the rows that it bears on."""
     for_all_locations = event.of in ("item", "plan", "closure")
-    location = event.location if for_all_locations else event.location or MAIN_LOCATION
+    location = None if event.of == "recipe" else event.location or (None if for_all_locations else MAIN_LOCATION)
     known = state.facts.named_by(event, location)
     if known and not (facts := [fact for fact in known if not fact.voided]):
         return _NO_ROWS
-    if for_all_locations:
+    if event.of == "recipe":
+        state.recipes.void(event.sku or "", event.id)
+        state.ledger.restate(rows := state.series.select(None, event.sku))
+    elif for_all_locations:
         rows = _void_item(state, event) if event.of == "item" else _void_span(state, event)
     else:
         if (row := state.series.rows.get((location or "", event.sku or ""))) is None:

@@ -28,6 +28,27 @@ class Catalogue:
         """Where an SKU sells. One that has never sold could be anywhere."""
         return self._sold_at.get(sku) or self._locations or [MAIN_LOCATION]
 
+    def add_sources(self, names: list[str]) -> dict[str, str]:
+        """A warehouse needs no sales. Return how to respell each name that is a known location's."""
+        self._locations += sorted({spelling(name): name for name in names if not self._is_known(name)}.values())
+        return {name: respelled for name in names for respelled in _respell([name], self._locations).values()}
+
+    def _is_known(self, location: str) -> bool:
+        return spelling(location) in map(spelling, self._locations)
+
+    def add_components(self, pairs: list[tuple[str, str]]) -> dict[str, str]:
+        """Each component is used wherever its parent sells. Return how to respell it, if it is a known SKU."""
+        respelled = _respell(list(dict.fromkeys(name for pair in pairs for name in pair)), list(self._sold_at))
+        parts: dict[str, list[str]] = defaultdict(list)
+        for parent, component in pairs:
+            parts[respelled.get(parent, parent)].append(respelled.get(component, component))
+        for parent in (waiting := [sku for sku in parts if sku in self._sold_at]):
+            for component in parts.get(parent, ()):
+                if not set(self._sold_at[parent]) <= set(known := self._sold_at.get(component, [])):
+                    self._sold_at[component] = sorted({*known, *self._sold_at[parent]})
+                    waiting.append(component)
+        return respelled
+
     def match(self, source: Source, rows: pl.DataFrame, reading: Reading, strict: bool) -> pl.DataFrame:
         """Spell SKUs and locations as the sales do, and report those that have none.
 

@@ -10,7 +10,11 @@ import msgspec
 import polars as pl
 
 from restock.contract.errors import InputError
-from restock.contract.events import ITEM_SETTINGS, MAX_QUANTITY, Count, Delivery, Event, Item, Order, Plan
+from restock.contract.events import ITEM_SETTINGS, MAX_QUANTITY, Count, Delivery, Event, Item, Order, Plan, Recipe
+from restock.contract.settings import Settings
+from restock.engine.calendar import Calendar
+from restock.engine.facts import Refused
+from restock.engine.recipes import Recipes
 from restock.files.limits import MAX_MONEY
 from restock.files.lists.known_names import Catalogue
 from restock.files.lists.layouts import prepare
@@ -144,6 +148,23 @@ def _as_price_breaks(rows: list[Item]) -> Item | None:
     return msgspec.structs.replace(rows[0], **fields)
 
 
+def read_recipes(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Recipe]]:
+    """A recipe for each SKU and start. A component that is listed twice is used twice."""
+    recipes: dict[tuple[str, str], Row] = {}
+    for row in _rows(source, columns.RECIPES, reading, catalogue, located=False):
+        blank = {"line": row["line"], "sku": row["sku"], "start": row.get("start"), "components": {}}
+        parts = recipes.setdefault((row.get("start") or "", row["sku"]), blank)["components"]
+        parts[row["component"]] = parts.get(row["component"], 0) + row["quantity"]
+    events = _events(source, [recipes[key] for key in sorted(recipes)], Recipe, reading)
+    checked = Recipes(Calendar(Settings()), lambda key: 0)
+    for line, event in events:
+        try:
+            checked.add(event, 0)
+        except Refused as cause:
+            raise InputError(f"{source}, line {reading.locate(line)[1]}: {cause}") from None
+    return events
+
+
 def read_plans(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Plan]]:
     return _events(source, list(_rows(source, columns.PLANS, reading, catalogue, located=False)), Plan, reading)
 
@@ -165,6 +186,13 @@ def _rows(source: Source, layout: Layout, reading: Reading, catalogue: Catalogue
     values = {field: _read_field(table, field) for field in table.columns if field not in _READ_ELSEWHERE}
     if layout is columns.ITEMS:
         values = _with_active(values)
+    if "source" in values:
+        names = values["source"].cast(pl.String)
+        values["source"] = names.replace(catalogue.add_sources(names.drop_nulls().unique().sort().to_list()))
+    if layout is columns.RECIPES:
+        table.reject(values["quantity"] <= 0, "the quantity must be above zero")
+        pairs = pl.DataFrame([values["sku"], values["component"]]).drop_nulls().rows()
+        values["component"] = values["component"].cast(pl.String).replace(catalogue.add_components(pairs))
     for first, last in (("start", "end"), ("ordered", "received")):
         if first in layout.required:
             days = [values[field].cast(pl.String).str.head(10) for field in (first, last)]

@@ -216,7 +216,19 @@ DELIVERIES = Layout(
     ("sku", "ordered", "received"),
     clues=_SERIES_CLUES,
 )
-LAYOUTS = {layout.kind.replace(" ", "_"): layout for layout in (SALES, STOCK, OPEN_ORDERS, ITEMS, PLANS, DELIVERIES)}
+RECIPES = Layout(
+    "recipes",
+    {
+        "sku": f"parent, parent sku, bundle, bundle sku, kit, kit sku, recipe, dish, {_SERIES['sku']}",
+        "component": "component sku, ingredient, ingredient sku, child, child sku, material, part",
+        "quantity": "qty, amount, units, quantity per unit, qty per, component quantity, component qty",
+        "start": "start date, from, valid from, effective date, effective from",
+    },
+    ("sku", "component", "quantity"),
+)
+LAYOUTS = {
+    layout.kind.replace(" ", "_"): layout for layout in (SALES, STOCK, OPEN_ORDERS, ITEMS, PLANS, DELIVERIES, RECIPES)
+}
 """By the field of `Sources` that holds such a file."""
 FIELDS = {field for layout in LAYOUTS.values() for field in layout.fields}
 

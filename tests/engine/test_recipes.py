@@ -1,0 +1,84 @@
+import pytest
+
+from restock.contract.events import Adjustment, Count, Recipe, Return, Sale, Void
+from restock.engine import snapshot
+from restock.views.order_list import order_list
+from tests.engine.shop import Shop, at, on
+
+LOAF = Recipe(id="loaf", sku="loaf", components={"dough": 0.5, "bag": 1})
+DOUGH = Recipe(sku="dough", components={"flour": 0.6})
+
+
+def bakery(*counted):
+    shop = Shop()
+    shop.send(0, LOAF, DOUGH, *(Count(sku=sku, on_hand=100) for sku in ("flour", "bag", *counted)))
+    return shop
+
+
+def stock(shop, *skus):
+    return [shop.point(sku).on_hand for sku in skus or ("flour", "bag")]
+
+
+def sale(quantity=10, id="s", **fields):
+    return Sale(id=id, sku="loaf", quantity=quantity, **fields)
+
+
+def test_a_baker_gets_a_flour_order_and_none_for_loaves():
+    shop = Shop()
+    shop.send(0, LOAF, DOUGH)
+    shop.trade(range(50), rate=100, skus=["loaf"]).count(50, 20, "flour")
+    assert shop.point("flour").daily_demand == pytest.approx(30, rel=0.1)
+    assert [line.sku for line in order_list(shop.engine)] == [trigger.sku for trigger in shop.triggers] == ["flour"]
+    assert (shop.point("loaf").status, shop.point("bag").status) == ("recipe", "uncounted")
+
+
+def test_a_sale_takes_its_components_once_and_a_void_puts_them_back():
+    shop = bakery()
+    shop.send(1, sale(), sale())
+    shop.engine = snapshot.load(snapshot.dump(shop.engine))
+    shop.send(2, sale(), sale(11))
+    assert (stock(shop), len(shop.rejected)) == ([97, 90], 1)
+    shop.send(3, *[Void(of="sale", id="s", sku="loaf")] * 2)
+    assert (stock(shop), len(shop.rejected)) == ([100, 100], 1)
+
+
+def test_returns_and_waste_follow_the_recipe():
+    shop = bakery()
+    shop.send(1, sale(), Return(id="r", sku="loaf", quantity=10), Adjustment(id="w", sku="loaf", quantity=-20))
+    assert stock(shop) == [94, 80]
+
+
+@pytest.mark.parametrize(("stocked", "left"), [("loaf", [90, 100, 100]), ("dough", [95, 100, 90])])
+def test_a_parent_that_is_stocked_itself_is_demand_but_takes_no_components(stocked, left):
+    shop = bakery(stocked)
+    shop.send(1.5, sale(), sale(id="slip"), Void(of="sale", id="slip", sku="loaf"))
+    assert (stock(shop, stocked, "flour", "bag"), shop.rejected) == (left, [])
+    shop.tick(2)
+    assert shop.engine.past(shop.engine.state.series.select(None, "flour"))["sold"][0, -1] == 3
+
+
+def test_a_sale_goes_by_the_recipe_in_force_when_it_was_made():
+    shop = bakery()
+    shop.send(
+        2, Recipe(id="two", sku="loaf", components={"bag": 2}), Recipe(sku="loaf", components={}, start=str(on(5)))
+    )
+    shop.send(3, sale(id="late", time=at(1)), sale(1))
+    shop.send(4, Void(of="recipe", sku="loaf", id="two"), sale(id="after"))
+    shop.send(5, sale(id="bought in"))
+    assert (stock(shop), shop.rejected) == ([94, 78], [])
+
+
+def test_a_cycle_is_refused_by_name():
+    shop = bakery()
+    shop.send(1, Recipe(sku="flour", components={"loaf": 1}), sale())
+    assert shop.rejected == ["the recipes would form a cycle: flour uses loaf uses dough uses flour"]
+    assert stock(shop) == [97, 90]
+
+
+def test_another_shards_components_are_handed_on():
+    shop, other = Shop(), bakery()
+    shop.engine.own_only(lambda sku: sku in ("loaf", "bag"))
+    uses = [use for _, use in shop.send(1, LOAF, DOUGH, sale(), sale()).uses]
+    other.send(1, *uses)
+    assert {sku for _, sku in shop.engine.series} == {"loaf", "bag"}
+    assert stock(other) == [97, 100]
