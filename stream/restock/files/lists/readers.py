@@ -31,7 +31,7 @@ INCOMING = "incoming"
 """It stands for the number of an order that a stock file gives."""
 _DATES = ("date", "due", "expires", "start", "end", "ordered", "received")
 _TEXTS = (
-    *("sku", "order_id", "status", "replaces", "supplier_sku", "price_breaks"),
+    *("sku", "component", "order_id", "status", "replaces", "supplier_sku", "price_breaks"),
     *("order_days", "delivery_days", "supplier_holidays"),
 )
 _READ_ELSEWHERE = ("incoming",)
