@@ -124,6 +124,9 @@ def test_the_demo_tells_each_of_its_stories(tmp_path):
     assert [point.sku for point in results.uncounted()] == [shop.UNCOUNTED]
     assert shop.DROPPED in {line.sku for line in results.surplus}
     assert [line.id for line in results.overdue] == ["PO-1033"]
+    assert {(line.source, line.location) for line in results.transfers} == {(shop.WAREHOUSE, shop.SHOP)}
+    assert shop.WAREHOUSE in {line.location for line in results.orders}
+    assert demand["SNK-01"] > 29  # it sells 28 a day, and 4 more in picnic boxes
     page = replay_report(results)
     assert page.index(shop.UNCOUNTED) < page.index("Order now") < page.index(results.orders[0].sku)
 

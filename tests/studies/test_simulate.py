@@ -149,3 +149,26 @@ def test_stock_spoils_and_every_unit_is_sold_wasted_or_left(sales):
     sold = np.array(player.sold).T.sum(axis=1)
     assert result.wasted.sum() > 0 and not result.stock[:, 5:10].any(), "what came on day 3 is gone by day 5"
     assert np.allclose(case.opening + 10 * len(player.received), sold + result.wasted.sum(axis=1) + result.stock[:, -1])
+
+
+@pytest.mark.parametrize("policy", ["restock", "rolling"])
+def test_a_warehouse_supplies_the_stores_with_what_their_recipes_use(tmp_path, policy):
+    rng = np.random.default_rng(0)
+    rows = [f"{FIRST + timedelta(7 * week)},{at},loaf,{rng.poisson(40)}" for week in range(50) for at in ("n", "s")]
+    files = {
+        "sales": "\n".join(["date,store,sku,quantity", *rows]),
+        "items": "store,sku,source,lead_time_days\n,flour,dc,7\ndc,flour,,21",
+        "recipes": "sku,component,quantity\nloaf,flour,2",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    sources = Sources([tmp_path / "sales"], items=tmp_path / "items", recipes=tmp_path / "recipes")
+    simulation = prepare(read_history(sources, Settings(period="week")), START)
+    case, played = simulation.case, simulation.play(policy)
+    dc, stores = case.keys.index(("dc", "flour")), case.source >= 0
+    assert (len(case.keys), stores.sum(), simulation.left_out) == (3, 2, 0)
+    assert case.demand[stores].mean() == pytest.approx(80, rel=0.05)
+    assert score(policy, case, played).fill_rate > 0.97
+    received, shipped = played.ordered[dc, :-3].sum(), played.ordered[stores].sum()
+    assert case.opening[dc] + received - shipped == played.stock[dc, -1]
+    assert shipped > 0.8 * case.demand.sum()

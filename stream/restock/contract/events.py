@@ -197,6 +197,7 @@ class Transfer(_SeriesEvent, tag="transfer", kw_only=True, frozen=True):
     quantity: Quantity
     due: Time | None = None
     shipped: bool = True
+    as_of: AsOf | None = None
 
     def __post_init__(self) -> None:
         if self.source == self.location:

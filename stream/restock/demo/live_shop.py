@@ -11,7 +11,7 @@ import numpy as np
 from restock.bus.client import Client
 from restock.contract.arrays import Ints
 from restock.contract.decisions import ReorderPoint
-from restock.contract.events import Adjustment, Count, Event, Item, Order, Receipt, Sale
+from restock.contract.events import Adjustment, Count, Event, Item, Order, Receipt, Recipe, Sale
 from restock.demo import shop
 from restock.demo.purchasing import Purchasing
 from restock.engine.calendar import to_instant
@@ -24,7 +24,7 @@ DELIVERY_SECONDS = 60
 TRANSFER_SECONDS = 15
 _HISTORY_DAYS = 182
 _MINIMUMS = {"HOM": 400.0}
-_SERIES = [(branch, product) for branch in BRANCHES for product in shop.PRODUCTS]
+_SERIES = [(branch, product) for branch in BRANCHES for product in (*shop.PRODUCTS, shop.BUNDLE)]
 ReadPoints = Callable[[], Awaitable[list[ReorderPoint]]]
 
 
@@ -65,10 +65,13 @@ class LiveShop:
         ]
         for branch, product in _SERIES:
             days = product.days_in_stock * self._random.uniform(0.9, 2.2)
-            if (branch, product.sku) != ("Station", shop.UNCOUNTED):
+            if (branch, product.sku) != ("Station", shop.UNCOUNTED) and product != shop.BUNDLE:
                 events.append(
                     Count(location=branch, sku=product.sku, on_hand=round(BRANCHES[branch] * product.daily * days))
                 )
+        for product in shop.VIA_THE_WAREHOUSE:
+            units = product.pack * round(sum(BRANCHES.values()) * product.daily * 5 / product.pack)
+            events.append(Count(location=shop.WAREHOUSE, sku=product.sku, on_hand=units))
         return [*events, Sale(id="old-1", location="Station", sku="SNK-01", quantity=1, time="2001-01-01T09:30")]
 
     def _sale(self, at: int, quantity: int) -> Sale:
@@ -130,7 +133,11 @@ async def _deliver(client: Client, purchasing: Purchasing) -> None:
                 )
 
 
-def _items() -> Iterator[Item]:
+def _items() -> Iterator[Item | Recipe]:
+    yield Item(sku=shop.BUNDLE.sku, name=shop.BUNDLE.name, price=shop.BUNDLE.price)
+    yield Recipe(sku=shop.BUNDLE.sku, components=shop.IN_THE_BUNDLE)
+    for branch, product in itertools.product(BRANCHES, shop.VIA_THE_WAREHOUSE):
+        yield Item(location=branch, sku=product.sku, source=shop.WAREHOUSE, lead_time_days=shop.SHIPPING_DAYS)
     for product in shop.PRODUCTS:
         supplier, lead_time = shop.SUPPLIERS[group := product.sku[:3]]
         yield Item(

@@ -56,6 +56,11 @@ PRODUCTS = [
     Product("HOM-04", "Light bulb E27", 0.7, 4.50, 4, 7),
     Product("HOM-05", "Scented candle", 2, 6.90, 6, 30),
 ]
+BUNDLE = Product("BOX-01", "Picnic box", 2, 6.50, 1, 0)
+"""It is put together as it sells."""
+IN_THE_BUNDLE = {"DRK-06": 1.0, "SNK-01": 2.0, "SNK-02": 1.0}
+SHOP, WAREHOUSE, SHIPPING_DAYS = "Shop", "Warehouse", 2
+VIA_THE_WAREHOUSE = [product for product in PRODUCTS if product.sku.startswith("HOM") and product.sku != DROPPED]
 
 
 def write_shop(folder: Path, today: date, seed: int = 7) -> Sources:
@@ -63,29 +68,39 @@ def write_shop(folder: Path, today: date, seed: int = 7) -> Sources:
     random = np.random.default_rng(seed)
     monday = today - timedelta(today.weekday())
     days = [monday - timedelta(DAYS - n) for n in range(DAYS)]
-    sales, stock, items = [], [], []
-    for product in PRODUCTS:
+    sales, stock, items = [], [], list[tuple[object, ...]]()
+    for product in (*PRODUCTS, BUNDLE):
         sold = random.poisson(demand_of(product) * random.gamma(40, 1 / 40, DAYS))
         empty = range(DAYS - 33, DAYS - 27) if product.sku == SOLD_OUT else ()
         sales += [
-            (day, product.sku, 0 if n in empty else int(sold[n]), product.price, "no" if n in empty else "yes")
+            (day, SHOP, product.sku, 0 if n in empty else int(sold[n]), product.price, "no" if n in empty else "yes")
             for n, day in enumerate(days)
             if sold[n] or n in empty
         ]
+    for product in PRODUCTS:
         if product.sku != UNCOUNTED:
-            stock.append((product.sku, round(product.daily * product.days_in_stock)))
+            stock.append((SHOP, product.sku, round(product.daily * product.days_in_stock)))
         supplier, lead_time = SUPPLIERS[product.sku[:3]]
         category, cost = CATEGORIES[product.sku[:3]], round(0.6 * product.price, 2)
-        items.append((product.sku, product.name, category, supplier, lead_time, product.pack, cost))
+        items.append((None, product.sku, product.name, category, supplier, lead_time, product.pack, cost, None))
+    items.append((None, BUNDLE.sku, BUNDLE.name, *[None] * 6))
+    for product in VIA_THE_WAREHOUSE:
+        stock.append((WAREHOUSE, product.sku, product.pack * round(product.daily * 10 / product.pack)))
+        items.append((SHOP, product.sku, None, None, None, SHIPPING_DAYS, None, None, WAREHOUSE))
+    terms = ("name", "category", "supplier", "lead_time_days", "pack_size", "unit_cost", "source")
     orders = [("PO-1041", "PAN-04", 480, monday + timedelta(2)), ("PO-1033", "PAN-05", 100, monday - timedelta(4))]
     files = {
-        "sales.csv": to_csv(("date", "sku", "quantity", "price", "in_stock"), sorted(sales)),
-        "stock.csv": to_csv(("sku", "on_hand"), stock),
+        "sales.csv": to_csv(("date", "location", "sku", "quantity", "price", "in_stock"), sorted(sales)),
+        "stock.csv": to_csv(("location", "sku", "on_hand"), stock),
         "open_orders.csv": to_csv(("order_id", "sku", "quantity", "due"), orders),
-        "items.csv": to_csv(("sku", "name", "category", "supplier", "lead_time_days", "pack_size", "unit_cost"), items),
+        "items.csv": to_csv(("location", "sku", *terms), items),
+        "recipes.csv": to_csv(
+            ("sku", "component", "quantity"), [(BUNDLE.sku, *part) for part in IN_THE_BUNDLE.items()]
+        ),
     }
     write_files(folder, files)
-    return Sources([folder / "sales.csv"], folder / "stock.csv", folder / "open_orders.csv", folder / "items.csv")
+    paths = [folder / name for name in files]
+    return Sources(paths[:1], stock=paths[1], open_orders=paths[2], items=paths[3], recipes=paths[4])
 
 
 def demand_of(product: Product) -> Floats:

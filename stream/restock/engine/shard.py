@@ -216,6 +216,10 @@ class Engine:
         schedules = [series.schedules[row] for row in rows.tolist()]
         return self.state.suppliers.terms(rows), schedules, series.columns["fractional"][rows]
 
+    def sources(self) -> Ints:
+        """By row: the row that supplies it, or -1."""
+        return self.state.network.source[: len(self.state.series)]
+
     def silent_locations(self) -> list[str]:
         return self.state.learner.silent
 

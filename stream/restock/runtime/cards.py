@@ -7,7 +7,7 @@ from msgspec import msgpack
 from restock.contract.arrays import Ints
 from restock.engine.calendar import to_datetime
 from restock.engine.shard import Engine
-from restock.runtime.lists import members
+from restock.runtime.lists import members, shipment
 from restock.runtime.log import Reader
 from restock.runtime.mirror import Lease
 from restock.runtime.read_model import Key, Pulse, Slice
@@ -15,6 +15,7 @@ from restock.runtime.shard import Shard
 from restock.views.cards import cards
 from restock.views.due_cards import DueCards
 from restock.views.prospects import need_watching, prospects_of
+from restock.views.transfers import sent_from
 
 SLICE = 100
 PULSE_SECONDS = 1.0
@@ -51,23 +52,36 @@ class CardWriter:
             self._due.note_sales()
             self._ranked_at = began
         rows = self._due.take(SLICE)
-        self.busy = len(self._due) > 0
         if len(rows) or began > self._pulsed_at + PULSE_SECONDS:
-            lease.offer_slice(Slice(_pulse(shard, reader, len(self._due)), packed(shard.engine, rows)))
+            made = packed(shard.engine, rows, self._due)
+            lease.offer_slice(Slice(_pulse(shard, reader, len(self._due)), made))
             self._pulsed_at = began
+        self.busy = len(self._due) > 0
         took = time.monotonic() - began
         gap = took / (_LAGGING_SHARE if lag else _BUSY_SHARE)
         self._free_at = began + min(gap if self.busy else max(gap, SHORTEST_GAP_SECONDS), 5 * PULSE_SECONDS)
 
 
-def packed(engine: Engine, rows: Ints) -> list[tuple[Key, bytes, bytes]]:
-    """Each series' card, and its members of the lists."""
+def packed(engine: Engine, rows: Ints, due: DueCards | None = None) -> list[tuple[Key, bytes, bytes]]:
+    """Each series' card, and its members of the lists. What a source's stores are sent is filed with the source."""
     if engine.clock is None or not len(rows):
         return []
-    made = cards(engine, rows)
+    state, made = engine.state, cards(engine, rows)
+    to_ship: dict[Key, bytes] = {}
+    for source, sent in sent_from(engine, rows[state.network.is_source[rows]]).items():
+        revisions = [state.stock.books[state.series.rows[each.location, each.sku]].changes for each in sent.lines]
+        to_ship[state.series.keys[source]] = b"".join(map(shipment, sent.lines, revisions))
+        if due is not None:
+            due.note_shares(sent.allowed)
+    for row, card in zip(rows.tolist(), made, strict=True):
+        if due is not None and card.standing.item.source:
+            card.standing.allowed = due.allowed.get(row, card.standing.allowed)
     watched = [card.standing for card, low in zip(made, need_watching(engine, rows), strict=True) if low]
     ahead = {each.standing.key: each for each in prospects_of(watched, engine.clock)}
-    return [(key := card.standing.key, msgpack.encode(card), members(card, ahead.get(key))) for card in made]
+    return [
+        (key := card.standing.key, msgpack.encode(card), members(card, ahead.get(key)) + to_ship.get(key, b""))
+        for card in made
+    ]
 
 
 def _pulse(shard: Shard, reader: Reader, cards_due: int) -> Pulse:

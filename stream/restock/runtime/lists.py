@@ -13,6 +13,7 @@ from msgspec import Struct, json, structs
 from restock.views.cards import Card
 from restock.views.order_list import order_lines
 from restock.views.prospects import Prospect
+from restock.views.transfers import TransferLine
 from restock.views.warnings import expiring, held_back, running_out
 
 _LAST_DAY = 9_999_999
@@ -124,6 +125,31 @@ class ProbablyArrivedEntry(Entry, frozen=True):
     counted_on: dt.date
 
 
+class ToShipEntry(Entry, frozen=True):
+    """A transfer that is advised. By source, location and SKU."""
+
+    index = "to-ship"
+    source: str
+    quantity: float
+    needed: float
+    on_hand: float
+    due: dt.date
+    reason: str
+    revision: int
+
+
+class TransferEntry(Entry, frozen=True):
+    """An open transfer. Those being picked come first, then by source, location and SKU."""
+
+    index = "transfers"
+    source: str
+    order_id: str
+    quantity: float
+    open: float
+    due: dt.date
+    picking: bool
+
+
 class StockedEntry(Listed, frozen=True):
     """A counted series that has a supplier. By supplier and location, then the highest minimum first."""
 
@@ -157,6 +183,10 @@ def members(card: Card, prospect: Prospect | None) -> bytes:
     for order in card.orders:
         entry = OrderEntry(*named, order.id, order.open, item.unit_cost, order.due)
         filed.append(([order.due, location, sku, order.id], entry))
+    for order in card.orders:
+        if order.source:
+            moving = TransferEntry(*named, order.source, order.id, order.quantity, order.open, order.due, order.picking)
+            filed.append(([not order.picking, order.source, location, sku, order.id], moving))
     for seen in card.probably_arrived:
         arrived = ProbablyArrivedEntry(*structs.astuple(seen))
         filed.append(([newest_first(seen.counted_on), location, sku, seen.order_id], arrived))
@@ -178,7 +208,18 @@ def members(card: Card, prospect: Prospect | None) -> bytes:
     if item.supplier is not None and not math.isnan(card.standing.shelf.on_hand):
         minimum = item.min_order_value or 0.0
         filed.append(([item.supplier, location, _most_first(minimum), sku], StockedEntry(sku, minimum)))
-    words = " ".join(searchable(" ".join(filter(None, (*named, item.category))))).encode()
+    return _as_text(filed, (*named, item.category))
+
+
+def shipment(line: TransferLine, revision: int) -> bytes:
+    """As `members`. `revision` is that of the store's card."""
+    named = (line.location, line.sku, line.name, None)
+    entry = ToShipEntry(*named, line.source, line.quantity, line.needed, line.on_hand, line.due, line.reason, revision)
+    return _as_text([([line.source, line.location, line.sku], entry)], (*named, line.source))
+
+
+def _as_text(filed: list[tuple[list[Any], Listed]], names: tuple[str | None, ...]) -> bytes:
+    words = " ".join(searchable(" ".join(filter(None, names)))).encode()
     return b"".join(
         b"%s\t%s\t%s\t%s\n" % (entry.index.encode(), json.encode(order), json.encode(entry), words)
         for order, entry in filed

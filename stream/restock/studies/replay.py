@@ -66,7 +66,7 @@ def replay(
     ahead, transfers = share(prospects(engine))
     orders, left_out = order_lines(ahead), list[LeftOut]()
     if budget is not None:
-        orders, left_out = within_budget(orders, {each.standing.key: each for each in ahead}, budget)
+        orders, left_out = within_budget(orders, {each.standing.key: each.standing for each in ahead}, budget)
         ahead = as_cut(ahead, left_out)
     skipped = max(calendar.period_of(history.today) - opens, 0)
     days = skipped * settings.period_days + 7 * max(weeks, FORECAST_WEEKS)

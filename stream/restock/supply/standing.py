@@ -80,6 +80,8 @@ class Standing(Struct, array_like=True, gc=False):
     """How long it has been on sale without selling."""
     ordered_today: float = 0.0
     """Units, which count towards the supplier's minimum order value."""
+    allowed: float = math.inf
+    """On a store's card: what it can be sent, where its source is short."""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -15,6 +15,7 @@ from restock.contract.events import Item
 from restock.supply import knapsack
 from restock.supply.gains import chances_of_selling
 from restock.supply.reasons import number
+from restock.supply.standing import Standing
 from restock.views.order_list import OrderLine
 from restock.views.prospects import Prospect
 
@@ -50,8 +51,8 @@ def require_budget(budget: float) -> None:
         raise InputError(f"the budget must be zero or more, and finite, not {budget:g}")
 
 
-def within_budget(lines: Sequence[OrderLine], ahead: Mapping[tuple[str, str], Prospect], budget: float) -> Budgeted:
-    """`ahead` has the prospect of each line, and of whatever else was ordered from its supplier today."""
+def within_budget(lines: Sequence[OrderLine], known: Mapping[tuple[str, str], Standing], budget: float) -> Budgeted:
+    """`known` has the standing of each line, and of whatever else was ordered from its supplier today."""
     require_budget(budget)
     if unpriced := list(dict.fromkeys(line.sku for line in lines if line.unit_cost is None)):
         more = f" and {len(unpriced) - _NAMED:,} more" * (len(unpriced) > _NAMED)
@@ -61,7 +62,7 @@ def within_budget(lines: Sequence[OrderLine], ahead: Mapping[tuple[str, str], Pr
         return Budgeted(list(lines), [])
 
     steps = max(_FEWEST_STEPS, _STEPS_IN_ALL // len(lines))
-    standings = [ahead[line.location, line.sku].standing for line in lines]
+    standings = [known[line.location, line.sku] for line in lines]
     offers = [chances_of_selling(each, line.quantity, steps=steps) for each, line in zip(standings, lines, strict=True)]
     units, cost, profit = np.zeros((3, len(lines), 1 + max(len(offer.upto) for offer in offers)))
     for at, (standing, offer) in enumerate(zip(standings, offers, strict=True)):
@@ -70,7 +71,7 @@ def within_budget(lines: Sequence[OrderLine], ahead: Mapping[tuple[str, str], Pr
         units[at, 1:], cost[at, 1:] = offer.upto[places], (offer.upto * costs)[places]
         profit[at, 1:] = offer.sales[places] * _margin(item, lines[at].unit_cost or 0.0)
     later = _LATER_USE * np.sqrt(units / units[:, -1:]) * np.maximum(cost[:, -1:], 1e-6)
-    picks = knapsack.solve(knapsack.Problem(cost, profit + later, *_orders(lines, ahead)), budget)
+    picks = knapsack.solve(knapsack.Problem(cost, profit + later, *_orders(lines, known)), budget)
 
     kept, left_out = [], []
     for at, (line, pick) in enumerate(zip(lines, picks.tolist(), strict=True)):
@@ -106,16 +107,16 @@ def _margin(item: Item, unit_cost: float) -> float:
     return max(item.price - unit_cost, 0.0) if item.price else unit_cost
 
 
-def _orders(lines: Sequence[OrderLine], ahead: Mapping[tuple[str, str], Prospect]) -> tuple[Ints, Floats]:
+def _orders(lines: Sequence[OrderLine], known: Mapping[tuple[str, str], Standing]) -> tuple[Ints, Floats]:
     """Each line's order, and each order's minimum. One that is short of it even in full goes whole or not at all."""
     numbers: dict[tuple[str, str | None], int] = {}
     order = np.array([numbers.setdefault((line.location, line.supplier), len(numbers)) for line in lines])
     minimum: dict[int | None, float] = defaultdict(float)
     placed: dict[int | None, float] = defaultdict(float)
-    for (location, _), each in ahead.items():
-        if (item := each.standing.item).supplier is not None:
+    for (location, _), each in known.items():
+        if (item := each.item).supplier is not None:
             at = numbers.get((location, item.supplier))
             minimum[at] = max(minimum[at], item.min_order_value or 0.0)
-            placed[at] += each.standing.ordered_today * (item.unit_cost or 0.0)
+            placed[at] += each.ordered_today * (item.unit_cost or 0.0)
     lacking = [max(minimum[at] - placed[at], 0.0) for at in numbers.values()]
     return order, np.minimum(lacking, np.bincount(order, [_value(line) for line in lines]))

@@ -6,6 +6,9 @@ from restock.contract.arrays import Bools, Ints, with_room
 from restock.engine.shard import Engine
 from restock.views.prospects import need_watching
 
+_STORES_A_CARD = 3
+"""So many stores' advice takes about as long as one card."""
+
 
 class DueCards:
     """The newest change goes first, so a planner's action does not wait for the cards of a whole close."""
@@ -16,6 +19,8 @@ class DueCards:
         self._due: Ints = np.zeros(0, np.int64)
         """By row: zero if its card is up to date. The highest go first."""
         self._overdrawn: Bools = np.zeros(0, np.bool_)
+        self.allowed: dict[int, float] = {}
+        """By row: what each store can be sent, as of its source's last card."""
         self._note(np.ones(len(engine.series), np.bool_))
 
     def __len__(self) -> int:
@@ -34,18 +39,31 @@ class DueCards:
         stock = self._engine.state.ledger.stock[: len(self._engine.series)]
         sold = np.flatnonzero((stock["touched_at"] >= self._sales_seen_until) & ~np.isnan(stock["on_hand"]))
         rows = sold[need_watching(self._engine, sold)]
+        if network := self._engine.state.network:
+            rows = np.concatenate([rows, network.above(sold)])
         self._due[rows], self._sales_seen_until = np.maximum(self._due[rows], 1), self._engine.clock or 0
 
     def take(self, limit: int) -> Ints:
         """In rising order."""
         due = np.flatnonzero(self._due)
         rows = np.sort(due[np.argpartition(-self._due[due], limit)[:limit]]) if len(due) > limit else due
+        if network := self._engine.state.network:  # A source's card takes a look at each of its stores.
+            rows = rows[np.argsort(-self._due[rows], kind="stable")]
+            work = np.array([1 + len(network.stores.get(row, ())) for row in rows.tolist()], np.int64)
+            rows = np.sort(rows[work.cumsum() - work < _STORES_A_CARD * limit])
         self._due[rows] = 0
         return rows
+
+    def note_shares(self, allowed: dict[int, float]) -> None:
+        for row, units in allowed.items():
+            if self.allowed.get(row, np.inf) != units:
+                self.allowed[row], self._due[row] = units, self._turn
 
     def _note(self, changed: Bools) -> None:
         """When every card has changed, as at a close, those with open triggers go first."""
         self._due, self._turn = with_room(self._due, len(changed), 0), self._turn + 1
+        if network := self._engine.state.network:
+            changed[network.above(np.flatnonzero(changed))] = True
         if changed.all():
             self._due[: len(changed)], changed[:] = 1, False
             changed[[row for row, book in self._engine.state.stock.books.items() if book.triggers]] = True

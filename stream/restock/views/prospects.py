@@ -56,7 +56,7 @@ def prospects_of(standings: Sequence[Standing], clock: int) -> list[Prospect]:
         if each.dismissal:
             shortfall = each.target["order_up_to"] - advice["available"] - advice["ordered"]
             holds = each.dismissal.holds(clock, shortfall, advice["available"], each.target["daily_demand"])
-        found.append(Prospect(each, advice, holds))
+        found.append(Prospect(each, advice, holds, each.allowed))
     return found
 
 

@@ -5,12 +5,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
+from restock.contract.arrays import Ints
+from restock.engine.shard import Engine
 from restock.supply import reasons, sharing
 from restock.supply.reasons import number
-from restock.views.prospects import Prospect
+from restock.views.prospects import Prospect, prospects_of
 
 
 class TransferLine(Struct, frozen=True):
@@ -55,6 +59,43 @@ def share(counted: Sequence[Prospect]) -> tuple[list[Prospect], list[TransferLin
             if units < store.quantity:
                 shared[at] = replace(store, allowed=units)
     return shared, sorted(lines, key=lambda line: (line.source, line.location, line.sku))
+
+
+class Sent(NamedTuple):
+    """What one source's stores are sent now."""
+
+    lines: list[TransferLine]
+    allowed: dict[int, float]
+    """By the row of each store: infinite unless it gets less than it needs."""
+
+
+def sent_from(engine: Engine, sources: Ints) -> dict[int, Sent]:
+    """By the row of each of these sources."""
+    state = engine.state
+    if not len(sources) or state.clock is None:
+        return {}
+    stores, _ = state.network.stores_of(sources)
+    shared, lines = share(
+        prospects_of(state.positions.standings(np.union1d(stores, sources), state.clock), state.clock)
+    )
+    allowed = {each.standing.key: each.allowed for each in shared}
+    found = {
+        source: Sent([], {row: allowed.get(state.series.keys[row], math.inf) for row in state.network.stores[source]})
+        for source in sources.tolist()
+    }
+    for line in lines:
+        if sent := found.get(state.network.source[state.series.rows[line.location, line.sku]]):
+            sent.lines.append(line)
+    return found
+
+
+def shipped(engine: Engine, stores: Ints) -> dict[tuple[str, str], float]:
+    """Just what each of these stores gets from its own source, if no other store asks today."""
+    state, clock = engine.state, engine.state.clock or 0
+    ahead = prospects_of(state.positions.standings(np.union1d(stores, state.network.source[stores]), clock), clock)
+    asking = {state.series.keys[row]: state.series.sources[row] for row in stores.tolist()}
+    _, lines = share([each if each.standing.key in asking else replace(each, dismissed=True) for each in ahead])
+    return {key: line.quantity for line in lines if asking.get(key := (line.location, line.sku)) == line.source}
 
 
 def _why_less(source: str, holds: float, needed: float, sent: float) -> str:

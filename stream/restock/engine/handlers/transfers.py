@@ -20,6 +20,8 @@ def transfer(state: State, event: Transfer, when: Moment) -> list[int]:
         what = f"a transfer from {known.source}" if known.source else "an order"
         raise Refused(f"this location and SKU already have {what} with that id")
     if not (event.shipped or known):
+        if event.as_of is not None and purchases.book_of(state, event).ordered_since(event.as_of):
+            raise Refused("something has been ordered or sent for it since")
         _require_stock(state, event)
     row, source = state.row((event.location, event.sku)), state.row((event.source, event.sku))
     if event.shipped or not known:

@@ -9,7 +9,7 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Table
 from restock.demand.distribution import NORMAL, Distribution
-from restock.studies.simulation.world import Case
+from restock.studies.simulation.world import Case, with_stores
 from restock.supply import policy
 from restock.supply.packs import order_quantity
 
@@ -45,12 +45,25 @@ class Textbook:
 
 
 class Baseline:
-    """`fixed` is fitted once, on all history before the start. `rolling` is refitted on its last 13 weeks."""
+    """`fixed` is fitted once, on all history before the start. `rolling` is refitted on its last 13 weeks.
+
+    A source follows the echelon rule: it counts its stores' sales and stock as its own, and their lead time in its own.
+    """
 
     def __init__(self, case: Case, rolling: bool) -> None:
         self._case, self._rolling = case, rolling
-        self._sales = case.past[:, -(ROLLING_DAYS // case.period_days) :] if rolling else case.past
-        self._belief = Textbook.fit(self._sales, case.terms_in(0), case.period_days)
+        past = with_stores(case.past, case.source)
+        self._sales = past[:, -(ROLLING_DAYS // case.period_days) :] if rolling else past
+        self._belief = Textbook.fit(self._sales, self._terms(0), case.period_days)
+
+    def _terms(self, period: int) -> Table:
+        terms, source = self._case.terms_in(period), self._case.source
+        lead, stores = terms["lead_time_days"].copy(), np.flatnonzero(source >= 0)
+        above, days = source[stores], lead[stores]
+        while len(above):
+            np.maximum.at(terms["lead_time_days"], above, lead[above] + days)
+            above, days = source[above][source[above] >= 0], (lead[above] + days)[source[above] >= 0]
+        return terms
 
     def receive(self, period: int, deliveries: list[tuple[int, int, float]]) -> None:
         pass
@@ -58,7 +71,7 @@ class Baseline:
     def order(self, period: int, reviewing: Bools, position: Floats) -> Floats:
         case, quantities = self._case, np.zeros(len(position))
         if reviewing.any():
-            terms = case.terms_in(period)
+            terms, position = self._terms(period), with_stores(position, case.source)
             if self._rolling:
                 self._belief = Textbook.fit(self._sales, terms, case.period_days)
             targets = policy.targets(self._belief, terms, case.fractional)
@@ -69,4 +82,5 @@ class Baseline:
 
     def sell(self, period: int, sold: Floats, wasted: Floats) -> None:
         if self._rolling:
-            self._sales = np.column_stack([self._sales, sold])[:, -(ROLLING_DAYS // self._case.period_days) :]
+            sales = np.column_stack([self._sales, with_stores(sold, self._case.source)])
+            self._sales = sales[:, -(ROLLING_DAYS // self._case.period_days) :]

@@ -54,6 +54,9 @@ def score(policy: str, case: Case, play: Play, rows: slice = slice(None)) -> Sco
     )
     begins = delivered.copy()
     begins[:, 0] = True
+    begins[np.isin(np.arange(len(case.keys)), case.source)[rows] & ~case.demand[rows].any(axis=1)] = (
+        False  # Warehouses.
+    )
     cycle = np.cumsum(begins).reshape(begins.shape)
     demand = float(case.demand[rows].sum())
     return Score(
@@ -63,6 +66,6 @@ def score(policy: str, case: Case, play: Play, rows: slice = slice(None)) -> Sco
         int((ordered > 0).sum()),
         int((lost > 0).sum()),
         round(1 - float(lost.sum()) / demand, 5) if demand else 1.0,
-        round(1 - len(np.unique(cycle[lost > 0])) / int(begins.sum()), 5),
+        round(1 - len(np.unique(cycle[lost > 0])) / max(int(begins.sum()), 1), 5),
         *(round(cost, 2) for cost in (*costs, float(wasted.sum()), waste_cost)),
     )

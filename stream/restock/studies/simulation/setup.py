@@ -1,7 +1,9 @@
 """Sets a simulation up from a history."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
@@ -10,21 +12,23 @@ import polars as pl
 
 from restock.contract.arrays import Bools, Floats, Table
 from restock.contract.errors import InputError
-from restock.contract.events import Approve, Batch, Count, Dismiss, Item, Order, Receipt, Tick
+from restock.contract.events import Approve, Batch, Count, Dismiss, Item, Order, Receipt, Recipe, Tick, Transfer
 from restock.engine import snapshot
 from restock.engine.calendar import Calendar
+from restock.engine.facts import Refused
+from restock.engine.recipes import MOST_LEVELS, Recipes
 from restock.engine.series import Key
 from restock.engine.shard import Engine
 from restock.files.history import History
 from restock.studies.simulation.baselines import ROLLING_DAYS, Baseline, Textbook
 from restock.studies.simulation.buyer import Buyer
-from restock.studies.simulation.world import Case, Play, Player, play
+from restock.studies.simulation.world import Case, Play, Player, play, with_stores
 from restock.supply import policy
 from restock.supply.schedule import Schedule
 from restock.supply.terms import on_day
 
 FEWEST_DAYS_BEFORE = 28
-_OF_REAL_STOCK = (Count, Order, Receipt, Dismiss, Approve)
+_OF_REAL_STOCK = (Count, Order, Receipt, Transfer, Dismiss, Approve)
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,13 @@ class Simulation:
     promo: Floats
     left_out: int
     """Series that first sold after the start. No policy has a reason to stock them."""
+    made: dict[Key, Floats]
+    """What the recipes' parents sold in each period. Their components are played in their place."""
 
     def play(self, name: str, advance: Callable[[int], None] = lambda periods: None) -> Play:
         player: Player = Baseline(self.case, rolling=name == "rolling")
         if name == "restock":
-            player = Buyer(self.case, snapshot.load(self.trained), self.price, self.promo)
+            player = Buyer(self.case, snapshot.load(self.trained), self.price, self.promo, self.made)
         return play(self.case, player, advance)
 
     def at_service_level(self, level: float) -> "Simulation":
@@ -74,7 +80,9 @@ def prepare(history: History, start: date | None, advance: Callable[[int], None]
     engine = _train(history.before(dates[split]), advance)
 
     sold, price, promo, in_stock = _grids(history, engine.series, dates)
-    rows = np.flatnonzero(sold[:, :split].sum(axis=1) > 0)
+    direct, is_made = sold.copy(), _add_uses(history, engine.series, dates, sold)
+    rows = np.flatnonzero((with_stores(sold[:, :split].sum(axis=1) * ~is_made, engine.sources()) > 0) & ~is_made)
+    source = np.where(np.isin(engine.sources()[rows], rows), np.searchsorted(rows, engine.sources()[rows]), -1)
     launched = np.cumsum(sold[rows, :split], axis=1) > 0
     past = np.where(launched & (in_stock[rows, :split] != 0), sold[rows, :split], np.nan)
     for past_of_one, row in zip(past, rows.tolist(), strict=True):
@@ -92,11 +100,16 @@ def prepare(history: History, start: date | None, advance: Callable[[int], None]
         terms=terms,
         schedules=schedules,
         fractional=fractional,
-        opening=_opening_stock(past, at_the_start, fractional, period_days),
+        source=source,
+        opening=_opening_stock(with_stores(past, source), at_the_start, fractional, period_days),
         lead_periods=np.ceil(_lead_days(terms, schedules, dates[split:]) / period_days).astype(np.int64),
     )
-    left_out = history.sales.filter(pl.col("type") == "sale").n_unique(["location", "sku"]) - len(rows)
-    return Simulation(case, snapshot.dump(engine), price[rows, split:], np.nan_to_num(promo[rows, split:]), left_out)
+    made = {engine.series[row]: direct[row, split:] for row in np.flatnonzero(is_made).tolist()}
+    selling = history.sales.filter(pl.col("type") == "sale").select("location", "sku").unique().iter_rows()
+    left_out = len(set(selling) - set(case.keys) - made.keys())
+    return Simulation(
+        case, snapshot.dump(engine), price[rows, split:], np.nan_to_num(promo[rows, split:]), left_out, made
+    )
 
 
 def _train(past: History, advance: Callable[[int], None]) -> Engine:
@@ -135,6 +148,28 @@ def _grids(history: History, keys: Sequence[Key], dates: Sequence[date]) -> list
             grid[cells["row"].to_numpy(), cells["column"].to_numpy()] = cells[field].to_numpy()
         grids.append(grid)
     return grids
+
+
+def _add_uses(history: History, keys: Sequence[Key], dates: Sequence[date], sold: Floats) -> Bools:
+    """Add what the parents' sales use to their components' sales. Return which series are parents."""
+    calendar, rows = Calendar(history.settings), {key: row for row, key in enumerate(keys)}
+    recipes = Recipes(calendar, lambda key: math.inf)
+    for _, (arrival, _, event) in history.entries:
+        if isinstance(event, Recipe):
+            with suppress(Refused):
+                recipes.add(event, calendar.instant(event.time, None) if event.time else arrival)
+    ends = [calendar.closes_at(calendar.period_of(day)) - 1 for day in dates]
+    passed_on = {key: sold[row].copy() for key, row in rows.items() if key[1] in recipes.versions}
+    for _ in range(MOST_LEVELS):
+        used: dict[Key, Floats] = defaultdict(lambda: np.zeros(len(dates)))
+        for (location, sku), units in passed_on.items():
+            for period in np.flatnonzero(units).tolist():
+                for component, each in recipes.components(sku, ends[period]).items():
+                    used[location, component][period] += units[period] * each
+        for key in used.keys() & rows.keys():
+            sold[rows[key]] = (sold[rows[key]] + used[key]).round(6)
+        passed_on = {key: units for key, units in used.items() if key[1] in recipes.versions}
+    return np.array([bool(recipes.components(sku, math.inf)) for _, sku in keys], np.bool_)
 
 
 def _opening_stock(past: Floats, terms: Table, fractional: Bools, period_days: int) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table
 from restock.engine.series import Key
+from restock.supply.policy import FRACTION
 from restock.supply.schedule import Schedule
 from restock.supply.terms import on_day
 
@@ -30,6 +31,18 @@ class Case:
     opening: Floats
     lead_periods: Ints
     """How long an order placed in each period would take."""
+    source: Ints
+    """The row that supplies each, or -1 for a supplier."""
+
+    def shared_out(self, wanted: Floats, on_hand: Floats) -> Floats:
+        """Where a source has less than its stores want, each gets the same share, in whole packs."""
+        stores, wanted = np.flatnonzero(self.source >= 0), wanted.copy()
+        asked = np.bincount(self.source[stores], wanted[stores], len(wanted))
+        share = (np.maximum(on_hand, 0) / np.maximum(asked, 1e-9))[self.source[stores]]
+        pack = np.where(self.fractional, FRACTION, 1.0)
+        pack = np.where(np.isnan(self.terms["pack_size"]), pack, self.terms["pack_size"])[stores]
+        wanted[stores] = np.where(share < 1 - 1e-9, np.floor(wanted[stores] * share / pack) * pack, wanted[stores])
+        return wanted
 
     def terms_in(self, period: int) -> Table:
         return on_day(self.terms, self.schedules, np.full(len(self.keys), self.dates[period].toordinal()))
@@ -44,6 +57,17 @@ class Case:
             on_weekdays, taken_today & (period // 7 % np.ceil(every / 7) == 0), period % every == 0
         )
         return reviews
+
+
+def with_stores(values: Floats, source: Ints) -> Floats:
+    """Each row's values plus those of every row that it supplies, directly or not. NaN only where all are."""
+    total, rows, above = values.copy(), np.flatnonzero(source >= 0), source[source >= 0]
+    while len(rows):
+        for row, its_source in zip(rows.tolist(), above.tolist(), strict=True):
+            both = np.array([total[its_source], values[row]])
+            total[its_source] = np.where(np.isnan(both).all(axis=0), np.nan, np.nansum(both, axis=0))
+        rows, above = rows[source[above] >= 0], source[above][source[above] >= 0]
+    return total
 
 
 class Player(Protocol):
@@ -73,7 +97,8 @@ class Play:
 def play(case: Case, player: Player, advance: Callable[[int], None] = lambda periods: None) -> Play:
     """In each period deliveries come first, then orders are placed, then customers buy what there is.
 
-    The oldest stock sells first, and what has had its last day is thrown away. The opening stock is fresh.
+    The oldest stock sells first, and what has had its last day is thrown away. The opening stock is fresh. An order
+    from a source leaves its stock at once.
     """
     stock, lost, wasted, ordered, received = np.zeros((5, *case.demand.shape))
     life = np.ceil(np.nan_to_num(case.terms["shelf_life_days"], nan=1e9) / case.period_days)
@@ -93,7 +118,9 @@ def play(case: Case, player: Player, advance: Callable[[int], None] = lambda per
 
     for period in range(len(case.dates)):
         deliver(period)
-        ordered[:, period] = player.order(period, case.reviews(period), (on_hand + on_order).round(6))
+        wanted = player.order(period, case.reviews(period), (on_hand + on_order).round(6))
+        ordered[:, period] = case.shared_out(wanted, on_hand)
+        np.subtract.at(on_hand, case.source[case.source >= 0], ordered[case.source >= 0, period])
         on_order += ordered[:, period]
         for row in np.flatnonzero(ordered[:, period]).tolist():
             due.setdefault(period + case.lead_periods[row, period], []).append((row, period, ordered[row, period]))
