@@ -5,10 +5,10 @@ import pytest
 from restock.contract.errors import InputError
 from restock.contract.events import Adjustment, Count, Delivery, Item, Order, Plan, Return, Sale
 from restock.contract.settings import Location, Settings
-from restock.engine import snapshot
 from restock.engine.shard import Engine
 from restock.files.history import read_history
 from restock.files.sources import Sources
+from restock.views.points import points
 from tests.files.helpers import arrivals, daily, events, rejected
 
 STOCK = "sku,on_hand\nA,9\n"
@@ -207,4 +207,4 @@ def test_the_columns_that_an_engine_takes_are_what_it_would_make_of_the_events(t
     for batch in history.batches(25):
         assert by_column.apply(batch) == by_event.apply(batch._replace(events=list(batch.events)))
         assert by_column.state.ledger.entries().tobytes() == by_event.state.ledger.entries().tobytes()
-    assert snapshot.dump(by_column) == snapshot.dump(by_event)
+    assert points(by_column) == points(by_event)

@@ -86,7 +86,7 @@ class Archive:
     def quantities(self, new: Table) -> Floats:
         """For each entry, the quantity of the sale with its id and series. NaN where there is none."""
         quantities, places = np.full(len(new), np.nan), np.empty(len(new), np.int64)
-        for block in self._blocks:
+        for block in self._blocks if len(new) > 1 or new[0]["kind"] == SALE else ():
             if _find(new, block.starts, block.keys, places):
                 quantities[places >= 0] = block.coded["quantity"].at(places[places >= 0])
         return quantities

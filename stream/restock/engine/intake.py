@@ -267,7 +267,7 @@ class Intake:
         state, clocks = self._state, self._clocks[first : first + len(entries)]
         if state.feeds.watched:
             self._outcome.traded += state.feeds.hear(entries, state.learner.window.open)
-        for at, reason in state.ledger.post(entries, clocks, state.learner.window):
+        for at, reason in state.ledger.post(entries, clocks, state.learner.window, state.stock.note_covered_sales):
             if reason == ledger.CONFLICT:
                 self._reject(first + at, CONFLICT)
                 continue
@@ -279,8 +279,11 @@ class Intake:
                 continue
             if entry["time"] <= state.ledger.stock["counted_at"][row]:
                 state.stock.note_covered(row, int(entry["time"]), stock_change(entry))
-                state.stock.match(row, clock)
-                state.ledger.stock["alert"][row] = np.inf
+                if state.stock.expects_goods(row) or not state.positions.is_plain(row):
+                    state.stock.match(row, clock)
+                    state.ledger.stock["alert"][row] = np.inf
+                else:
+                    state.ledger.calm[row] = True
             if is_sale:
                 self._raise(state.triggers.check(row, clock, by_sale=True), first + at)
             else:

@@ -5,7 +5,7 @@ sums when something comes late. At each close, the sales of closed periods move 
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,8 @@ class Ledger:
         self.changed: Bools = np.zeros(0, np.bool_)
         self.restated: Bools = np.zeros(0, np.bool_)
         """Something other than a plain sale has happened to the series since its card was last made."""
+        self.calm: Bools = np.zeros(0, np.bool_)
+        """A sale that a count already includes changes no decision, and needs no look. Like `alert`, it saves time."""
         self.supply: Floats = np.zeros((0, 2))
         """By row, or NaN if it must be worked out again: what is on order, without and with open triggers."""
         self.archive = Archive()
@@ -76,6 +78,7 @@ class Ledger:
         self.stock = with_room(self.stock, row + 1, _BLANK_STOCK)
         self.changed = with_room(self.changed, row + 1, True)
         self.restated = with_room(self.restated, row + 1, True)
+        self.calm = with_room(self.calm, row + 1, False)
         self.supply = with_room(self.supply, row + 1, np.nan)
         self._newest = with_room(self._newest, row + 1, -1)
         self.stock["zone"][row] = zone
@@ -83,7 +86,7 @@ class Ledger:
     def restate(self, rows: Ints | int) -> None:
         """Something other than a sale has changed these series: their points, cards and positions are out of date."""
         self.changed[rows] = self.restated[rows] = True
-        self.supply[rows], self.stock["alert"][rows] = np.nan, np.inf
+        self.supply[rows], self.stock["alert"][rows], self.calm[rows] = np.nan, np.inf, False
 
     def take_changed(self, size: int, limit: int | None) -> Ints:
         """Up to `limit` rows whose points may have changed since they were last taken."""
@@ -101,16 +104,23 @@ class Ledger:
         """An event for these series has been applied."""
         self.stock["touched_at"][rows], self.changed[rows] = clock, True
 
-    def post(self, new: Table, clocks: Ints, window: Window) -> Iterator[tuple[int, int]]:
-        """Post entries, passing over repeats. Pause at each that is refused or needs a look, with the reason."""
+    def post(
+        self, new: Table, clocks: Ints, window: Window, on_covered: Callable[[Table], None]
+    ) -> Iterator[tuple[int, int]]:
+        """Post entries, passing over repeats. Pause at each that is refused or needs a look, with the reason.
+
+        Before each pause, `on_covered` is given the sales of calm series that a count already includes.
+        """
         self._make_room(len(new))
-        archived, start = self.archive.quantities(new), 0
+        archived, start, passed = self.archive.quantities(new), 0, np.zeros(len(new), np.bool_)
         while start < len(new):
-            index, reason, self._size = _post(
+            index, reason, self._size, any_passed = _post(
                 *(new, clocks, archived, start, window.starts, window.first, window.open),
                 *(self._entries, self._same_bucket, self._earlier, self._buckets, self._newest, self._size),
-                *(self.stock, self.changed),
+                *(self.stock, self.changed, self.calm, passed),
             )
+            if any_passed:
+                on_covered(new[start:index][passed[start:index]])
             if reason != DONE:
                 yield index, reason
             start = index + 1
@@ -268,7 +278,10 @@ def _post(
     size: int,
     stocks: Table,
     changed: Bools,
-) -> tuple[int, int, int]:
+    calm: Bools,
+    passed: Bools,
+) -> tuple[int, int, int, bool]:
+    any_passed = False
     for index in range(start, len(new)):
         entry = new[index]
         row, kind, quantity = entry["row"], entry["kind"], entry["quantity"]
@@ -277,7 +290,7 @@ def _post(
         if known == quantity:
             continue
         if not np.isnan(known):
-            return index, CONFLICT, size
+            return index, CONFLICT, size, any_passed
 
         stock = stocks[row]
         period = first_period + np.searchsorted(starts[stock["zone"]], entry["time"], side="right") - 1
@@ -300,6 +313,8 @@ def _post(
             stock["sold"][slot] = tidy(stock["sold"][slot] - quantity)
 
         low = stock["on_hand"] <= stock["alert"]
-        if kind != SALE or over or covered or low:
-            return index, ATTENTION, size
-    return len(new), DONE, size
+        if kind != SALE or over or low or (covered and not calm[row]):
+            return index, ATTENTION, size, any_passed
+        if covered:
+            passed[index] = any_passed = True
+    return len(new), DONE, size, any_passed

@@ -92,7 +92,7 @@ class Positions:
             known[:], book = 0.0, self._stock.books.get(row, _NO_BOOK)
             if book.orders or book.triggers or self._series.columns["replaces"][row] >= 0:
                 lead, until = float(self._targets.one(row)["lead"]), self._targets.counted_until[row]
-                life = float(np.nan_to_num(self._series.terms["shelf_life_days"][row], nan=math.inf, posinf=math.inf))
+                life = float(np.fmin(self._series.terms["shelf_life_days"][row], math.inf))
                 for figure, triggers in ((ORDERS, None), (WITH_TRIGGERS, book.open_triggers())):
                     lots = lots_on_their_way(self._coming(row, lead, triggers), lead, life)
                     known[figure] = round(sum(units for arrives, _, units in lots if arrives < until), 6)

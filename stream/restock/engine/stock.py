@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from restock.contract.arrays import Floats, with_room
+from restock.contract.arrays import Floats, Table, with_room
 from restock.contract.decisions import Answer
 from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS, to_datetime
 from restock.engine.learning import Learner
@@ -13,7 +13,7 @@ from restock.engine.order_lines import OrderLines
 from restock.engine.series import Series
 from restock.engine.suppliers import Suppliers
 from restock.supply import matching
-from restock.supply.book import Book, Count
+from restock.supply.book import Book, Count, Order
 
 
 class Stock:
@@ -58,7 +58,7 @@ class Stock:
             stock["on_hand"], stock["counted_at"] = round(count.on_hand + moved, 6), count.time
         if differs := bool(count.difference or count.lots or book.reserved != self.reserved[row]):
             self._ledger.restate(row)
-        self.reserved[row] = book.reserved
+        self.reserved[row], self._ledger.calm[row] = book.reserved, False
         return differs
 
     def void_count(self, row: int, place: int) -> None:
@@ -110,6 +110,26 @@ class Stock:
         self.order_lines.note_changes(row, book.orders.values())
         book.forget(final_before, self.sealed_before(row))
         return changed
+
+    def match_new(self, row: int, order: Order, clock: int) -> None:
+        """The same for a new order. Most can have no goods yet, and change no other line."""
+        book = self.books[row]
+        if book.triggers or order.names_trigger or order.settled or book.has_goods_after(order.placed):
+            self.match(row, clock)
+        else:
+            order.open = order.quantity
+            self.order_lines.note_changes(row, [order])
+
+    def expects_goods(self, row: int) -> bool:
+        """Some order or trigger is from before the latest count, which may have found it."""
+        book = self.books[row]
+        last = book.counts[-1]
+        lines = (*book.orders.values(), *book.triggers.values())
+        return any(line.rank < last.rank or line.placed <= last.time for line in lines)
+
+    def note_covered_sales(self, sales: Table) -> None:
+        for row, time, units in zip(*(sales[name].tolist() for name in ("row", "time", "quantity")), strict=True):
+            self.note_covered(row, time, -units)
 
     def _announce(self, row: int, clock: int) -> None:
         for asked in self.books[row].triggers.values():

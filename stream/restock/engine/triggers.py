@@ -120,9 +120,12 @@ class Triggers:
 
     def _may_need(self, row: int, clock: int) -> bool:
         """The tests that cost little. They leave the ledger's alert right for a series that fails them."""
-        stock, target, supply = self._ledger.stock[row], self._targets.one(row), self._positions.supply_of(row)
-        stock["alert"] = math.inf
-        if self._positions.is_plain(row):
+        stock, target, is_plain = self._ledger.stock[row], self._targets.one(row), self._positions.is_plain(row)
+        stock["alert"] = target["reorder_point"] + self._stock.reserved[row] + _A_LITTLE if is_plain else math.inf
+        if stock["on_hand"] > stock["alert"]:
+            return False
+        supply = self._positions.supply_of(row)
+        if is_plain:
             for figure in (ORDERS, WITH_TRIGGERS):
                 room = round(float(target["reorder_point"]) - supply[figure], 6)
                 possible = self._series.terms["backorders"][row] or (room >= 0 and target["order_up_to"] > 0)

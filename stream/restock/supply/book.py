@@ -161,6 +161,8 @@ class Count(Struct, array_like=True, gc=False):
     """The part of `difference` that a receipt has since booked."""
     previous: int = 0
     """The time of the count before."""
+    found_goods: bool = False
+    """It has at some time been taken for a delivery."""
 
 
 class Dismissal(Struct, array_like=True, gc=False):
@@ -218,6 +220,9 @@ class Book(Struct, array_like=True, gc=False):
     def reserved(self) -> float:
         counted = self.counts[-1].reserved if self.counts else 0.0
         return round(counted + sum(self.promised.values()), 6) if self.promised else counted
+
+    def has_goods_after(self, time: int) -> bool:
+        return any(each.time > time for each in self.counts[-1:]) or any(each.time > time for each in self.receipts)
 
     def dismissal(self, clock: int) -> Dismissal | None:
         """The latest that has not run out."""
@@ -307,7 +312,7 @@ class Book(Struct, array_like=True, gc=False):
 
     def forget(self, final_before: int, sealed_before: int) -> None:
         """Let go of what no event can change any more. Call this after `matching.match`, which settles it."""
-        self.receipts = [receipt for receipt in self.receipts if receipt.time >= final_before]
+        self.receipts = [each for each in self.receipts if each.time >= final_before]
         self.dismissals = [each for each in self.dismissals if each.until >= sealed_before]
         # Of the sealed counts, two kinds still matter: the newest, and those that differed from the books.
         if (sealed := bisect_left(self.counts, sealed_before, key=_time)) > 1:

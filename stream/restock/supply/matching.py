@@ -5,8 +5,11 @@ delivery: it takes a whole order or trigger, or none of it, and only if its time
 """
 
 import math
+from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import attrgetter
 
 from restock.supply.book import Asked, Book, Count, Inference, Order, Receipt, Supply
 
@@ -19,6 +22,10 @@ _CLOSE = 0.02
 """A count that is within this share of a line's quantity has found that line, whatever else is open."""
 _EARLY_DAYS = 7
 """A delivery may come this long before it is due, or half its lead time if that is more."""
+_COUNTS_WEIGHED = 40
+"""A till may count after every sale. This keeps the work for each count small."""
+_RECEIPTS_WEIGHED = 40
+"""Of those that name no order. Older ones stay for good with the orders that they went to."""
 
 
 @dataclass
@@ -45,29 +52,53 @@ def match(book: Book, shelf_life: float, final_before: int) -> list[tuple[Receip
         line.open = max(round(line.quantity - line.settled, 6), 0.0)
     for order in book.orders.values():
         order.inference = None
-    uses: list[tuple[Receipt, Order]] = []
-    credit: dict[str, float] = {}
-    findings = {id(finding.count): finding for finding in _findings(book.counts)} if lines else {}
-    arrivals: list[Receipt | Count] = [*book.receipts, *(finding.count for finding in findings.values())]
-    for goods in sorted(arrivals, key=lambda goods: (goods.time, goods.rank)):
-        waiting = [line for line in lines if line.open > 0 and _came_before(line, goods)]
-        waiting.sort(key=lambda line: _place_in_queue(line, goods.day, shelf_life))
-        if isinstance(goods, Receipt):
-            taken = _receive(goods, waiting)
-            uses += [(goods, line) for line, _ in taken if isinstance(line, Order)]
-        else:
-            taken = _infer(findings[id(goods)], waiting, credit)
-        for line, units in taken:
-            line.open = round(line.open - units, 6)
-            if goods.time < final_before:
-                line.settled = round(line.settled + units, 6)
-            elif isinstance(goods, Count) and isinstance(line, Order):
-                line.inference = Inference(goods.time, goods.day, units)
+    uses = _allot(book, [line for line in lines if line.open > 0], shelf_life, final_before) if lines else []
     for count in book.counts:
         if count.time >= final_before:
             break
         count.difference = 0.0
     return uses
+
+
+def _allot(book: Book, lines: list[Supply], shelf_life: float, final_before: int) -> list[tuple[Receipt, Order]]:
+    """Go through the goods in the order in which they came."""
+    findings = {id(finding.count): finding for finding in _findings(_telling(book.counts))}
+    arrivals: list[Receipt | Count] = [*book.receipts, *(finding.count for finding in findings.values())]
+    arrivals.sort(key=attrgetter("time", "rank"))
+    old_receipts, joining = {id(each) for each in book.receipts[:-_RECEIPTS_WEIGHED]}, _by_first_goods(lines, arrivals)
+    uses: list[tuple[Receipt, Order]] = []
+    credit: dict[str, float] = {}
+    queue: list[Supply] = []
+    for place, goods in enumerate(arrivals):
+        if not (queue := [line for line in queue if line.open > 0] + joining[place]):
+            continue
+        waiting = [line for line in queue if _came_before(line, goods)]
+        if len(waiting) > 1:
+            waiting.sort(key=lambda line: _place_in_queue(line, goods.day, shelf_life))
+        if isinstance(goods, Receipt):
+            taken = _receive(goods, waiting)
+            uses += [(goods, line) for line, _ in taken if isinstance(line, Order)]
+            if taken and id(goods) in old_receipts:
+                book.receipts.remove(goods)
+        else:
+            taken = _infer(findings[id(goods)], waiting, credit)
+            goods.found_goods |= bool(taken)
+        for line, units in taken:
+            line.open = round(line.open - units, 6)
+            if goods.time < final_before or id(goods) in old_receipts:
+                line.settled = round(line.settled + units, 6)
+            elif isinstance(goods, Count) and isinstance(line, Order):
+                line.inference = Inference(goods.time, goods.day, units)
+    return uses
+
+
+def _by_first_goods(lines: list[Supply], arrivals: list[Receipt | Count]) -> defaultdict[int, list[Supply]]:
+    """The lines, by the place of the first goods that came after them, in time or in the log."""
+    times, ranks = [goods.time for goods in arrivals], list(accumulate((goods.rank for goods in arrivals), max))
+    found = defaultdict(list)
+    for line in lines:
+        found[min(bisect_left(times, line.placed), bisect_left(ranks, line.rank))].append(line)
+    return found
 
 
 def _receive(receipt: Receipt, waiting: list[Supply]) -> list[tuple[Supply, float]]:
@@ -104,17 +135,22 @@ def _infer(finding: _Finding, waiting: list[Supply], credit: dict[str, float]) -
     return taken
 
 
+def _telling(counts: list[Count]) -> list[Count]:
+    """The latest count, the recent ones that differ from the books, and any older one that has found a delivery."""
+    differing = [count for count in counts[:-1] if count.difference]
+    older, recent = differing[:-_COUNTS_WEIGHED], differing[-_COUNTS_WEIGHED:]
+    return [count for count in older if count.found_goods] + recent + counts[-1:]
+
+
 def _findings(counts: list[Count]) -> list[_Finding]:
-    """Of the counts that differ from the books, and of the latest."""
     findings: list[_Finding] = []
     for count in counts:
-        if count.difference or count is counts[-1]:
-            first = math.isnan(count.difference)
-            units = 0.0 if first else max(count.difference - count.explained, min(count.difference, 0.0))
-            if count.joins and findings and count.time - findings[-1].count.time <= RECOUNT:
-                findings[-1].units += units * (not findings[-1].first)
-            else:
-                findings.append(_Finding(count, units, first))
+        first = math.isnan(count.difference)
+        units = 0.0 if first else max(count.difference - count.explained, min(count.difference, 0.0))
+        if count.joins and findings and count.time - findings[-1].count.time <= RECOUNT:
+            findings[-1].units += units * (not findings[-1].first)
+        else:
+            findings.append(_Finding(count, units, first))
 
     for place, finding in enumerate(findings):
         count, before = finding.count, findings[place - 1]

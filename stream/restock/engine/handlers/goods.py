@@ -100,7 +100,8 @@ def _move(state: State, event: Receipt | Adjustment, row: int, when: Moment, end
 def _post(state: State, event: Count | Receipt | Adjustment, row: int, when: Moment) -> bool:
     """False for a repeat."""
     entries = np.array([entry_of(event, when.time, row)], ENTRY)
-    reasons = [reason for _, reason in state.ledger.post(entries, np.array([when.clock]), state.learner.window)]
+    posting = state.ledger.post(entries, np.array([when.clock]), state.learner.window, state.stock.note_covered_sales)
+    reasons = [reason for _, reason in posting]
     if ledger.CONFLICT in reasons:
         raise Refused(CONFLICT)
     return bool(reasons)

@@ -39,7 +39,11 @@ def order(state: State, event: Order, when: Moment) -> None:
         if book.triggers:  # Goods that were put down to a trigger may have been this order's.
             state.stock.match(row, when.clock)
         book.answer_triggers(line, event.quantity, event.trigger_id)
-    _restate(state, row, when)
+    if known:
+        state.stock.match(row, when.clock)
+    else:
+        state.stock.match_new(row, line, when.clock)
+    state.ledger.restate(row)
 
 
 def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
