@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 
 START = datetime(2005, 1, 3, tzinfo=UTC)
-STEPS_A_DAY = 40
+STEPS_A_DAY = 80
 STEP_SECONDS = 0.05
 SERIES = [(location, f"sku {number}") for location in ("north", "south") for number in range(30)]
 OPENING_STOCK = 300
@@ -95,7 +95,9 @@ class Traffic:
         while self.flowing.wait() and not self._stopping.wait(STEP_SECONDS):
             self._step += 1
             for number, series in enumerate(rng.choices(SERIES, k=8)):
-                time = max(self._now - timedelta(hours=rng.choice((0, 0, 0, 30))), START + timedelta(seconds=1))
+                is_weeks_late = not (number or self._step % (10 * STEPS_A_DAY))
+                hours = 9 * 24 if is_weeks_late else rng.choice((0, 0, 0, 30))
+                time = max(self._now - timedelta(hours=hours), START + timedelta(seconds=1))
                 event = {"id": f"{self._step}-{number}", "location": series[0], "sku": series[1]}
                 kind, quantity, sign = rng.choices(
                     (("sale", rng.randint(1, 3), -1), ("sale", 60, -1), ("return", 1, 1), ("adjustment", -2, 1)),
