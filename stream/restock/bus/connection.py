@@ -1,10 +1,11 @@
 """How to reach Kafka, and what things are called there."""
 
 import asyncio
+import random
 import re
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,8 @@ REQUEST_SECONDS = 5
 """A broker that hangs answers nothing. After this long a client asks the others who leads now."""
 _ADMIN_SECONDS = 10
 """Creating a topic takes longer than any other request."""
+_GREETING_SECONDS = 0.3
+"""To wait for one server before trying the next as well."""
 _greetings: set[asyncio.Task[Any]] = set()
 
 
@@ -116,7 +119,7 @@ class Kafka:
         }
 
     async def options_to_start(self) -> dict[str, Any]:
-        """The same, with only the server that answers first. aiokafka would wait for each in turn."""
+        """The same, with one server that answers. aiokafka would wait out each that hangs."""
         options = self.client_options()
         if len(self.servers) == 1:
             return options
@@ -129,13 +132,15 @@ class Kafka:
                 await client.close()
             return own
 
-        greetings = [asyncio.create_task(greet(server)) for server in self.servers]
-        for greeting in greetings:  # The slower ones end by themselves, and only then close their connections.
-            _greetings.add(greeting)
-            greeting.add_done_callback(_forget)
-        for answer in asyncio.as_completed(greetings):
-            with suppress(KafkaError):
-                return await answer
+        waiting, untried = set[asyncio.Task[dict[str, Any]]](), random.sample(self.servers, len(self.servers))
+        while waiting or untried:
+            if untried:
+                waiting.add(greeting := asyncio.create_task(greet(untried.pop())))
+                _greetings.add(greeting)  # A slow one must end by itself, or it leaves its connection open.
+                greeting.add_done_callback(_forget)
+            done, waiting = await asyncio.wait(waiting, timeout=_GREETING_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if answered := next((each for each in done if not each.exception()), None):
+                return answered.result()
         return options
 
     @asynccontextmanager

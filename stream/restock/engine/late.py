@@ -20,6 +20,8 @@ class Late(Struct):
     """A `relearn` event has something to do."""
     exporting: bool = False
     """An export has begun and not ended, so more is coming."""
+    urgent: bool = False
+    """Someone has asked for what is set aside to be learned, and is waiting."""
     lines: Runs = field(default_factory=Runs)
     """Of the events set aside."""
     series: set[Key] = set()
@@ -45,7 +47,7 @@ class Late(Struct):
 
     def release(self) -> None:
         """The beliefs have taken in all that is not set aside."""
-        self.held, self.pending = set(), bool(self.lines)
+        self.held, self.pending, self.urgent = set(), bool(self.lines), False
 
     def forget(self) -> None:
         """What was set aside has been rejected after all."""

@@ -20,7 +20,7 @@ from restock.engine.late import Late
 from restock.runtime import stored
 from restock.runtime.log import Log, until
 from restock.runtime.records import Logged, Place
-from restock.runtime.replaying import Replayed, apply_gently, replay, stretches
+from restock.runtime.replaying import Pace, Replayed, replay, stretches
 from restock.runtime.shard import Shard
 from restock.runtime.streams import EVENTS
 from restock.runtime.timeline import ELSEWHERE, as_replayed
@@ -57,7 +57,8 @@ class Relearning:
     async def due(self) -> Relearn | None:
         """The event to write with the next commit, if any. Call it when the shard has caught up."""
         late = self._shard.engine.late
-        if not late.pending or self._asked or time.monotonic() < self._free_at or self._export_goes_on(late):
+        is_resting = time.monotonic() < self._free_at and not late.urgent
+        if not late.pending or self._asked or is_resting or self._export_goes_on(late):
             return None
         if not late.lines:
             self._asked = True
@@ -91,8 +92,8 @@ class Relearning:
         return True
 
     def finished(self, seconds: float) -> None:
-        """The event has been applied, which took that long."""
-        start = max(self._free_at, time.monotonic() - _BURST_SECONDS)
+        """The event has been applied, which took that much of the processor's time."""
+        start = min(max(self._free_at, (now := time.monotonic()) - _BURST_SECONDS), now)
         self._asked, self._free_at, self._seconds = False, start + (self._seconds + seconds) / SHARE_OF_TIME, 0.0
 
     def cancel(self) -> None:
@@ -101,7 +102,7 @@ class Relearning:
 
     async def _replay(self, before: int, on_progress: Callable[[], None]) -> Replayed | None:
         """None if events that it needs have been deleted."""
-        shard, began = self._shard, time.monotonic()
+        shard, began = self._shard, time.thread_time()
         pasts = {shard.place.partition: (shard.header, before)}
         if shard.partitions > 1 and (first := await stored.header_of(self._log, 0)) and len(first.routing) > 1:
             for other in set(range(shard.partitions)) - pasts.keys():  # Partitions were added, and SKUs have moved.
@@ -114,20 +115,20 @@ class Relearning:
         done = await replay(
             self._log, shard.place.partition, shard.partitions, past, shard.engine.settings, on_progress
         )
-        self._seconds = time.monotonic() - began
+        self._seconds = time.thread_time() - began
         logger.info(
             "relearned from %d events in %.1f s", done.events, self._seconds, extra={"partition": shard.place[1]}
         )
         return done
 
     async def _switch(self, replayed: Replayed, before: int, offset: int) -> None:
-        shard, engine = self._shard, replayed.engine
+        shard, engine, pace = self._shard, replayed.engine, Pace(self._on_progress)
         async with self._log.reader(shard.place, before) as reader:
             async for records in until(reader, offset):
                 events, arrivals, lines = shard.router.sort(records).batch
-                await apply_gently(engine, Batch(list(map(as_replayed, events)), arrivals, lines), self._on_progress)
+                await pace.apply(engine, Batch(list(map(as_replayed, events)), arrivals, lines))
         old = shard.engine
-        await apply_gently(engine, Batch([Tick()], [old.clock or 0], [ELSEWHERE]), self._on_progress)
+        await pace.apply(engine, Batch([Tick()], [old.clock or 0], [ELSEWHERE]))
         engine.carry_over(old, lambda _: True)
         engine.raise_no_triggers(False)
         shard.engine = engine

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from restock.runtime.streams import EVENTS
 from restock.runtime.timeline import ELSEWHERE, Timeline
 
 STRAY = "dated over a year before all the rest: check the till's clock"
+_WORK_SECONDS, _REST_SECONDS = 0.03, 0.004
 
 
 class Stretch(NamedTuple):
@@ -38,6 +40,26 @@ class Replayed(NamedTuple):
     """Line, cause and event."""
 
 
+class Pace:
+    """Lets other tasks run during long work. A commit to Kafka takes dozens of turns of the loop, so it really sleeps."""
+
+    def __init__(self, on_progress: Callable[[], None]) -> None:
+        self._on_progress, self._rested_at = on_progress, time.monotonic()
+
+    async def pause(self) -> None:
+        self._on_progress()
+        is_due = time.monotonic() > self._rested_at + _WORK_SECONDS
+        await asyncio.sleep(_REST_SECONDS * is_due)
+        if is_due:
+            self._rested_at = time.monotonic()
+
+    async def apply(self, engine: Engine, batch: Batch) -> Outcome:
+        for _ in engine.applying(batch, outcome := Outcome()):
+            await self.pause()
+        await self.pause()
+        return outcome
+
+
 def stretches(shard: int, partitions: int, pasts: Mapping[int, tuple[Header, int]]) -> Iterator[Stretch]:
     """Those that may hold a shard's SKUs. `pasts` has each partition's header, and the offset to stop at."""
     for partition, (header, end) in pasts.items():
@@ -51,7 +73,7 @@ async def replay(
     log: Log, shard: int, partitions: int, past: list[Stretch], settings: Settings, on_progress: Callable[[], None]
 ) -> Replayed:
     """It lets other tasks run as it goes. The engine's triggers are left muted."""
-    engine, latest = Engine(settings), dict[int, int]()
+    engine, latest, pace = Engine(settings), dict[int, int](), Pace(on_progress)
     engine.raise_no_triggers()
     engine.go_live(can_wait=False)
     engine.own_only(owner(shard, partitions))
@@ -68,23 +90,14 @@ async def replay(
                     for part in parts:
                         timeline.add(part)
                     latest[router.partition] = max([latest.get(router.partition, 0), *arrivals])
-                    on_progress()
-                    await asyncio.sleep(0)
+                    await pace.pause()
         rejected = []
         for batch in timeline.batches():
-            rejected += (await apply_gently(engine, batch, on_progress)).rejected
+            rejected += (await pace.apply(engine, batch)).rejected
     # The slowest partition's clock, so that what it has yet to bring does not become late.
     if clock := min(filter(None, latest.values()), default=0):
-        await apply_gently(engine, Batch([Tick()], [clock], [ELSEWHERE]), on_progress)
+        await pace.apply(engine, Batch([Tick()], [clock], [ELSEWHERE]))
     engine.go_live()
     engine.late.exporting = False
     rejected += [(line, STRAY, event) for line, event in timeline.strays]
     return Replayed(engine, timeline.events, len(timeline.strays), rejected)
-
-
-async def apply_gently(engine: Engine, batch: Batch, on_progress: Callable[[], None]) -> Outcome:
-    for _ in engine.applying(batch, outcome := Outcome()):
-        on_progress()
-        await asyncio.sleep(0)
-    await asyncio.sleep(0)
-    return outcome

@@ -179,10 +179,10 @@ class Runner:
 
     async def _relearn(self, shard: Shard, relearning: Relearning, record: Logged, event: Relearn) -> bool:
         """Return whether the shard's state has changed in a way that applying the record again would not repeat."""
-        began = time.monotonic()
+        began = time.thread_time()
         replaced = await relearning.take_over(event, record.offset)
         await self._apply(shard, [record])
-        relearning.finished(time.monotonic() - began)
+        relearning.finished(time.thread_time() - began)
         return replaced
 
     async def _commit(

@@ -13,7 +13,7 @@ from restock.contract.settings import Settings
 from restock.engine.calendar import DAY, to_datetime, to_instant
 from restock.local.batches import Unpacked
 from restock.local.log import STREAMS
-from restock.runtime import relearning, runner, stored
+from restock.runtime import relearning, replaying, runner, stored
 from restock.runtime.records import Place, partition_of
 from restock.runtime.runner import Runner, Setup
 from restock.runtime.streams import EVENTS, POINTS, STATE
@@ -155,8 +155,9 @@ class World:
     def _its_own_time(self):
         with ExitStack() as stack:
             running = stack.enter_context(asyncio.Runner(loop_factory=_Loop))
-            clock = SimpleNamespace(monotonic=running.get_loop().time, time_ns=lambda: self.log.now * 1000)
-            for module in (runner, relearning, stored):
+            now = running.get_loop().time
+            clock = SimpleNamespace(monotonic=now, thread_time=now, time_ns=lambda: self.log.now * 1000)
+            for module in (runner, relearning, replaying, stored):
                 stack.enter_context(patch.object(module, "time", clock))
             yield running
 

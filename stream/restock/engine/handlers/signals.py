@@ -35,8 +35,8 @@ def _changed(state: State, event: Export | Traded, day: int, line: int) -> None:
 def relearn(state: State, event: Relearn) -> list[Anomaly] | None:
     """None if it does nothing. While events are set aside, only the runner's own, which has `before`, does anything."""
     late = state.late
-    late.exporting = False
-    if not late.pending or (late.lines and event.before is None):
+    late.exporting, late.urgent = False, bool(late.lines) and event.before is None
+    if late.urgent or not late.pending:
         return None
     anomalies = state.learner.revise() if late.held else []
     late.release()
