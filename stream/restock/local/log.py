@@ -46,7 +46,7 @@ class Fenced(OSError):
 class LocalLog:
     prefix = "restock"
     failures: tuple[type[Exception], ...] = (sqlite3.OperationalError, OSError)
-    commit_seconds = 0.003
+    commit_seconds = 0.015
 
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.folder, self.name = folder, str(folder)

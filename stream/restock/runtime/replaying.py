@@ -41,7 +41,7 @@ class Replayed(NamedTuple):
 
 
 class Pace:
-    """Lets other tasks run during long work. A commit to Kafka takes dozens of turns of the loop, so it really sleeps."""
+    """Lets other tasks run during long work. It really sleeps, since a commit takes dozens of turns of the loop."""
 
     def __init__(self, on_progress: Callable[[], None]) -> None:
         self._on_progress, self._rested_at = on_progress, time.monotonic()
