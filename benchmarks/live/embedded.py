@@ -7,6 +7,7 @@ import os
 import random
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
@@ -49,12 +50,20 @@ class Shop:
         eventually(self.home.caught_up, "the server to catch up", 3600)
         return answers, time.monotonic() - began
 
-    def ask(self, path, body=None):
-        self.http.request("POST" if body else "GET", path, body)
-        answer = self.http.getresponse()
+    def ask(self, path, body=None, connection=None):
+        (connection := connection or self.http).request("POST" if body else "GET", path, body)
+        answer = connection.getresponse()
         text = answer.read()
         assert answer.status == 200, text
         return text
+
+    def ask_many(self, path, bodies, clients):
+        def ask_some(some):
+            connection = http.client.HTTPConnection(HOST, self.server.port)
+            return [self.ask(path, body, connection) for body in some]
+
+        with ThreadPoolExecutor(clients) as pool:
+            list(pool.map(ask_some, (bodies[first::clients] for first in range(clients))))
 
     def sales(self, size, **fields):
         sale = {"type": "sale", "location": "store-1", "quantity": 1, "time": days_ago(0).isoformat()}
@@ -115,15 +124,15 @@ def measure(shop, relearn):
     (median, p99), probes = asyncio.run(shop.sales_to_triggers(300))
     row(f"From posting a sale to its trigger, {probes} times: median; p99", f"{median:.0f} ms; {p99:.0f} ms")
 
-    for what, path, size, times in (
-        ("`GET /health`", "/health", 0, 3000),
-        ("Events posted singly", "/events", 1, 3000),
-        ("Events posted a thousand at a time", "/events", 1000, 250),
+    for what, path, size, times, clients in (
+        ("`GET /health`, from 16 clients", "/health", 0, 4000, 16),
+        ("Events posted singly, from 16", "/events", 1, 4000, 16),
+        ("Events posted singly, from one", "/events", 1, 1000, 1),
+        ("Events posted a thousand at a time, from one", "/events", 1000, 250, 1),
     ):
         bodies, total = [shop.sales(size) if size else None for _ in range(times)], times * max(size, 1)
         with shop.timed(seconds := []):
-            for body in bodies:
-                shop.ask(path, body)
+            shop.ask_many(path, bodies, clients)
         row(f"{what}: a second; a CPU-second", f"{total / seconds[0]:,.0f}; {total / seconds[1]:,.0f}")
     row("Memory: now; at its peak", f"{memory('VmRSS')}; {memory('VmHWM')}")
     shop.server.kill()

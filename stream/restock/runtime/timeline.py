@@ -1,4 +1,4 @@
-"""One shard's events as they would have arrived had none been late. They wait on disk, by day."""
+"""One shard's events as they would have arrived had none been late. They wait on disk, by the hour."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -34,6 +34,7 @@ Placed = tuple[int, int, Event]
 """When it is to arrive, its line, and the event."""
 ELSEWHERE = -1
 """The line of an event from another partition."""
+_HOUR = DAY // 24
 _GRACE = (SEAL_DAYS - 1) * DAY
 """An event that came within this long keeps its arrival, and so does just what it did. A sale gets no grace."""
 _AT_ONCE = (Sale, Return, Traded)
@@ -47,7 +48,7 @@ class Timeline:
     def __init__(self, file: IO[bytes], calendar: Calendar, owns: Callable[[str], bool]) -> None:
         self._file, self._calendar, self._owns = file, calendar, owns
         self._pieces: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
-        """By day: where in the file, and how long."""
+        """By hour: where in the file, and how long."""
         self._goods_by_day: Counter[int] = Counter()
         self._voids: dict[tuple[str, str, str | None, str | None], tuple[int, Void]] = {}
         self._traded: set[tuple[str, int]] = set()
@@ -57,7 +58,7 @@ class Timeline:
         """Line and event, of those left out so far."""
 
     def add(self, batch: Batch) -> None:
-        by_day: defaultdict[int, list[Placed]] = defaultdict(list)
+        by_hour: defaultdict[int, list[Placed]] = defaultdict(list)
         for event, at, line in zip(*batch, strict=True):
             if isinstance(event, Tick | Relearn):
                 continue
@@ -79,10 +80,10 @@ class Timeline:
                 continue
             if isinstance(event, Recipe):
                 self._made.add(event.sku)
-            by_day[at // DAY].append((at, line, event))
-        for day, placed in by_day.items():
-            self._goods_by_day[day] += sum(isinstance(event, _GOODS) for _, _, event in placed)
-            self._pieces[day].append((self._file.tell(), self._file.write(msgpack.encode(placed))))
+            by_hour[at // _HOUR].append((at, line, event))
+        for hour, placed in by_hour.items():
+            self._goods_by_day[hour // 24] += sum(isinstance(event, _GOODS) for _, _, event in placed)
+            self._pieces[hour].append((self._file.tell(), self._file.write(msgpack.encode(placed))))
 
     def _news_of(self, sale: Sale, happened: int, arrival: int) -> Traded | None:
         """The sale is another shard's since partitions were added. This one only needs to know of the day's trade."""
@@ -96,7 +97,11 @@ class Timeline:
     def _first_day(self) -> int:
         """A few events that are dated over a year before all the rest come from a wrong clock."""
         days = sorted(+self._goods_by_day)
-        first, before, total = min(days or self._pieces.keys() - {0} or [0]), 0, self._goods_by_day.total()
+        first, before, total = (
+            min(days or [hour // 24 for hour in self._pieces if hour] or [0]),
+            0,
+            self._goods_by_day.total(),
+        )
         for day, later in pairwise(days):
             before += self._goods_by_day[day]
             if later - day > _STRAY_GAP_DAYS and before <= min(_MOST_STRAYS, total / 10):
@@ -108,9 +113,9 @@ class Timeline:
         if not self._pieces:
             return
         first_day, moved = self._first_day(), set[Void]()
-        for day in sorted(self._pieces):
-            placed = sorted(self._read(day), key=itemgetter(0))
-            if day < first_day:
+        for hour in sorted(self._pieces):
+            placed = sorted(self._read(hour), key=itemgetter(0))
+            if hour // 24 < first_day:
                 self.strays += [(line, event) for _, line, event in placed if isinstance(event, _GOODS)]
                 placed = [(first_day * DAY, line, event) for _, line, event in placed if not isinstance(event, _GOODS)]
             if self._voids:
@@ -119,8 +124,8 @@ class Timeline:
                 arrivals, lines, events = zip(*placed[start : start + FETCH_RECORDS], strict=True)
                 yield Batch(events, arrivals, lines)
 
-    def _read(self, day: int) -> Iterator[Placed]:
-        for start, size in self._pieces[day]:
+    def _read(self, hour: int) -> Iterator[Placed]:
+        for start, size in self._pieces[hour]:
             self._file.seek(start)
             yield from _decode(self._file.read(size))
 

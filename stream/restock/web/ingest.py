@@ -15,7 +15,7 @@ from restock.contract.events import Event, Signal, decode, decode_all, encode
 from restock.web.answers import Json, Problem
 from restock.web.describe import json_of
 from restock.web.limits import MAX_BODY_BYTES
-from restock.web.services import Services, Using
+from restock.web.services import Services
 
 MAX_EVENTS = 10_000
 RETRY_SECONDS = 900
@@ -53,8 +53,9 @@ class BadEvents(Struct):
         503: json_of(Problem, "The write was not confirmed. Send the same again."),
     },
 )
-async def post_events(request: Request, services: Using) -> Response:
+async def post_events(request: Request) -> Response:
     """Succeeds only once the events are durably stored. Retrying is safe."""
+    services: Services = request.app.state.services
     body = (await request.body()).removeprefix(codecs.BOM_UTF8).strip()
     records = list(map(bytes, _records(body)))
     if (events := decode_all(records)) is None:
