@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import timedelta
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from restock.files.sources import Sources
 from restock.runtime import publishing
 from restock.runtime.rebuild import rebuild
 from restock.runtime.records import Place, partition_of
+from restock.runtime.timeline import Timeline
 from tests.live.rig import count, sale
 from tests.live.simulation.memory import START, World
 
@@ -119,6 +121,34 @@ def test_a_till_that_was_offline_for_weeks_counts_once_and_its_voids_and_conflic
         assert sorted(each["cause"][:8] for each in world.read("rejected")) == ["conflict", "no sale "]
 
     World().run(story)
+
+
+def test_a_relearning_that_fails_holds_up_no_trigger_and_is_tried_again(monkeypatch):
+    async def story(world):
+        world.send({"type": "item", "sku": "tea", "expected_daily_demand": 5}, count("tea", 900, time=world.time(40)))
+        await world.settle()
+        with monkeypatch.context() as patch:
+            patch.setattr(Timeline, "add", Mock(side_effect=OSError("No space left on device")))
+            world.send(sale("tea", "old", 3, time=world.time(30)), sale("tea", "new", 890))
+            await asyncio.sleep(5)
+        assert len(world.read("reorders")) == 1
+        assert (await world.settle())["main", "tea"]["on_hand"] == 7
+
+    World().run(story)
+
+
+def test_next_weeks_export_is_fitted_to_the_end_of_the_log_alone(publish):
+    async def story(world):
+        world.wait(-21)
+        await publish(world, daily(60, 22))
+        world.wait(14)
+        await publish(world, daily(21, 8))
+        world.wait(7)
+        plan = await publish(world, daily(10, 1))
+        assert (plan.used, plan.repeated) == (7 * len(SKUS), 3 * len(SKUS))
+        assert sum(event["type"] == "closure" for event in world.read("events")) == 1
+
+    World(period="week").run(story)
 
 
 def test_late_sales_are_rejected_where_the_start_of_the_log_has_been_deleted():

@@ -51,6 +51,13 @@ class KafkaLog:
     async def extents(self, places: Sequence[Place]) -> list[range]:
         return await extents(self.kafka, list(map(self.kafka.locate, places)))
 
+    async def offset_at(self, place: Place, milliseconds: int) -> int:
+        async with open_consumer(self.kafka, [partition := self.kafka.locate(place)]) as consumer:
+            consumer.pause(partition)
+            end = (await consumer.end_offsets([partition]))[partition]
+            found = (await consumer.offsets_for_times({partition: max(milliseconds, 0)}))[partition]
+        return int(found.offset if found else end)
+
     def reader(self, place: Place, start: int) -> AbstractAsyncContextManager[Reader]:
         return open_reader(self.kafka, self.kafka.locate(place), start)
 

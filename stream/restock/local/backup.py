@@ -8,15 +8,15 @@ from pathlib import Path
 
 from restock.contract.errors import InputError
 from restock.local import batches
-from restock.local.log import LOG_FILE, LocalLog
+from restock.local.log import LOG_FILE, SERVER_LOCK, LocalLog
 from restock.runtime.records import RUN_OF_OFFSETS
 from restock.runtime.streams import DECISIONS
 
 
 def back_up(log: LocalLog, file: Path) -> None:
     """The copy is of one moment, and `file` is replaced only once the copy is whole."""
-    if file.resolve().parent == log.folder.resolve():
-        raise InputError(f"{file} is inside the data folder: keep the backup elsewhere")
+    if file.resolve().parent == log.folder.resolve() or (file.parent / SERVER_LOCK).exists():
+        raise InputError(f"{file} is inside a data folder: keep the backup elsewhere")
     if file.exists():
         with closing(_open_backup(file)):
             pass
@@ -24,7 +24,7 @@ def back_up(log: LocalLog, file: Path) -> None:
 
 
 def restore(file: Path, folder: Path) -> None:
-    if (folder / LOG_FILE).exists():
+    if any((folder / name).exists() for name in (LOG_FILE, f"{LOG_FILE}-wal")):
         raise InputError(f"{folder} holds restock data already: restore to a new folder, or move that one away first")
     with closing(_open_backup(file)) as backup:
         if backup.execute("PRAGMA quick_check").fetchone() != ("ok",):

@@ -112,6 +112,11 @@ class LocalLog:
         start = "SELECT first FROM batches WHERE stream = ? ORDER BY stop LIMIT 1"
         return [range(self.database.value(start, stream) or 0, self.end(stream)) for stream, _ in places]
 
+    async def offset_at(self, place: Place, milliseconds: int) -> int:
+        query = "SELECT first FROM batches WHERE stream = ? AND milliseconds >= ? ORDER BY stop LIMIT 1"
+        end, first = self.end(place.stream), self.database.value(query, place.stream, milliseconds)
+        return end if first is None else int(first)
+
     def end(self, stream: str) -> int:
         return int(self.database.value(_END, stream))
 

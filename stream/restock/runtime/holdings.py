@@ -1,5 +1,7 @@
 """What a log holds already of the days that an export covers."""
 
+from collections.abc import Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -11,6 +13,7 @@ from restock.engine.recipes import is_use
 from restock.files.history import History
 from restock.files.republishing import listed_orders
 from restock.runtime.log import Log, everything, places_of
+from restock.runtime.records import Logged
 from restock.runtime.routing import Router
 from restock.runtime.streams import EVENTS
 
@@ -42,17 +45,32 @@ class Holdings:
     """Those of the history's other events that the log has, as JSON."""
     orders: list[Order | Receipt] = field(default_factory=list)
     first_sale: int | None = None
+    """When the log's first sale was made, or any time before the history's if it was earlier."""
     exported_until: int = 0
+    """The last row of any export, if that could be of the history's days or later."""
 
 
 async def holdings(log: Log, history: History) -> Holdings:
-    search = _Search(history)
+    """Nothing that was written before the history's first day can be of its days, so most of a long log is not read."""
+    search, wants_orders = _Search(history), history.reading.sources.open_orders is not None
+    begins = history.sales["instant"][0] - (history.row_days + 1) * DAY if history.sales.height else 0
     for place in places_of(EVENTS, (await log.prepare(EVENTS))[EVENTS]):
-        async for records in everything(log, place):
+        start = await log.offset_at(place, begins // 1000)
+        async with aclosing(everything(log, place)) as earlier:
+            async for records in earlier:
+                if wants_orders:
+                    search.found.orders += listed_orders(record.value or b"" for record in records)
+                elif records[0].offset >= start or search.found.first_sale:
+                    break
+                if records[0].offset < start and not search.found.first_sale and _has_a_sale(records, start):
+                    search.found.first_sale = begins
+        async for records in everything(log, place, start):
             search.add(Router(0, 1, born=history.now).sort(records).batch)
-            if history.reading.sources.open_orders:
-                search.found.orders += listed_orders(record.value or b"" for record in records)
     return search.finish()
+
+
+def _has_a_sale(records: Sequence[Logged], stop: int) -> bool:
+    return any(record.offset < stop and b'"sale"' in (record.value or b"") for record in records)
 
 
 class _Search:

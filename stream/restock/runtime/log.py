@@ -4,7 +4,7 @@ A log has named streams, each in one or more partitions. Offsets rise, and may h
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import datetime
 from typing import Protocol
@@ -102,6 +102,9 @@ class Log(Protocol):
     async def extents(self, places: Sequence[Place]) -> list[range]:
         """The offsets that each place holds, those of open transactions included."""
 
+    async def offset_at(self, place: Place, milliseconds: int) -> int:
+        """Of the first record that was written at that time since 1970 or later, or else the end."""
+
     def reader(self, place: Place, start: int) -> AbstractAsyncContextManager[Reader]: ...
 
     def follow(self, stream: str, positions: Mapping[int, int]) -> AbstractAsyncContextManager[Follower]:
@@ -152,9 +155,9 @@ async def until(reader: Reader, stop: int) -> AsyncIterator[Sequence[Logged]]:
             yield records
 
 
-async def everything(log: Log, place: Place) -> AsyncIterator[Sequence[Logged]]:
-    """What the place holds now."""
+async def everything(log: Log, place: Place, start: int = 0) -> AsyncGenerator[Sequence[Logged], None]:
+    """What the place holds now, from the offset `start` on."""
     (held,) = await log.extents([place])
-    async with log.reader(place, held.start) as reader:
+    async with log.reader(place, max(start, held.start)) as reader:
         async for records in until(reader, held.stop):
             yield records

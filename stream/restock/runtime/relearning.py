@@ -31,6 +31,7 @@ KEY = b"restock-relearn"
 SHARE_OF_TIME = 0.2
 """The most that relearning takes in the long run, should a till with a wrong date keep calling for it."""
 _BURST_SECONDS = 60
+RETRY_SECONDS = 30
 EXPORT_SECONDS = 30
 """An export that has sent nothing for this long has been cut off."""
 _SHORT_LOG, _SHORT_WAIT_SECONDS = 200_000, 5
@@ -60,6 +61,7 @@ class Relearning:
         is_resting = time.monotonic() < self._free_at and not late.urgent
         if not late.pending or self._asked or is_resting or self._export_goes_on(late):
             return None
+        self._free_at = min(self._free_at, time.monotonic())
         if not late.lines:
             self._asked = True
             return Relearn()
@@ -68,8 +70,12 @@ class Relearning:
             await asyncio.wait([self._job[1]], timeout=_SHORT_WAIT_SECONDS * (self._shard.offset < _SHORT_LOG))
         before, job = self._job
         self._asked = job.done()
-        if self._asked:
-            job.result()  # It may have failed.
+        if self._asked and (error := job.exception()):
+            logger.error(
+                "cannot relearn, and will try again", exc_info=error, extra={"partition": self._shard.place[1]}
+            )
+            self._job, self._free_at = None, time.monotonic() + RETRY_SECONDS
+            return Relearn(before=0)  # It takes nothing in, and lets the series that wait raise triggers again.
         return Relearn(before=before) if self._asked else None
 
     def _export_goes_on(self, late: Late) -> bool:
@@ -93,7 +99,7 @@ class Relearning:
 
     def finished(self, seconds: float) -> None:
         """The event has been applied, which took that much of the processor's time."""
-        start = min(max(self._free_at, (now := time.monotonic()) - _BURST_SECONDS), now)
+        start = max(self._free_at, time.monotonic() - _BURST_SECONDS)
         self._asked, self._free_at, self._seconds = False, start + (self._seconds + seconds) / SHARE_OF_TIME, 0.0
 
     def cancel(self) -> None:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import IO
 
+from cramjam import zstd
 from msgspec import msgpack, structs
 
 from restock.contract.events import (
@@ -83,7 +84,9 @@ class Timeline:
             by_hour[at // _HOUR].append((at, line, event))
         for hour, placed in by_hour.items():
             self._goods_by_day[hour // 24] += sum(isinstance(event, _GOODS) for _, _, event in placed)
-            self._pieces[hour].append((self._file.tell(), self._file.write(msgpack.encode(placed))))
+            self._pieces[hour].append(
+                (self._file.tell(), self._file.write(zstd.compress(msgpack.encode(placed), level=1)))
+            )
 
     def _news_of(self, sale: Sale, happened: int, arrival: int) -> Traded | None:
         """The sale is another shard's since partitions were added. This one only needs to know of the day's trade."""
@@ -127,7 +130,7 @@ class Timeline:
     def _read(self, hour: int) -> Iterator[Placed]:
         for start, size in self._pieces[hour]:
             self._file.seek(start)
-            yield from _decode(self._file.read(size))
+            yield from _decode(memoryview(zstd.decompress(self._file.read(size))))
 
     def _with_voids_in_time(self, placed: list[Placed], moved: set[Void]) -> Iterator[Placed]:
         """A void that came after its event was sealed now follows it at once."""

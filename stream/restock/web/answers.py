@@ -1,5 +1,6 @@
 """Answers in JSON."""
 
+import orjson
 from fastapi import Response
 from msgspec import Struct
 
@@ -17,3 +18,10 @@ class Json(Response):
 
     def render(self, content: Struct) -> bytes:
         return encode(content)
+
+
+class UntypedJson(Response):
+    media_type = "application/json"
+
+    def render(self, content: object) -> bytes:
+        return orjson.dumps(content)

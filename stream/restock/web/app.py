@@ -6,10 +6,9 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
-from fastapi.exception_handlers import http_exception_handler
-from fastapi.responses import JSONResponse
 
 from restock.web import api, ingest, sign_in, webhooks
+from restock.web.answers import Json, Problem, UntypedJson
 from restock.web.describe import openapi
 from restock.web.limits import Limits
 from restock.web.planner import actions, exports, files, frame, screens
@@ -39,7 +38,7 @@ def create_app(services: Services, tokens: Tokens) -> FastAPI:
     for failure in services.views.failures:
         app.exception_handler(failure)(_views_are_down)
     app.get("/health", summary="Whether the server runs", openapi_extra={"security": []})(_health)
-    app.get("/openapi.json", include_in_schema=False, dependencies=[ACCESS])(lambda: JSONResponse(openapi(app)))
+    app.get("/openapi.json", include_in_schema=False, dependencies=[ACCESS])(lambda: UntypedJson(openapi(app)))
     app.include_router(sign_in.router)
     app.include_router(webhooks.router)
     for router in GUARDED:
@@ -56,7 +55,7 @@ async def _refused(request: Request, error: HTTPException) -> Response:
         request.app.state.services.refusals.count(path, error.status_code, error.detail)
     if error.status_code == 401 and request.method == "GET" and "text/html" in request.headers.get("accept", ""):
         return sign_in.form()
-    return await http_exception_handler(request, error)
+    return Json(Problem(error.detail), error.status_code, error.headers)
 
 
 async def _views_are_down(request: Request, error: Exception) -> Response:
@@ -64,4 +63,4 @@ async def _views_are_down(request: Request, error: Exception) -> Response:
     log.error("cannot use %s: %s", name, error)
     if "text/html" in request.headers.get("accept", ""):
         return frame.without_views(name)
-    return JSONResponse({"detail": f"{name} is not answering. Try again shortly."}, 503, {"Retry-After": "5"})
+    return Json(Problem(f"{name} is not answering. Try again shortly."), 503, {"Retry-After": "5"})

@@ -37,6 +37,10 @@ class Manifest(Struct):
     sheet: str | None = None
     till: str | None = None
     overlap: Overlap | None = None
+    online_location: str | None = None
+    keep: str | None = None
+    leave_out: str | None = None
+    """Like `keep`, with commas between."""
     timezone: str | None = None
 
 
@@ -60,6 +64,9 @@ class Upload:
             sheet=said.sheet,
             overlap=said.overlap,
             till=said.till,
+            online_location=said.online_location,
+            keep=_listed(said.keep),
+            leave_out=_listed(said.leave_out),
         )
 
     def as_named(self, text: str) -> str:
@@ -94,6 +101,10 @@ async def _upload(request: Request) -> AsyncIterator[Upload]:
                     file.write(waiting[:left])
                     waiting = waiting[left:]
         yield upload
+
+
+def _listed(text: str | None) -> list[str]:
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
 def _harmless(name: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import selectors
+from bisect import bisect_left
 from collections import defaultdict
 from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext
 from datetime import UTC, datetime
@@ -74,6 +75,9 @@ class MemoryLog:
 
     async def extents(self, places):
         return [range(self.starts[place], len(self.records[place])) for place in places]
+
+    async def offset_at(self, place, milliseconds):
+        return bisect_left(self.records[place], milliseconds, key=lambda record: record.timestamp)
 
     async def trim(self, place, offset):
         self.fault("trim")

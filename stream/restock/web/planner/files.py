@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 
@@ -23,14 +24,21 @@ router = APIRouter(include_in_schema=False)
 _SCRIPT = (files("restock.web.planner") / "files.js").read_bytes()
 _LISTS_SECONDS = 60
 """To wait for the lists to show what was loaded."""
-_ON_THE_PAGE = {
-    r"(?:add )?--column ([\w.]+)=\S*?(?=[,.]?(?: |$))": r"the list beside “\1”",
-    r"--date-order(?: \w+)?": "“Dates” under More choices",
-    r"--decimal(?: \w+)?": "“Decimal mark” under More choices",
-    r"--sheet(?: NAME)?": "“Sheet” under More choices",
-    r"--till": "“Till” under More choices",
-    r"add --overlap add": "choose “another till’s” under More choices",
-    r"add --overlap replace": "choose “a newer export” under More choices",
+_ON_THE_PAGE: dict[str, str | Callable[[re.Match[str]], str]] = {
+    r"\badd (?=--)": "choose ",
+    r"\bAdd (?=--)": "Choose ",
+    r"--column (?:\w+\.)?(\w+)=HEADER": r"the right column for “\1”",
+    r"--column (?:\w+\.)?(\w+)=(?![^\s,.)])": r"None for “\1”",
+    r"--column (?:\w+\.)?(\w+)=": r"for “\1” the column ",
+    r"--date-order dmy or --date-order mdy": "how the dates are written, under More choices",
+    r"--decimal point or --decimal comma": "the decimal mark, under More choices",
+    r"--overlap add": "“another till’s” under More choices",
+    r"--overlap replace": "“a newer export” under More choices",
+    r"--(sheet|till|keep|online-location)\b": lambda found: (
+        f"“{found[1].replace('-', ' ').capitalize()}” under More choices"
+    ),
+    r": choose --period week| \(--period week\)": "",
+    r": give your --timezone": ", which is this shop's time zone",
 }
 """The readers' messages name options of the command line."""
 
