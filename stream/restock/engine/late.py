@@ -8,7 +8,7 @@ again can take that in: see `runtime.relearning`. Either way its series raises n
 
 from msgspec import Struct, field
 
-from restock.contract.events import Event, Order, Receipt
+from restock.contract.events import Event, Order, Receipt, Void
 from restock.engine.runs import Runs
 from restock.engine.series import Key
 
@@ -27,6 +27,7 @@ class Late(Struct):
     series: set[Key] = set()
     orders: set[tuple[str, str, str]] = set()
     """Location, SKU and `order_id` of what they name."""
+    has_voids: bool = False
     held: set[tuple[str, str | None]] = set()
     """Series and, with no SKU, whole locations."""
 
@@ -40,6 +41,7 @@ class Late(Struct):
     def set_aside(self, event: Event, location: str, sku: str | None, line: int) -> None:
         self.lines.add(line, line + 1)
         self.hold(location, sku)
+        self.has_voids |= isinstance(event, Void)
         if sku is not None:
             self.series.add((location, sku))
             if isinstance(event, Order | Receipt) and event.order_id:
@@ -51,4 +53,4 @@ class Late(Struct):
 
     def forget(self) -> None:
         """What was set aside has been rejected after all."""
-        self.lines, self.series, self.orders = Runs(), set(), set()
+        self.lines, self.series, self.orders, self.has_voids = Runs(), set(), set(), False

@@ -18,7 +18,7 @@ from restock.contract.events import Batch, Relearn, Tick, decode
 from restock.engine.feeds import notice
 from restock.engine.late import Late
 from restock.runtime import stored
-from restock.runtime.log import Log, until
+from restock.runtime.log import Log, places_of, until
 from restock.runtime.records import Logged, Place
 from restock.runtime.replaying import Pace, Replayed, replay, stretches
 from restock.runtime.shard import Shard
@@ -31,6 +31,7 @@ KEY = b"restock-relearn"
 SHARE_OF_TIME = 0.2
 """The most that relearning takes in the long run, should a till with a wrong date keep calling for it."""
 _BURST_SECONDS = 60
+_FORWARDS_SECONDS = 600
 RETRY_SECONDS = 30
 EXPORT_SECONDS = 30
 """An export that has sent nothing for this long has been cut off."""
@@ -52,6 +53,7 @@ class Relearning:
     def __init__(self, log: Log, shard: Shard, on_progress: Callable[[], None]) -> None:
         self._log, self._shard, self._on_progress = log, shard, on_progress
         self._job: tuple[int, asyncio.Task[Replayed | None]] | None = None
+        self._waiting: asyncio.Task[None] | None = None
         self._asked, self._free_at, self._seconds = False, -float("inf"), 0.0
         self._export_seen = (0, -float("inf"))
 
@@ -66,6 +68,8 @@ class Relearning:
             self._asked = True
             return Relearn()
         if self._job is None:
+            if late.has_voids and self._shard.partitions > 1 and not self._forwards_have_come():
+                return None
             self._job = self._shard.offset, asyncio.create_task(self._replay(self._shard.offset, lambda: None))
             await asyncio.wait([self._job[1]], timeout=_SHORT_WAIT_SECONDS * (self._shard.offset < _SHORT_LOG))
         before, job = self._job
@@ -77,6 +81,24 @@ class Relearning:
             self._job, self._free_at = None, time.monotonic() + RETRY_SECONDS
             return Relearn(before=0)  # It takes nothing in, and lets the series that wait raise triggers again.
         return Relearn(before=before) if self._asked else None
+
+    def _forwards_have_come(self) -> bool:
+        """A void may have overtaken its sale, which another shard has yet to forward."""
+        self._waiting = self._waiting or asyncio.create_task(self._wait_for_forwards())
+        if have_come := self._waiting.done():
+            self._waiting = None
+        return have_come
+
+    async def _wait_for_forwards(self) -> None:
+        places = places_of(EVENTS, self._shard.partitions)
+        with suppress(*self._log.failures):
+            async with asyncio.timeout(_FORWARDS_SECONDS):
+                for place, held in zip(places, await self._log.extents(places), strict=True):
+                    while (await self._log.committed()).get(place.partition, (0,))[0] < held.stop:
+                        await asyncio.sleep(0.2)
+                (held,) = await self._log.extents([self._shard.place])
+                while self._shard.offset < held.stop:
+                    await asyncio.sleep(0.05)
 
     def _export_goes_on(self, late: Late) -> bool:
         if self._shard.history_batches != self._export_seen[0]:
@@ -105,6 +127,9 @@ class Relearning:
     def cancel(self) -> None:
         if self._job:
             self._job[1].cancel()
+        if self._waiting:
+            self._waiting.cancel()
+            self._waiting = None
 
     async def _replay(self, before: int, on_progress: Callable[[], None]) -> Replayed | None:
         """None if events that it needs have been deleted."""
