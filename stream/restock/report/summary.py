@@ -62,6 +62,10 @@ def scope(results: Results) -> str:
 
 def warnings(results: Results) -> list[str]:
     found = checks(results.warnings, results.rejected, "rejected.csv")
+    selling = {point.location for point in results.points if point.daily_demand or point.status == "new"}
+    if selling and (idle := {point.location for point in results.points if point.on_hand} - selling):
+        hint = "If it is a warehouse, name it as its stores' `source` in --items."
+        found.append(f"{min(idle)} has stock and sells nothing. {hint}")
     for cause, words in _HELD_BACK.items():
         if held := [line for line in results.held_back if line.cause == cause]:
             found.append(f"Not ordered, {words}: {_names(results, held)}. See held_back.csv.")

@@ -30,9 +30,11 @@ DRAW = np.dtype(
 _USUAL_CORRELATION = 0.3
 _USUAL_WEEKS = 6
 """The usual correlation weighs as much as this many weeks of an SKU's own errors."""
+# The next three are fitted to exact dynamic programmes for two stores: see benchmarks/network.py.
 _LINGERING = 1.8
-"""A unit left over costs this many reviews' holding, as later orders cannot make up for it at once. Fitted to exact
-dynamic programmes for two stores."""
+"""A unit left over costs this many reviews' holding, as later orders cannot make up for it at once."""
+_DEPTH, _HEALING = 1.15, 1.6
+"""A deep shortage costs more than its share. But where stores often run out, lost sales shorten it."""
 _USUAL_DEARNESS = 0.02
 """Stands in for `_dearness` where a source goes by a service level, and its exposure decides nothing."""
 
@@ -187,7 +189,12 @@ def _exposure(sigma: Floats, spread: Floats, short: Floats, break_even: Floats, 
     holding = np.nan_to_num(_dearness(terms), nan=_USUAL_DEARNESS)
 
     def at(z: Floats) -> Floats:
-        depth = sigma * (np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / special.ndtr(-z) - z) + lot / 10
+        depth = (
+            sigma
+            * (np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / special.ndtr(-z) - z)
+            * np.maximum(_DEPTH - _HEALING * break_even, 0.3)
+            + lot / 10
+        )
         out = special.ndtr(special.ndtri(np.clip(short, 1e-3, 0.9)) + depth / np.maximum(spread, 1e-9))
         share: Floats = (out - break_even) / (1 - break_even)
         return share

@@ -106,6 +106,7 @@ def _running_out(prospect: Prospect) -> RunningOut | None:
     elif bridge := _in_steps(prospect, float(course.short[max(arrives, day) : ends or until].sum())):
         actions.append(f"order about {roughly(bridge)} now, to bridge the gap")
     empty = "until it is ordered" if ends is None else f"for about {days(ends - day)}"
+    shelves = "It and its stores" if target["exposure"] < 1 else "The shelf"
     return RunningOut(
         *_named(prospect),
         runs_out=standing.date_in(day),
@@ -113,7 +114,7 @@ def _running_out(prospect: Prospect) -> RunningOut | None:
         units_short=_in_steps(prospect, short) or round(short, 2),
         money_at_risk=prospect.worth(short),
         expedite=late.id if late else None,
-        action=f"The shelf will be empty {empty}{': ' * bool(actions)}{', or '.join(actions)}.",
+        action=f"{shelves} will be empty {empty}{': ' * bool(actions)}{', or '.join(actions)}.",
     )
 
 
