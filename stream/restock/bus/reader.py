@@ -2,12 +2,11 @@
 
 import asyncio
 from bisect import bisect_left
-from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from itertools import chain, islice
 from operator import attrgetter
-from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
@@ -50,7 +49,8 @@ class Reader:
         self._consumer, self._partition = consumer, partition
         self.position = position
         """The offset after everything fetched so far."""
-        self._batches: deque[Any] = deque()
+        self._unread: Iterator[Logged] = iter(())
+        self._fetched_until = position
 
     @property
     def lag(self) -> int | None:
@@ -65,27 +65,26 @@ class Reader:
         return None if milliseconds is None else datetime.fromtimestamp(milliseconds / 1000, UTC)
 
     async def fetch(self, seconds: float) -> list[Logged]:
-        if self._batches:
+        if self._fetched_until > self.position:
             await asyncio.sleep(0)  # Let the next fetch, and the loop's other tasks, get on.
         else:
             fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
-            self._batches.extend(each.value[0] for each in fetched.get(self._partition, []))
-        records: list[Logged] = []
+            self._unread = chain.from_iterable(each.value[0] for each in fetched.get(self._partition, []))
+            self._fetched_until = await self._consumer.position(self._partition)
         try:
-            while self._batches and len(records) < FETCH_RECORDS:
-                records += (batch := self._batches.popleft())
+            records = list(islice(self._unread, FETCH_RECORDS))
         except UnicodeDecodeError:
             header_names.tolerate(self._consumer)
             self.seek(self.position)
             return []
+        reached = records[-1].offset + 1 if len(records) == FETCH_RECORDS else self._fetched_until
         # The first batch may begin before the offset that was asked for.
         del records[: bisect_left(records, self.position, key=attrgetter("offset"))]
-        self.position = batch.next_offset if self._batches else await self._consumer.position(self._partition)
+        self.position = max(self.position, reached)
         return records
 
     def seek(self, offset: int) -> None:
-        self.position = offset
-        self._batches.clear()
+        self.position = self._fetched_until = offset
         self._consumer.seek(self._partition, offset)
 
 

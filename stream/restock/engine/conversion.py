@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import repeat
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -23,7 +22,7 @@ def sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple
     """An entry for each event, and which are plain sales: of a known series, and in time."""
     if isinstance(events, Tabled):
         entries = events.entries.copy()
-        entries["row"] = state.series.rows_of(events.series, entries["row"])
+        entries["row"] = state.series.finder.by_index(events.series, entries["row"])
     else:
         entries = _by_column(state, [event if type(event) is Sale else _NO_SALE for event in events], arrivals)
     unsealed_everywhere, times = state.learner.window.starts[:, 0].max(), entries["time"]
@@ -33,8 +32,7 @@ def sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple
 def _by_column(state: State, sales: list[Sale], arrivals: Ints) -> Table:
     entries, size = np.zeros(len(sales), ENTRY), len(sales)
     locations = [sale.location for sale in sales]
-    rows = map(state.series.rows.get, zip(locations, [sale.sku for sale in sales], strict=True), repeat(-1))
-    entries["row"] = np.fromiter(rows, np.int32, size)
+    entries["row"] = state.series.finder.by_name(locations, [sale.sku for sale in sales])
     entries["key"] = np.fromiter(map(xxh3_64_intdigest, [sale.id.encode() for sale in sales]), np.uint64, size)
     entries["time"] = state.calendar.instants([sale.time for sale in sales], locations, arrivals)
     entries["quantity"] = np.fromiter([sale.quantity for sale in sales], np.float64, size)

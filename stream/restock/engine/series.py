@@ -2,7 +2,6 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from restock.contract.arrays import Bools, Ints, Table, with_room
 from restock.contract.events import Item, Terms
 from restock.contract.settings import Settings
 from restock.demand.inputs import Catalog
+from restock.engine.row_finder import RowFinder
 from restock.engine.statements import RIVALS, Statements
 from restock.supply import terms
 from restock.supply.schedule import Schedule, schedule_of
@@ -27,8 +27,8 @@ _SUPPLIERS_TERMS = ("supplier", "supplier_sku", "supplier_holidays", "min_order"
 class Series:
     def __init__(self, settings: Settings) -> None:
         self.keys: list[Key] = []
-        self._looked_up: tuple[Sequence[Key], Ints] = (), np.full(1, -1)
         self.rows: dict[Key, int] = {}
+        self.finder = RowFinder(self.rows)
         self.stated = Statements()
         self.locations: dict[str, int] = {}
         self.categories: dict[str, int] = {}
@@ -78,15 +78,6 @@ class Series:
         for affected in (row, *successors):
             self.resolve(affected)
         return row, successors
-
-    def rows_of(self, keys: Sequence[Key], indexes: Ints) -> Ints:
-        """The rows of `keys[indexes]`: -1 for an unknown series or the index -1. The last `keys` are remembered."""
-        if keys is not self._looked_up[0]:
-            self._looked_up = keys, np.full(len(keys) + 1, -1)
-        rows = self._looked_up[1]
-        for index in set(indexes[rows[indexes] < 0].tolist()) - {-1}:
-            rows[index] = self.rows.get(keys[index], -1)
-        return rows[indexes]
 
     def select(self, location: str | None, sku: str | None) -> Ints:
         """The rows of a location, an SKU or both. None stands for all."""

@@ -49,7 +49,9 @@ class Router:
         decoded = decode_all([record.value or b"" for record in records])
         if decoded and self._all_ordinary(records, decoded):
             times = [record.timestamp * 1000 for record in records]
-            return Sorted(Batch(decoded, times, [record.offset for record in records]), live=True)
+            span = range(records[0].offset, records[-1].offset + 1)
+            offsets = span if len(span) == len(records) else [record.offset for record in records]
+            return Sorted(Batch(decoded, times, offsets), live=True)
         return self._sort_each(records, decoded)
 
     def _all_ordinary(self, records: Sequence[Logged], events: list[Event]) -> bool:
