@@ -83,6 +83,9 @@ def everything(rng, settings):
             e.Sale(id=str(rng.randrange(900)), sku="A", quantity=11),
         ]
         log.append((day, rng.choice(others)))
+    for day in range(20, DAYS, 8):  # A catalogue comes, and with it a promotion.
+        log += [(day, e.Item(sku=sku, min_stock=rng.choice([0, 200]))) for sku in "ABC"]
+        log += [(day, e.Plan(sku=sku, uplift=3, start=str(on(day + 1)), end=str(on(day + 3)))) for sku in "CB"]
     for number in range(30):
         day, answer = rng.uniform(0, DAYS), {"arrived": rng.random() < 0.5, "id": f"confirm {number}"}
         log.append((day, e.Confirm(sku=rng.choice("ABC"), order_id=f"po{int(day) // 6 - 1}", **answer)))

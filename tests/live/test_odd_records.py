@@ -65,7 +65,7 @@ async def test_no_header_stops_the_reading_and_only_a_record_with_no_event_is_re
     assert [event.id for event in taken.batch.events] == list("01234")
     assert [offset for offset, _, _ in taken.rejected] == [3]
     assert tuple(records[2].headers) == (("till", b"7"), ("??????", b"\xff"), ("empty", None))
-    assert await read_events(kafka, start=3) == records[3:]
+    assert list(map(repr, await read_events(kafka, start=3))) == list(map(repr, records[3:]))
 
 
 async def test_aborted_records_stay_hidden_on_both_sides_of_a_header_that_is_not_utf8(live, kafka):

@@ -39,5 +39,6 @@ def test_a_records_fate_does_not_depend_on_those_fetched_with_it(odd, partitions
     record, junk = records(ODD[odd], "junk")
     intake = Router(0, partitions, born=0)
     alone, together = intake.sort([record]), intake.sort([record, junk])
-    assert (alone.batch, alone.forwards, alone.live) == (together.batch, together.forwards, together.live)
+    assert list(map(list, alone.batch)) == list(map(list, together.batch))
+    assert (alone.forwards, alone.live) == (together.forwards, together.live)
     assert alone.rejected == together.rejected[:-1]

@@ -1,11 +1,9 @@
 """Applies events that arrive between two turns of the day."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
 from restock.contract.arrays import Ints, Table
-from restock.contract.decisions import Anomaly, Answer, Applied, ApprovedOrder, OrderLineState, Trigger, Withdrawal
+from restock.contract.decisions import Applied
 from restock.contract.events import (
     MAIN_LOCATION,
     MAX_SERIES,
@@ -44,13 +42,14 @@ from restock.engine.calendar import (
     WRONG_CLOCK_YEARS,
     to_datetime,
 )
+from restock.engine.checks import Checks
 from restock.engine.conversion import entry_of, sale_entries
 from restock.engine.entries import ENTRY, SALE, stock_change
 from restock.engine.facts import CONFLICT, Refused, TooLate
 from restock.engine.handlers import goods, plans, purchases, signals, transfers, voids
 from restock.engine.handlers.moment import Moment
+from restock.engine.outcome import Outcome
 from restock.engine.state import State
-from restock.engine.triggers import Raised, Withdrawn
 
 _SLICE = 2048
 """Events that fit the processor's cache together."""
@@ -58,44 +57,20 @@ _MOVEMENTS = (Sale, Return, Count)
 _OF_SUPPLY = (Transfer, Order, Receipt, Adjustment, Dismiss, Approve, Confirm)
 
 
-@dataclass
-class Outcome:
-    raised: list[Raised] = field(default_factory=list)
-    withdrawn: list[Withdrawn] = field(default_factory=list)
-    answers: list[Answer] = field(default_factory=list)
-    anomalies: list[Anomaly] = field(default_factory=list)
-    orders: list[ApprovedOrder] = field(default_factory=list)
-    order_lines: list[OrderLineState] = field(default_factory=list)
-    applied: list[Applied] = field(default_factory=list)
-    rejected: list[tuple[int, str, Event]] = field(default_factory=list)
-    """Line, cause and event."""
-    traded: list[Traded] = field(default_factory=list)
-    """For the other shards."""
-    uses: list[tuple[int, Event]] = field(default_factory=list)
-    """The arrival and event of each use of a component that is another shard's."""
-
-    @property
-    def triggers(self) -> list[Trigger]:
-        return [raised.trigger for raised in self.raised]
-
-    @property
-    def withdrawals(self) -> list[Withdrawal]:
-        return [withdrawn.withdrawal for withdrawn in self.withdrawn]
-
-
 class Intake:
     """One stretch of the log. `clocks` has the shard's clock as each event arrives."""
 
     def __init__(self, state: State, batch: Batch, arrivals: Ints, clocks: Ints, outcome: Outcome) -> None:
         self._state, self._batch, self._clocks, self._outcome = state, batch, clocks, outcome
-        self._arrivals = arrivals
+        self._arrivals, self._checks = arrivals, Checks(state, outcome)
 
     def run(self) -> int:
         """Return how many events were applied. It stops after a recipe, or a check that falls due before the last."""
         for start in range(0, len(self._clocks), _SLICE):
             if reached := self._run_slice(start, min(start + _SLICE, len(self._clocks))):
-                return reached
-        return len(self._clocks)
+                break
+        self._checks.finish()
+        return reached or len(self._clocks)
 
     def _run_slice(self, start: int, stop: int) -> int | None:
         """Runs of sales go to the ledger's compiled loop whole. Any other event goes by itself."""
@@ -109,6 +84,7 @@ class Intake:
             if overtaken[at] and (subject := _subject(event)) and not late.holds(*subject):
                 self._post(entries[done:at], start + done)
                 done = at
+                self._checks.finish()
                 late.hold(*subject)
             if plain[at]:
                 continue
@@ -120,11 +96,13 @@ class Intake:
                     continue
                 self._post(entries[done:at], start + done)
                 done = at
+                self._checks.before(event)
                 self._apply(event, Moment(time, int(self._clocks[index])), index)
                 self._tell_the_page(index, None)
             except Refused as cause:
                 self._post(entries[done:at], start + done)
                 if isinstance(cause, TooLate) and late.can_wait and (subject := _subject(event)):
+                    self._checks.finish()
                     late.set_aside(event, *subject, self._batch.lines[index])
                     self._tell_the_page(index, None)
                 else:
@@ -174,7 +152,7 @@ class Intake:
         elif isinstance(event, Count) and not event.expires:
             self._count(event, when, index)
         elif isinstance(event, Void):
-            self._look_again(voids.void(state, event, when.clock), index)
+            self._check(event, voids.void(state, event, when.clock), index)
         elif not state.facts.is_repeat(event):
             self._apply_fact(event, when, index)
 
@@ -190,9 +168,7 @@ class Intake:
             signals.traded(state, event, when.time, line)
         elif isinstance(event, Relearn) and (anomalies := signals.relearn(state, event)) is not None:
             self._outcome.anomalies += anomalies
-            gone = state.triggers.withdraw(state.triggers.overtaken(state.all_rows()), when.clock)
-            self._outcome.withdrawn += [Withdrawn(each, line, False) for each in gone]
-            self._raise(state.triggers.check_all(state.all_rows(), when.clock), index)
+            self._checks.after_relearning(when.clock, line)
 
     def _apply_fact(self, event: Event, when: Moment, index: int) -> None:
         """`effect` is what a void would have to undo, and `time` when that happened."""
@@ -233,38 +209,26 @@ class Intake:
         if picked and isinstance(event, Receipt | Confirm):
             rows = np.union1d(rows, transfers.ship_received(state, event, picked, when.clock)).astype(np.int64)
         if not isinstance(event, Review | Delivery):
-            self._look_again(rows, index)
+            self._check(event, rows, index)
 
     def _count(self, event: Count, when: Moment, index: int) -> None:
         """Tills may send a count after every sale. One that has changed nothing is no more news than the sale."""
         row = self._state.row((event.location, event.sku))
         is_news, stock = goods.count(self._state, event, when), self._state.ledger.stock[row]
         if is_news:
-            self._look_again(np.array([row]), index)
+            self._check(event, np.array([row]), index)
         elif is_news is not None and stock["on_hand"] <= stock["alert"]:
-            self._raise(self._state.triggers.check(row, when.clock, by_sale=True), index)
+            self._checks.after_sale(row, when.clock, self._batch.lines[index])
 
-    def _look_again(self, rows: Ints, index: int) -> None:
-        """After anything but a sale, a need may have come or gone."""
-        state, clock = self._state, int(self._clocks[index])
-        if state.series.successors:
-            rows = np.unique([each for row in rows.tolist() for each in state.series.with_successors(row)]).astype(int)
-            state.ledger.restate(rows)
-        state.ledger.touch(rows, clock)
-        if state.network:
-            state.triggers.postpone_buyers(rows, clock)
-        line = self._batch.lines[index]
-        self._outcome.withdrawn += [
-            Withdrawn(each, line, False) for each in state.triggers.withdraw(rows.tolist(), clock)
-        ]
-        one = len(rows) == 1
-        self._raise(state.triggers.check(int(rows[0]), clock) if one else state.triggers.check_all(rows, clock), index)
+    def _check(self, event: Event, rows: Ints, index: int) -> None:
+        self._checks.after(event, rows, int(self._clocks[index]), self._batch.lines[index])
 
     def _post(self, entries: Table, first: int) -> None:
         """Post the sales and returns of the events from index `first` on."""
         if not len(entries):
             return
         state, clocks = self._state, self._clocks[first : first + len(entries)]
+        self._checks.before_sales(entries["row"])
         if state.feeds.watched:
             self._outcome.traded += state.feeds.hear(entries, state.learner.window.open)
         for at, reason in state.ledger.post(entries, clocks, state.learner.window, state.stock.note_covered_sales):
@@ -285,14 +249,11 @@ class Intake:
                 else:
                     state.ledger.calm[row] = True
             if is_sale:
-                self._raise(state.triggers.check(row, clock, by_sale=True), first + at)
+                self._checks.after_sale(row, clock, self._batch.lines[first + at])
             else:
                 state.ledger.restate(row)
-                self._look_again(np.array([row]), first + at)
+                self._check(self._batch.events[first + at], np.array([row]), first + at)
         self._outcome.anomalies += state.learner.spikes()
-
-    def _raise(self, triggers: list[Trigger], index: int) -> None:
-        self._outcome.raised += [Raised(trigger, self._batch.lines[index], False) for trigger in triggers]
 
     def _reject(self, index: int, cause: str) -> None:
         self._outcome.rejected.append((self._batch.lines[index], cause, self._batch.events[index]))

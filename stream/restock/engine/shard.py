@@ -15,8 +15,9 @@ from restock.contract.settings import Settings
 from restock.demand.forecast import Forecast
 from restock.engine.calendar import DAY, to_instant
 from restock.engine.carry_over import carry_over
-from restock.engine.intake import Intake, Outcome
+from restock.engine.intake import Intake
 from restock.engine.late import Late
+from restock.engine.outcome import Outcome
 from restock.engine.recipes import is_use
 from restock.engine.series import Key
 from restock.engine.state import State
