@@ -1,5 +1,7 @@
 """A running installation, with two shards on Kafka, and a month of history, for tests of the read API and the page."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 from urllib.parse import quote
@@ -40,6 +42,28 @@ class Site(NamedTuple):
             return said and said["checked_at"] > since and said["updating"] == 0
 
         eventually(is_fresh, "the lists to catch up", 60)
+
+    def ordered(self, sku):
+        """The quantities on `restock.orders`."""
+        self.live.settle()
+        return [order["quantity"] for order in self.live.read("orders") if order["sku"] == sku]
+
+    def purchase_order(self, number):
+        self.live.settle()
+        return self.client.get(f"/purchase-orders/{quote(number, safe='')}").raise_for_status().json()
+
+    @contextmanager
+    def engine_away(self):
+        """A data folder's server goes on serving the page, and applies nothing, as during a rebuild."""
+        self.settle()
+        with ThreadPoolExecutor(1) as pool:  # The browser's driver has this thread's loop.
+            loop, rebuilding = asyncio.new_event_loop(), self.live.log.rebuilding()
+            pool.submit(loop.run_until_complete, rebuilding.__aenter__()).result()
+            try:
+                yield
+            finally:
+                pool.submit(loop.run_until_complete, rebuilding.__aexit__(None, None, None)).result()
+                loop.close()
 
     def stock(self, sku, on_hand, location="main", **terms):
         """A new series that is expected to sell ten a day."""

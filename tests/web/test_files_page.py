@@ -10,7 +10,6 @@ from playwright.sync_api import expect
 
 from scripts.servers import HOST, free_port
 from tests.live.rig import RESTOCK, clean_environment, eventually
-from tests.web.browsers import chromium
 from tests.web.serving import serving
 
 expect.set_options(timeout=120_000)
@@ -28,12 +27,6 @@ def sales(first, last):
     """Neither of its columns of numbers has a name that says what it is."""
     rows = (f"{day(ago)},{sku},77,10" for ago in range(first, last - 1, -1) for sku in ("tea", "rice"))
     return file("<b>sales.csv", "date,sku,Fach,Abgang", *rows)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 def test_a_planner_loads_her_files_corrects_a_column_orders_and_comes_back_next_week(embedded, browser):

@@ -11,6 +11,8 @@ from restock.bus import cache
 from restock.bus.connection import Kafka
 from restock.bus.log import KafkaLog
 from restock.bus.views import RedisViews
+from restock.local.log import LocalLog
+from restock.local.views import LocalViews
 from restock.web.app import GUARDED, create_app
 from restock.web.describe import openapi
 from restock.web.security import COOKIE, Tokens
@@ -98,8 +100,8 @@ async def test_with_no_token_it_answers_only_to_a_loopback_name_and_not_through_
         ({"origin": "null"}, (403, 403)),
     ],
 )
-async def test_another_site_may_link_to_a_page_and_do_nothing_else(tokens, headers, statuses):
-    http = client(tokens)
+async def test_another_site_may_link_to_a_page_and_do_nothing_else(server, tokens, headers, statuses):
+    http = server(tokens)
     await http.post("/sign-in", data={"token": WRITE})
     assert await read_and_write(http, **headers) == statuses
 
@@ -111,14 +113,52 @@ async def test_a_browser_is_told_not_to_share_frame_or_keep_an_answer():
     assert "access-control-allow-origin" not in headers
 
 
+@pytest.fixture
+async def server(tmp_path):
+    """Makes a client of a new server on one data folder. A session needs the log, which says whether it has ended."""
+    log, started = LocalLog(tmp_path, create=True), []
+
+    def start(tokens=BOTH):
+        started.append(services := Services(log, LocalViews(tmp_path, log.id)))
+        return httpx.AsyncClient(
+            transport=httpx.ASGITransport(create_app(services, tokens)), base_url="http://localhost:8000"
+        )
+
+    yield start
+    for services in started:
+        await services.records.close()
+        await services.publisher.close()
+
+
 @pytest.mark.parametrize(("token", "statuses"), [(READ, (200, 403)), (f" {WRITE} ", (200, 200)), ("no", (401, 401))])
-async def test_a_browser_signs_in_with_a_token_and_out_again(token, statuses):
-    http = client(BOTH)
+async def test_a_browser_signs_in_with_a_token_and_out_again(server, token, statuses):
+    http = server()
     assert 'action="/sign-in"' in (await http.get("/openapi.json", headers={"accept": "text/html"})).text
     await http.post("/sign-in", data={"token": token})
     assert await read_and_write(http) == statuses
     await http.post("/sign-out")
     assert await read_and_write(http) == (401, 401)
+
+
+async def test_signing_out_ends_that_cookie_for_good_and_no_other(server):
+    http, colleague = server(), server()
+    for each in (http, colleague):
+        await each.post("/sign-in", data={"token": WRITE})
+    copy = f"{COOKIE}={http.cookies[COOKIE]}"
+    await http.post("/sign-out")
+    assert [await read_and_write(each, cookie=copy) for each in (http, server())] == [(401, 401)] * 2
+    assert await read_and_write(colleague) == (200, 200)
+
+
+@pytest.mark.parametrize(
+    ("then", "goes_to"),
+    [
+        ("/order?number=A%2F1", "/order?number=A%2F1"),
+        *((f"{start}shop.example", "/") for start in ("//", "/\\", "https://")),
+    ],
+)
+async def test_signing_in_returns_to_a_link_of_this_site_only(then, goes_to):
+    assert (await client(BOTH).post("/sign-in", data={"token": WRITE, "then": then})).headers["location"] == goes_to
 
 
 async def test_the_cookie_is_hidden_from_scripts_and_does_not_hold_the_token():

@@ -8,7 +8,7 @@ import msgspec
 from restock.bus.connection import Names
 from restock.contract.decisions import Rejection, ReorderPoint
 from restock.contract.events import Event
-from restock.runtime.streams import DECISIONS
+from restock.runtime.streams import KEPT
 
 _EVENTS = (
     "Every input, keyed by SKU. A record with another key, or none, is passed on to its SKU's partition. "
@@ -23,7 +23,7 @@ def asyncapi() -> dict[str, Any]:
         "events": (names.events, _EVENTS, get_args(Event)),
         **{
             kind.stream: (topic, f"{kind.description} {_COMMITTED}", (kind.type,))
-            for kind, topic in zip(DECISIONS, names.decisions, strict=True)
+            for kind, topic in zip(KEPT, names.decisions, strict=True)
         },
         "points": (names.points, f"Compacted, and keyed as in Redis. {_COMMITTED}", (ReorderPoint,)),
         "rejected": (names.rejected, f"Input that was not used, with the cause. {_COMMITTED}", (Rejection,)),

@@ -17,7 +17,7 @@ from aiokafka.errors import KafkaError
 
 from restock.contract.errors import InputError
 from restock.runtime.records import Place
-from restock.runtime.streams import DECISIONS
+from restock.runtime.streams import KEPT
 
 Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
@@ -42,7 +42,7 @@ class Names:
 
     def __init__(self, prefix: str) -> None:
         self.events = f"{prefix}.events"
-        self.decisions = [f"{prefix}.{kind.stream}" for kind in DECISIONS]
+        self.decisions = [f"{prefix}.{kind.stream}" for kind in KEPT]
         self.rejected = f"{prefix}.rejected"
         self.points = f"{prefix}.reorder-points"
         self.state = f"{prefix}.state"

@@ -73,6 +73,8 @@ class OrderLineState(Struct, frozen=True, gc=False):
     pack_size: float | None
     unit_cost: float | None
     placed: dt.date
+    placed_earlier: bool
+    """`placed` is only when it was first reported."""
     due: dt.date
     quantity: float
     received: float

@@ -67,8 +67,9 @@ class OrderLines:
             OrderLineState(
                 *(order.id, location, sku, bought.name, bought.supplier, bought.supplier_sku),
                 pack_size=bought.pack_size,
-                unit_cost=bought.unit_cost if version.unit_cost is None else version.unit_cost,
+                unit_cost=order.unit_cost,
                 placed=date.fromordinal(order.day),
+                placed_earlier=order.listed >= order.placed,
                 due=date.fromordinal(order.due),
                 quantity=round(order.quantity + version.short_closed, 6),
                 received=order.received,

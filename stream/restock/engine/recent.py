@@ -1,22 +1,38 @@
 """The last periods as they were judged, for charts and lists, and to see how closely stores err together."""
 
+from collections import Counter
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from restock.contract.arrays import Floats, Ints, Table
+from restock.contract.arrays import Bools, Floats, Ints, Table
 from restock.contract.decisions import Anomaly
 from restock.demand.anomalies import NONE, Verdict
 from restock.demand.distribution import Distribution
 
 PERIODS = 56
-OBSERVED, INFORMED, FLAGGED, KNOWN = 1, 2, 4, 8
+MONTHS_KEPT = 13
+OBSERVED, INFORMED, FLAGGED, KNOWN, SOLD_OUT, ONE_OFF = 1, 2, 4, 8, 16, 32
 PAST = np.dtype([("sold", "f4"), ("log_mean", "f2"), ("log_variance", "f2"), ("absent", "u1"), ("flags", "u1")])
 """One series in one period. The prediction is kept small: as log(1 + x), to within 1%, and `absent` in 256ths."""
 
 
-def expected(past: Table, family: int) -> Distribution:
+def month_of(day: date) -> int:
+    return 12 * day.year + day.month - 1
+
+
+def first_day_of(month: int) -> date:
+    return date(month // 12, month % 12 + 1, 1)
+
+
+def _days_by_month(period: int, period_days: int) -> Counter[int]:
+    first = date.fromordinal(period * period_days + 1)
+    return Counter(month_of(first + timedelta(day)) for day in range(period_days))
+
+
+def expected(past: Table, family: int | Ints) -> Distribution:
     """What was predicted for each of a series' periods."""
     mean, variance = (np.expm1(past[name].astype(np.float64)) for name in ("log_mean", "log_variance"))
     return Distribution(mean, variance, np.full(len(past), family), past["flags"] & INFORMED > 0, past["absent"] / 256)
@@ -32,9 +48,20 @@ class Surprise(Struct, frozen=True, array_like=True, gc=False):
     """A planner's."""
 
 
-def weigh(anomaly: Anomaly, past: Table, ago: int, price: float | None, verdict: str | None = None) -> Surprise | None:
-    """Of an anomaly `ago` periods before the open one. None for a spike that was cancelled before its period closed."""
-    sold = float(str(past["sold"][-ago])) if ago > 0 else anomaly.observed  # By way of text, 0.3 stays 0.3.
+def weigh(
+    anomaly: Anomaly,
+    past: Table,
+    ago: int,
+    price: float | None,
+    verdict: str | None = None,
+    so_far: float | None = None,
+) -> Surprise | None:
+    """Of an anomaly `ago` periods before the open one. None for a spike that has been cancelled.
+
+    `so_far` is what its period has sold by now, if that is still open.
+    """
+    running = anomaly.observed if so_far is None else so_far
+    sold = float(str(past["sold"][-ago])) if ago > 0 else running  # By way of text, 0.3 stays 0.3.
     if anomaly.kind == "spike" and sold < anomaly.observed * (1 - 1e-6):
         return None
     return Surprise(anomaly, sold, round(price * abs(sold - anomaly.expected), 2) if price else None, verdict)
@@ -45,23 +72,57 @@ class Notes(Struct):
 
     anomalies: dict[int, dict[int, list[Anomaly]]] = {}
     verdicts: dict[int, dict[int, str]] = {}
+    days_summed: dict[int, int] = {}
+    """By month: how many of its days are in its sum of older sales."""
 
 
 class Recent:
     def __init__(self) -> None:
         self.notes = Notes()
         self._tables: dict[int, Table] = {}
+        self._months: dict[int, Table] = {}
+        """What each series sold in the periods that are older than those."""
 
-    def record(self, period: int, sold: Floats, verdict: Verdict) -> None:
+    def record(self, period: int, period_days: int, sold: Floats, sold_out: Bools, verdict: Verdict) -> None:
         """A period is recorded again whenever a late event has it learned again."""
         past = self._tables[period] = np.empty(len(sold), PAST)
         predicted, flagged = verdict.predicted, verdict.kind != NONE
         past["sold"], past["absent"] = sold, np.minimum(256 * predicted.absent, 255)
         past["log_mean"], past["log_variance"] = np.log1p(predicted.mean), np.log1p(predicted.variance)
         past["flags"] = KNOWN + OBSERVED * verdict.observed + INFORMED * predicted.informed + FLAGGED * flagged
+        past["flags"][sold_out] |= SOLD_OUT
+        for row, said in self.notes.verdicts.get(period, {}).items():
+            if said == "one_off":
+                past["flags"][row] = past["flags"][row] & (255 - SOLD_OUT) | ONE_OFF
+        if (oldest := self._tables.get(period - PERIODS)) is not None:
+            self._add_to_months(period - PERIODS, period_days, oldest["sold"])
         kept: tuple[dict[int, Any], ...] = (self._tables, self.notes.anomalies, self.notes.verdicts)
         for by_period in kept:
             by_period.pop(period - PERIODS, None)
+
+    def _add_to_months(self, period: int, period_days: int, sold: Table) -> None:
+        for month, days in _days_by_month(period, period_days).items():
+            total, before = sold * np.float32(days / period_days), self._months.get(month, ())
+            total[: len(before)] += before
+            self._months[month], self.notes.days_summed[month] = total, self.notes.days_summed.get(month, 0) + days
+            self._months.pop(month - MONTHS_KEPT, None)
+            self.notes.days_summed.pop(month - MONTHS_KEPT, None)
+
+    def month(self, rows: Ints, month: int, period_days: int) -> tuple[Floats, int]:
+        """What rows, in rising order, sold in a month's closed periods, and how many of its days those cover."""
+        first, last = first_day_of(month).toordinal() - 1, first_day_of(month + 1).toordinal() - 2
+        parts = [(self._months[month], 1.0)] if month in self._months else []
+        covered = self.notes.days_summed.get(month, 0)
+        for period in range(first // period_days, last // period_days + 1):
+            if period in self._tables:
+                days = _days_by_month(period, period_days)[month]
+                parts.append((self._tables[period]["sold"], days / period_days))
+                covered += days
+        total = np.zeros(len(rows))
+        for sold, share in parts:
+            known = rows[: np.searchsorted(rows, len(sold))]
+            total[: len(known)] += share * sold[known]
+        return total, covered
 
     def note_anomaly(self, period: int, row: int, anomaly: Anomaly) -> None:
         self.notes.anomalies.setdefault(period, {}).setdefault(row, []).append(anomaly)
@@ -78,8 +139,10 @@ class Recent:
         return past
 
     def arrays(self) -> dict[str, Table]:
-        return {f"recent.{period}": table for period, table in self._tables.items()}
+        months = {f"month.{month}": sold for month, sold in self._months.items()}
+        return {f"recent.{period}": table for period, table in self._tables.items()} | months
 
     def load(self, notes: Notes, arrays: dict[str, Table]) -> None:
         self.notes = notes
         self._tables = {int(name.split(".")[1]): table for name, table in arrays.items() if name.startswith("recent.")}
+        self._months = {int(name.split(".")[1]): sold for name, sold in arrays.items() if name.startswith("month.")}

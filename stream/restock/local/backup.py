@@ -10,7 +10,7 @@ from restock.contract.errors import InputError
 from restock.local import batches
 from restock.local.log import LOG_FILE, SERVER_LOCK, LocalLog
 from restock.runtime.records import RUN_OF_OFFSETS
-from restock.runtime.streams import DECISIONS
+from restock.runtime.streams import KEPT
 
 
 def back_up(log: LocalLog, file: Path) -> None:
@@ -66,7 +66,7 @@ def _part_ways(db: sqlite3.Connection) -> None:
     """
     with db:
         db.execute("UPDATE shard SET log_id = ?", [secrets.token_hex(8)])
-        for kind in DECISIONS:
+        for kind in KEPT:
             (end,) = db.execute("SELECT coalesce(max(stop), 0) FROM batches WHERE stream = ?", [kind.stream]).fetchone()
             stop = max(int(time.time()), end // RUN_OF_OFFSETS + 1) * RUN_OF_OFFSETS + end % RUN_OF_OFFSETS
             db.execute("INSERT INTO batches VALUES (?, ?, ?, 0, ?)", (kind.stream, end, stop, batches.EMPTY))

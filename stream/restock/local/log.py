@@ -19,11 +19,11 @@ from restock.local.database import Database, Held, is_locked, lock
 from restock.runtime.log import FETCH_RECORDS, Firsts, Note, Outbox
 from restock.runtime.records import BATCH_BYTES, Place
 from restock.runtime.stored import read_header
-from restock.runtime.streams import DECISIONS, EVENTS, HANDOVER, REJECTED, STATE
+from restock.runtime.streams import EVENTS, HANDOVER, KEPT, REJECTED, STATE
 
 LOG_FILE, SERVER_LOCK, _REBUILD_LOCK = "log.sqlite", "server.lock", "rebuild.lock"
 FORMAT = 1
-STREAMS = (EVENTS, *(kind.stream for kind in DECISIONS), REJECTED, STATE, HANDOVER)
+STREAMS = (EVENTS, *(kind.stream for kind in KEPT), REJECTED, STATE, HANDOVER)
 POLL_SECONDS = 0.02
 """How soon a reader sees what another process has written. This one's writes wake it at once."""
 _OWNER_CHECK_SECONDS = 0.2

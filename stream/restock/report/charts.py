@@ -63,6 +63,8 @@ def time_chart(title: str, dates: Sequence[date], layers: Sequence[Layer], top: 
     ]
     ticks = sorted({round(share * (len(dates) - 1)) for share in (0, 1 / 3, 2 / 3, 1)}) if dates else []
     form = "%b %Y" if dates and (dates[-1] - dates[0]).days > 300 else "%d %b"
+    if 1 < len(dates) <= 6 and all(each.day == 1 for each in dates):
+        ticks, form = list(range(len(dates))), "%b"
     return render(
         "time_chart.html",
         title=title,

@@ -1,6 +1,6 @@
 """Pages from the templates in this package. A page extends `page.html`, and loads nothing from elsewhere."""
 
-from datetime import date
+from datetime import date, datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -36,6 +36,15 @@ def cents(value: float | None) -> str:
     return "–" if value is None else f"{value:,.2f}"
 
 
+def unit_money(value: float | None) -> str:
+    """The cost of one unit, which may have fractions of a cent."""
+    return cents(value) if value is None or round(value, 2) == value else exact(value)
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{100 * share:.1f}%"
+
+
 def whole(value: float | None) -> str:
     return "–" if value is None else f"{value:,.0f}"
 
@@ -46,6 +55,10 @@ def day(value: date) -> str:
 
 def short_day(value: date) -> str:
     return f"{value.day} {value:%b}"
+
+
+def moment(value: datetime) -> str:
+    return f"{short_day(value)}, {value:%H:%M}"
 
 
 def duration(seconds: float) -> str:
@@ -64,9 +77,8 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {
-    function.__name__: function for function in (number, exact, plain, money, cents, whole, day, short_day, duration)
-}
+_FILTERS = (number, exact, plain, money, cents, unit_money, percent, whole, day, short_day, moment, duration)
+_templates.filters |= {function.__name__: function for function in _FILTERS}
 _templates.filters["count_of"] = count
 
 

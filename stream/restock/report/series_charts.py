@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from restock.contract.arrays import Floats, Table
-from restock.engine.recent import FLAGGED, KNOWN, OBSERVED, expected
+from restock.engine.recent import FLAGGED, KNOWN, OBSERVED, ONE_OFF, expected
 from restock.report.charts import Band, Bars, Layer, Line, Shade, time_chart
 from restock.supply.course import course
 from restock.supply.standing import Standing
@@ -22,6 +22,8 @@ def sales_chart(
     dates = [opens + timedelta(n * period_days) for n in range(-len(past), len(ahead))]
     sold = past["sold"].astype(np.float64)
     observed, flagged, predicted = past["flags"] & OBSERVED > 0, past["flags"] & FLAGGED > 0, expected(past, family)
+    one_off = past["flags"] & ONE_OFF > 0
+    flagged &= ~one_off
     judged = predicted.informed & (predicted.mean > 0)
 
     def behind(values: Floats | float, shown: np.ndarray, now: float | None = None) -> Floats:
@@ -30,14 +32,20 @@ def sales_chart(
 
     low, high = (behind(predicted.quantile(level), judged) for level in (0.05, 0.95))
     layers: list[Layer] = [
-        Shade("closed or out of stock", behind(1, ~observed & judged)),
+        Shade("closed or out of stock", behind(1, ~observed & judged & ~one_off)),
         Band("expected, 9 times in 10", low, high),
-        Bars("sold", behind(sold, ~flagged & (sold > 0))),
+        Bars("sold", behind(sold, ~flagged & ~one_off & (sold > 0))),
+        Bars("one-off", behind(sold, one_off), "second"),
         Shade("", behind(1, flagged, spike), "alert"),
         Bars("anomaly", behind(sold, flagged, spike), "alert"),
         Line("forecast", np.concatenate([np.full(len(past), np.nan), ahead])),
     ]
     return time_chart(f"Sales of {sku} against what was expected", dates, layers)
+
+
+def months_chart(sku: str, months: list[date], forecast: Floats, last_year: Floats) -> Markup:
+    layers: list[Layer] = [Bars("sold a year before", last_year), Line("forecast", forecast)]
+    return time_chart(f"Forecast of {sku} by month", months, layers)
 
 
 def stock_chart(standing: Standing, advised: float | None) -> Markup:

@@ -14,6 +14,7 @@ from restock.runtime.read_model import Key, Pulse, Slice
 from restock.runtime.shard import Shard
 from restock.views.cards import cards
 from restock.views.due_cards import DueCards
+from restock.views.figures import StockValue, stock_value
 from restock.views.prospects import need_watching, prospects_of
 from restock.views.transfers import sent_from
 
@@ -23,7 +24,7 @@ SHORTEST_GAP_SECONDS = 0.1
 """Between slices that are not full, each of which has a fixed cost."""
 RERANK_SECONDS = 600
 """Between looks at what sales alone have done to the lists."""
-_BUSY_SHARE, _LAGGING_SHARE = 0.5, 0.02
+_BUSY_SHARE, _LAGGING_SHARE, _VALUING_SHARE = 0.5, 0.02, 0.002
 """Of the runner's time."""
 
 
@@ -32,6 +33,8 @@ class CardWriter:
         self._lease: Lease | None = None
         self._due: DueCards | None = None
         self._offset, self._free_at, self._pulsed_at, self._ranked_at = -1, 0.0, 0.0, 0.0
+        self._spikes_at, self._value_at, self._valued_offset = 0.0, 0.0, -1
+        self._stock: StockValue | None = None
         self.busy = False
         """Cards are due, so `step` should be called again soon."""
 
@@ -51,15 +54,25 @@ class CardWriter:
         if began > self._ranked_at + RERANK_SECONDS:
             self._due.note_sales()
             self._ranked_at = began
+        if began > self._spikes_at:
+            self._spikes_at = began + PULSE_SECONDS * (1 + self._due.note_spikes() / SLICE)
         rows = self._due.take(SLICE)
+        if not len(self._due):
+            self._value_stock(shard)
         if len(rows) or began > self._pulsed_at + PULSE_SECONDS:
             made = packed(shard.engine, rows, self._due)
-            lease.offer_slice(Slice(_pulse(shard, reader, len(self._due)), made))
+            lease.offer_slice(Slice(_pulse(shard, reader, len(self._due), self._stock), made))
             self._pulsed_at = began
         self.busy = len(self._due) > 0
         took = time.monotonic() - began
         gap = took / (_LAGGING_SHARE if lag else _BUSY_SHARE)
         self._free_at = began + min(gap if self.busy else max(gap, SHORTEST_GAP_SECONDS), 5 * PULSE_SECONDS)
+
+    def _value_stock(self, shard: Shard) -> None:
+        began = time.monotonic()
+        if began > self._value_at and shard.offset != self._valued_offset and shard.engine.clock is not None:
+            self._stock, self._valued_offset = stock_value(shard.engine), shard.offset
+            self._value_at = began + min(max(PULSE_SECONDS, (time.monotonic() - began) / _VALUING_SHARE), 60)
 
 
 def packed(engine: Engine, rows: Ints, due: DueCards | None = None) -> list[tuple[Key, bytes, bytes]]:
@@ -84,7 +97,7 @@ def packed(engine: Engine, rows: Ints, due: DueCards | None = None) -> list[tupl
     ]
 
 
-def _pulse(shard: Shard, reader: Reader, cards_due: int) -> Pulse:
+def _pulse(shard: Shard, reader: Reader, cards_due: int, stock: StockValue | None) -> Pulse:
     engine = shard.engine
     assert reader.heard_at is not None and reader.lag is not None
     return Pulse(
@@ -96,5 +109,6 @@ def _pulse(shard: Shard, reader: Reader, cards_due: int) -> Pulse:
         series=len(engine.series),
         cards_due=len(engine.series) if engine.late.pending else cards_due,
         silent=engine.silent_locations(),
+        stock=stock,
         sales_through=engine.sales_through(),
     )

@@ -48,6 +48,7 @@ class Committer:
 
     async def commit(self, shard: Shard, *, with_snapshot: bool, with_tick: bool = False) -> Points:
         """Return the changed points, for the read model. After any error the shard must be dropped and restored."""
+        shard.note_figures()
         done, shard.uncommitted = shard.uncommitted, Uncommitted()
         outbox, state = self._decisions(shard.place.partition, done), Place(STATE, shard.place.partition)
         changed = self._changed_points(shard.engine, outbox)

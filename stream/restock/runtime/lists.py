@@ -6,6 +6,7 @@ sort by, an entry as JSON, and the words that a search looks through.
 
 import datetime as dt
 import math
+import unicodedata
 from typing import Any, ClassVar
 
 from msgspec import Struct, json, structs
@@ -19,6 +20,8 @@ from restock.views.warnings import expiring, held_back, running_out
 _LAST_DAY = 9_999_999
 """Less any date's ordinal, it still has seven digits, and so sorts as text."""
 _MOST_MONEY = 2e12
+_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe", "’": "'"})
+"""What Unicode does not take apart into a plain letter and an accent."""
 
 
 class Listed(Struct, frozen=True, gc=False):
@@ -167,6 +170,10 @@ def _most_first(money: float) -> str:
 
 
 def searchable(text: str) -> list[str]:
+    """Its words, with no capitals or accents: `Crème` is found by `creme`."""
+    if not text.isascii():
+        parts = unicodedata.normalize("NFKD", text.casefold().translate(_STROKED))
+        text = "".join(each for each in parts if not "\u0300" <= each <= "\u036f")
     return text.casefold().split()
 
 
@@ -180,8 +187,8 @@ def members(card: Card, prospect: Prospect | None) -> bytes:
     for each in card.triggers:
         trigger = TriggerEntry(*named, each.id, each.time, each.quantity, each.open)
         filed.append(([location, sku, each.time.timestamp(), each.id], trigger))
-    for order in card.orders:
-        entry = OrderEntry(*named, order.id, order.open, item.unit_cost, order.due)
+    for order in [order for order in card.orders if not order.source]:
+        entry = OrderEntry(*named, order.id, order.open, order.unit_cost, order.due)
         filed.append(([order.due, location, sku, order.id], entry))
     for order in card.orders:
         if order.source:

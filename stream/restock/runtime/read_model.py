@@ -16,6 +16,7 @@ from msgspec import Struct, json, msgpack
 from restock.contract.decisions import ReorderPoint
 from restock.runtime.lists import Listed, StockedEntry, searchable
 from restock.views.cards import Card
+from restock.views.figures import StockValue
 
 Key = tuple[str, str]
 Points = dict[bytes, bytes]
@@ -49,6 +50,7 @@ class Pulse(Struct, frozen=True):
     cards_due: int
     silent: list[str]
     sales_through: date | None = None
+    stock: StockValue | None = None
 
 
 class Freshness(Struct, frozen=True):

@@ -4,6 +4,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from typing import Any
 
 from restock.contract.decisions import Rejection
@@ -12,14 +13,15 @@ from restock.contract.events import Event, Signal, Traded, encode, sku_of
 from restock.contract.redaction import used_fields
 from restock.contract.settings import Settings
 from restock.engine import snapshot
-from restock.engine.calendar import DAY
+from restock.engine.calendar import DAY, SEAL_DAYS
 from restock.engine.shard import Engine, Outcome
 from restock.runtime import stored
 from restock.runtime.log import Log, source_of, until
 from restock.runtime.records import SPREAD, Logged, Place, Record, owner, partition_of
 from restock.runtime.routing import Router, Sorted, arrived
 from restock.runtime.stored import Header, Journal, Progress
-from restock.runtime.streams import DECISIONS, EVENTS, JOURNALLED, STATE
+from restock.runtime.streams import DECISIONS, EVENTS, FIGURES, JOURNALLED, STATE
+from restock.views.figures import figures
 
 CAUSE_CHARACTERS = 2000
 """A cause may quote a value of any length."""
@@ -41,6 +43,8 @@ class Shard:
         self.place, self.engine, self.header = Place(EVENTS, partition), engine, header
         self.offset, self.live = progress.offset, progress.live
         self.uncommitted = Uncommitted()
+        self._figured: tuple[int, date] | None = None
+        """The identity of the engine whose figures were last written, and its open period then."""
         self.history_batches = 0
         """Since it was restored."""
         self.debt = 0
@@ -76,6 +80,14 @@ class Shard:
             sku = sku_of(use) or ""
             record = sku.encode(), encode(use), arrived(arrival, taken.live)
             done.forwards.append((partition_of(sku, self.partitions), record))
+
+    def note_figures(self) -> None:
+        """After a close, for the weeks that it may have changed. A new engine may have changed them all."""
+        engine, last = self.engine, self._figured
+        if engine.clock is not None and last != (id(engine), engine.opens):
+            since = last[1] - timedelta(SEAL_DAYS) if last and last[0] == id(engine) else date.min
+            self.uncommitted.decisions[FIGURES.stream].append(figures(engine, self.place.partition, since))
+            self._figured = id(engine), engine.opens
 
     def reject(self, events: list[tuple[int, str, Event]], unread: Sequence[tuple[int, str, bytes]] = ()) -> None:
         """Each has its line and its cause."""

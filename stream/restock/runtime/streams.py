@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from restock.contract.decisions import Anomaly, Answer, Applied, ApprovedOrder, OrderLineState, Trigger, Withdrawal
 from restock.engine.shard import Raised, Withdrawn
+from restock.views.figures import Figures
 
 EVENTS = "events"
 REJECTED = "rejected"
@@ -31,6 +32,9 @@ ANSWERS = Decisions("answers", "answers", Answer, "What is left of a trigger, ea
 ORDER_LINES = Decisions("order-lines", "order_lines", OrderLineState, "Each change to a line of a purchase order.")
 ACTIVITY = Decisions("activity", "applied", Applied, "For the page alone, which also writes its own records here.")
 DECISIONS = (TRIGGERS, ORDERS, ANOMALIES, WITHDRAWALS, ANSWERS, ORDER_LINES, ACTIVITY)
+FIGURES = Decisions("figures", "figures", Figures, "For the page alone: each shard's figures for the overview.")
+KEPT = (*DECISIONS, FIGURES)
+"""Every stream that runners write and that is kept for ever."""
 
 JOURNALLED: dict[str, type[Any]] = {"raised": Raised, "withdrawn": Withdrawn}
 """What a restore takes as it was decided, whatever the policy says by then.

@@ -114,6 +114,11 @@ class Order(Supply):
         return round(max(self.settled, self.quantity - self.open - inferred), 6)
 
     @property
+    def unit_cost(self) -> float | None:
+        agreed = self.versions[-1].unit_cost if self.versions else None
+        return self.bought.unit_cost if agreed is None else agreed
+
+    @property
     def is_being_picked(self) -> bool:
         return bool(self.source and self.quantity and not self.shipped)
 

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from restock.contract.arrays import Floats, Ints, Table
 from restock.contract.decisions import Anomaly, ReorderPoint
 from restock.engine.calendar import to_datetime
+from restock.engine.ledger import AHEAD
 from restock.engine.plans import Span
 from restock.engine.recent import PAST, Surprise, weigh
 from restock.engine.shard import Engine
@@ -18,6 +19,7 @@ from restock.engine.targets import by_horizon
 from restock.supply import policy
 from restock.supply.book import Book
 from restock.supply.standing import Standing
+from restock.views.months import by_month
 from restock.views.open_supply import ProbablyArrived, inferences
 from restock.views.points import points
 from restock.views.posterior import summaries
@@ -40,6 +42,7 @@ class OpenOrder(Struct, array_like=True, gc=False):
     quantity: float
     open: float
     due: date
+    unit_cost: float | None
     source: str | None = None
     """Set for a transfer, which is no purchase."""
     picking: bool = False
@@ -52,10 +55,10 @@ class Card(Struct, array_like=True, gc=False):
     triggers: list[OpenTrigger]
     orders: list[OpenOrder]
     probably_arrived: list[ProbablyArrived]
-    last_order: str
-    """The id of the newest order, open or not."""
     revision: int
     """For the `as_of` of an approval or a dismissal."""
+    ordered_at: int
+    """The revision at which its newest order was placed, unless that was cancelled."""
     opens: date
     """The first day of the open period."""
     period_days: int
@@ -63,6 +66,10 @@ class Card(Struct, array_like=True, gc=False):
     packed_forecast: bytes
     belief: list[float]
     """As `posterior.summaries` gives it."""
+    packed_months: bytes
+    stated_here: list[str]
+    """The settings that `item` events give for this location."""
+    stated_everywhere: list[str]
     surprises: list[Surprise]
     plans: list[Span]
     """With its location's closures."""
@@ -76,6 +83,11 @@ class Card(Struct, array_like=True, gc=False):
     def forecast(self) -> Floats:
         """Expected sales in each period from the open one."""
         return np.frombuffer(self.packed_forecast, np.float32).astype(np.float64)
+
+    @property
+    def months(self) -> Floats:
+        """The forecast, and the sales of a year before, by month."""
+        return np.frombuffer(self.packed_months, np.float32).astype(np.float64).reshape(2, -1)
 
     def at(self, point: ReorderPoint) -> "Card":
         """The card after the sales made since it was written, which the series' point has taken in."""
@@ -94,11 +106,13 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
         points(engine, rows),
         state.learner.recent.past(rows, period),
         _forecasts(state, rows),
+        by_month(state, rows).astype(np.float32),
     )
-    for row, standing, point, past, (forecast, belief) in zip(*columns, strict=True):
+    for row, standing, point, past, (forecast, belief), months in zip(*columns, strict=True):
         book = state.stock.books.get(row, no_book)
-        newest = max((*book.orders.values(), *book.past_orders.values()), key=lambda line: line.rank, default=None)
+        placed = [line.serial for line in (*book.orders.values(), *book.past_orders.values()) if line.quantity]
         price = standing.item.price or standing.item.unit_cost
+        sold = state.ledger.stock["sold"][row]
         card = Card(
             standing=standing,
             status=point.status,
@@ -113,20 +127,28 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
                     line.quantity,
                     line.open,
                     date.fromordinal(line.due),
+                    line.unit_cost,
                     line.source,
                     line.is_being_picked,
                 )
                 for line in book.open_orders()
             ],
             probably_arrived=inferences(engine, row),
-            last_order=newest.id if newest else "",
+            ordered_at=max(placed, default=0),
             revision=book.changes,
             opens=opens,
             period_days=state.calendar.period_days,
             packed_past=past.tobytes(),
             packed_forecast=forecast,
             belief=belief,
-            surprises=[each for one, ago, said in anomalies[row] if (each := weigh(one, past, ago, price, said))],
+            packed_months=months.tobytes(),
+            stated_here=list(state.series.stated.values(point.location, point.sku)),
+            stated_everywhere=list(state.series.stated.values(None, point.sku)),
+            surprises=[
+                each
+                for one, ago, said in anomalies[row]
+                if (each := weigh(one, past, ago, price, said, float(sold[(period - ago) % AHEAD])))
+            ],
             plans=[
                 span
                 for span in (*state.plans.spans.get(point.sku, ()), *state.plans.spans.get(None, ()))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from restock.contract.arrays import Bools, Ints, with_room
+from restock.engine.ledger import AHEAD
 from restock.engine.shard import Engine
 from restock.views.prospects import need_watching
 
@@ -18,6 +19,7 @@ class DueCards:
         self._engine, self._turn, self._sales_seen_until = engine, 1, engine.clock or 0
         self._due: Ints = np.zeros(0, np.int64)
         """By row: zero if its card is up to date. The highest go first."""
+        self._spikes: dict[int, float] = {}
         self._overdrawn: Bools = np.zeros(0, np.bool_)
         self.allowed: dict[int, float] = {}
         """By row: what each store can be sent, as of its source's last card."""
@@ -42,6 +44,16 @@ class DueCards:
         if network := self._engine.state.network:
             rows = np.concatenate([rows, network.above(sold)])
         self._due[rows], self._sales_seen_until = np.maximum(self._due[rows], 1), self._engine.clock or 0
+
+    def note_spikes(self) -> int:
+        """A spike in the open period is shown with what has sold by now. Return how many have moved."""
+        state = self._engine.state
+        period, before = state.learner.window.open, self._spikes
+        rows = list(state.learner.recent.notes.anomalies.get(period, ()))
+        self._spikes = dict(zip(rows, state.ledger.stock["sold"][rows, period % AHEAD].tolist(), strict=True))
+        moved = [row for row, sold in self._spikes.items() if before.get(row) != sold]
+        self._due[moved] = np.maximum(self._due[moved], 1)
+        return len(moved)
 
     def take(self, limit: int) -> Ints:
         """In rising order."""

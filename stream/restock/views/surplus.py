@@ -1,12 +1,11 @@
 """Overstock, and the stock of items that no longer sell."""
 
-import math
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
-from restock.contract.arrays import Ints, Table
+from restock.contract.arrays import Floats, Ints
 from restock.demand.notes import Note
 from restock.engine.shard import Engine
 from restock.engine.state import State
@@ -28,48 +27,37 @@ class Surplus(Struct, frozen=True):
     value: float | None
 
 
-def surplus(engine: Engine) -> list[Surplus]:
-    """Most money tied up first. Stock that waits for its season, or for the shop to open again, is none."""
-    state, found = engine.state, []
+def excesses(state: State) -> tuple[Ints, Floats]:
+    """The rows that have a surplus, and its units. Stock that waits for its season, or a reopening, is none."""
     rows = np.flatnonzero(state.ledger.stock["on_hand"][: len(state.series)] > 0)
     if not len(rows):
-        return []
-    targets = state.targets.of(rows)
+        return rows, np.zeros(0)
+    targets, free = state.targets.of(rows), state.ledger.stock["on_hand"][rows] - state.stock.reserved[rows]
     waiting = (state.targets.closed_until(rows) > 0) | (state.targets.notes[rows] & Note.OUT_OF_SEASON > 0)
-    listed = ~(waiting | only_just_selling(state, rows))
-    rows, targets = rows[listed], _as_if_supplying(state, rows[listed], targets[listed])
-    for row, target, at_stores in zip(rows.tolist(), targets, state.positions.downstream(rows).tolist(), strict=True):
-        on_hand, daily = float(state.ledger.stock["on_hand"][row]), float(target["daily_demand"])
-        free, dead = on_hand - float(state.stock.reserved[row]), bool(target["faded"])
-        level = max(target["order_up_to"] - at_stores, 0)
-        excess = free if dead else float(math.floor(free - level - OVERSTOCK_DAYS * daily))
-        if excess > 0:
-            item, (location, sku) = engine.item(row), engine.series[row]
-            found.append(
-                Surplus(
-                    location=location,
-                    sku=sku,
-                    name=item.name,
-                    supplier=item.supplier,
-                    kind="dead" if dead else "overstock",
-                    on_hand=on_hand,
-                    excess=excess,
-                    days_of_cover=None if dead or daily == 0 else round(on_hand / daily),
-                    value=None if item.unit_cost is None else round(excess * item.unit_cost, 2),
-                )
+    beyond = np.floor(free - targets["order_up_to"] - OVERSTOCK_DAYS * targets["daily_demand"])
+    excess = np.where(targets["faded"], free, beyond)
+    listed = ~(waiting | only_just_selling(state, rows)) & (excess > 0)
+    return rows[listed], excess[listed]
+
+
+def surplus(engine: Engine) -> list[Surplus]:
+    """Most money tied up first."""
+    state, found = engine.state, []
+    rows, units = excesses(state)
+    for row, excess, target in zip(rows.tolist(), units.tolist(), state.targets.of(rows), strict=True):
+        on_hand, daily, dead = float(state.ledger.stock["on_hand"][row]), float(target["daily_demand"]), target["faded"]
+        item, (location, sku) = engine.item(row), engine.series[row]
+        found.append(
+            Surplus(
+                location=location,
+                sku=sku,
+                name=item.name,
+                supplier=item.supplier,
+                kind="dead" if dead else "overstock",
+                on_hand=on_hand,
+                excess=excess,
+                days_of_cover=None if dead or daily == 0 else round(on_hand / daily),
+                value=None if item.unit_cost is None else round(excess * item.unit_cost, 2),
             )
+        )
     return sorted(found, key=lambda line: (-(line.value or 0), -line.excess, line.location, line.sku))
-
-
-def _as_if_supplying(state: State, rows: Ints, targets: Table) -> Table:
-    """Stock where an SKU has never sold is a warehouse's, whether or not a `source` says so: judge it by the others."""
-    for at in np.flatnonzero(targets["faded"] & np.isinf(state.targets.idle_days(rows))).tolist():
-        others = state.targets.of(state.series.select(None, state.series.keys[rows[at]][1]))
-        others = others[~others["faded"] & (others["exposure"] == 1)]
-        if len(others):
-            targets["faded"][at] = False
-            targets["daily_demand"][at], targets["order_up_to"][at] = (
-                others["daily_demand"].sum(),
-                others["order_up_to"].sum(),
-            )
-    return targets

@@ -7,16 +7,35 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 
-from restock.web import api, ingest, sign_in, webhooks
+from restock.web import api, ingest, purchase_orders, sign_in, webhooks
 from restock.web.answers import Json, Problem, UntypedJson
 from restock.web.describe import openapi
 from restock.web.limits import Limits
-from restock.web.planner import actions, exports, files, frame, screens
+from restock.web.planner import (
+    actions,
+    approving,
+    attention,
+    exports,
+    files,
+    frame,
+    order_actions,
+    order_screens,
+    overview,
+    parties,
+    screens,
+    terms,
+    undoing,
+)
+from restock.web.planner.doing import Answered, respond
 from restock.web.security import ACCESS, Tokens
 from restock.web.services import Services
 
 log = logging.getLogger(__name__)
-GUARDED: list[APIRouter] = [ingest.router, api.router, screens.router, exports.router, actions.router, files.router]
+_PAGE = (
+    screens, overview, attention, order_screens, parties, exports, files,
+    actions, approving, order_actions, terms, undoing,
+)  # fmt: skip
+GUARDED: list[APIRouter] = [ingest.router, api.router, purchase_orders.router, *(module.router for module in _PAGE)]
 """GET needs the right to read, and any other method the right to write."""
 _FEEDS = ("/events", "/webhooks/shopify", "/webhooks/square")
 
@@ -24,7 +43,9 @@ _FEEDS = ("/events", "/webhooks/shopify", "/webhooks/square")
 def create_app(services: Services, tokens: Tokens) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        services.records.start()
         yield
+        await services.records.close()
         await services.publisher.close()
         await services.views.close()
         for till in services.tills.values():
@@ -35,6 +56,7 @@ def create_app(services: Services, tokens: Tokens) -> FastAPI:
     app.state.services, app.state.tokens = services, tokens
     app.add_middleware(Limits)
     app.exception_handler(HTTPException)(_refused)
+    app.exception_handler(Answered)(_answered)
     for failure in services.views.failures:
         app.exception_handler(failure)(_views_are_down)
     app.get("/health", summary="Whether the server runs", openapi_extra={"security": []})(_health)
@@ -50,11 +72,18 @@ async def _health() -> dict[str, str]:
     return {"status": "ok"}
 
 
+async def _answered(_: Request, early: Answered) -> Response:
+    return respond(early.answer)
+
+
 async def _refused(request: Request, error: HTTPException) -> Response:
     if request.method == "POST" and (path := request.scope["path"]) in _FEEDS:
         request.app.state.services.refusals.count(path, error.status_code, error.detail)
-    if error.status_code == 401 and request.method == "GET" and "text/html" in request.headers.get("accept", ""):
-        return sign_in.form()
+    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+        if error.status_code == 401:
+            return sign_in.form(sign_in.address_of(request))
+        if error.status_code == 503:
+            return frame.back_shortly(error.detail)
     return Json(Problem(error.detail), error.status_code, error.headers)
 
 
@@ -62,5 +91,5 @@ async def _views_are_down(request: Request, error: Exception) -> Response:
     name = request.app.state.services.views.name
     log.error("cannot use %s: %s", name, error)
     if "text/html" in request.headers.get("accept", ""):
-        return frame.without_views(name)
+        return frame.back_shortly(f"{name} is not answering. Nothing is lost: it is only a cache.")
     return Json(Problem(f"{name} is not answering. Try again shortly."), 503, {"Retry-After": "5"})

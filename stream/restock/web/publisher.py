@@ -12,8 +12,10 @@ from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import Event
 from restock.runtime.handover import Sold, open_handover
-from restock.runtime.log import Log
+from restock.runtime.log import Appender, Log
+from restock.runtime.records import Place
 from restock.runtime.sending import open_sender
+from restock.runtime.streams import ACTIVITY
 
 logger = logging.getLogger(__name__)
 SEND_SECONDS = 10
@@ -26,6 +28,7 @@ class Publisher:
     def __init__(self, log: Log) -> None:
         self._producer = _Connection(log, open_sender)
         self._handover = _Connection(log, open_handover)
+        self._activity = _Connection(log, _open_activity)
         self._turn = asyncio.Lock()
         self._unconfirmed: dict[object, tuple[Sequence[Event], Sequence[Rejection]]] = {}
 
@@ -45,6 +48,11 @@ class Publisher:
         finally:
             self._unconfirmed.pop(request, None)
 
+    async def note(self, record: bytes) -> None:
+        """Write one of the page's own records."""
+        async with self._activity.use() as appender:
+            await appender.append({Place(ACTIVITY.stream, 0): [(None, record, ())]})
+
     async def exported(self, sales: Sequence[Sold]) -> set[Sold]:
         """Claim these sales for webhooks, and return those that an export has already brought."""
         if not sales:
@@ -53,7 +61,14 @@ class Publisher:
             return await handover.exported(sales)
 
     async def close(self) -> None:
-        await asyncio.gather(self._producer.close(), self._handover.close())
+        await asyncio.gather(self._producer.close(), self._handover.close(), self._activity.close())
+
+
+@asynccontextmanager
+async def _open_activity(log: Log) -> AsyncIterator[Appender]:
+    await log.prepare(ACTIVITY.stream)
+    async with log.appender() as appender:
+        yield appender
 
 
 class _Connection(Generic[_Client]):

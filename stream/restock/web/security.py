@@ -4,6 +4,7 @@ With no token set, that is anyone on this machine who calls the server by a loop
 shows one, or a browser that has signed in with one.
 """
 
+import hashlib
 import hmac
 import ipaddress
 import os
@@ -65,15 +66,21 @@ class Tokens:
     def role_of(self, shown: str) -> Role | None:
         return next((role for role, token in self._by_role.items() if same(token, shown)), None)
 
-    def session(self, role: Role, expires: int) -> str:
-        """A cookie's value. It does not give the token away, and a change of token ends it."""
-        return f"{expires}.{hmac.digest(self._by_role[role].encode(), b'session %d' % expires, 'sha256').hex()}"
+    def session(self, role: Role, expires: int, own: str | None = None) -> str:
+        """A cookie's value. It does not give the token away, and a change of token ends it. `own` tells it apart."""
+        signed = f"{expires}.{own or secrets.token_hex(8)}"
+        return f"{signed}.{hmac.digest(self._by_role[role].encode(), f'session {signed}'.encode(), 'sha256').hex()}"
 
     def role_of_session(self, cookie: str) -> Role | None:
-        expires = re.match(r"[0-9]{1,12}", cookie)
-        if expires is None or int(expires[0]) < time.time():
+        parts = re.match(r"([0-9]{1,12})\.([0-9a-f]{16})\.", cookie)
+        if parts is None or int(parts[1]) < time.time():
             return None
-        return next((role for role in self._by_role if same(self.session(role, int(expires[0])), cookie)), None)
+        return next((role for role in self._by_role if same(self.session(role, int(parts[1]), parts[2]), cookie)), None)
+
+
+def session_name(cookie: str) -> str:
+    """What the log holds of a session that has ended."""
+    return hashlib.sha256(cookie.encode()).hexdigest()[:32]
 
 
 def token_in(file: Path) -> str:
@@ -96,7 +103,10 @@ def role_of(request: Request) -> Role | None:
     scheme, _, shown = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return tokens.role_of(shown.strip())
-    return tokens.role_of_session(request.cookies.get(COOKIE, ""))
+    cookie = request.cookies.get(COOKIE, "")
+    if session_name(cookie) in request.app.state.services.records.activity.signed_out:
+        return None
+    return tokens.role_of_session(cookie)
 
 
 def _require_local(request: Request) -> None:
@@ -135,6 +145,9 @@ def _require(request: Request, needed: Role) -> None:
 
 async def _check_access(request: Request) -> None:
     """Any method but GET and HEAD is taken for a write, so a route cannot forget to say so."""
+    if request.app.state.tokens.role_of_session(request.cookies.get(COOKIE, "")):
+        records = request.app.state.services.records
+        await records.require(records.actions, current=False)  # They say which sessions have ended.
     _require(request, "read" if request.method in ("GET", "HEAD") else "write")
 
 

@@ -13,6 +13,7 @@ from restock.runtime.log import Log
 from restock.runtime.read_model import ReadModel
 from restock.tills.till import Till
 from restock.web.publisher import Publisher
+from restock.web.records.records import Records
 from restock.web.refusals import Refusals
 
 
@@ -35,6 +36,10 @@ class Services:
     def publisher(self) -> Publisher:
         return Publisher(self.log)
 
+    @cached_property
+    def records(self) -> Records:
+        return Records(self.log)
+
 
 async def _services(request: Request) -> Services:
     services: Services = request.app.state.services
@@ -49,3 +54,10 @@ async def _views(services: Using) -> ReadModel:
 
 
 Cached = Annotated[ReadModel, Depends(_views)]
+
+
+async def _records(services: Using) -> Records:
+    return services.records
+
+
+Recorded = Annotated[Records, Depends(_records)]

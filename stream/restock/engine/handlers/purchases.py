@@ -50,13 +50,13 @@ def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
     """A planner who orders less than is needed, but at least half, is not asked again until the next review."""
     book, order_id = book_of(state, event), event.order_id or event.id
     _refuse_if_ordered(book, event.as_of)
-    if (known := book.order(order_id)) and (known.versions or known.settled):
+    if (known := book.order(order_id)) and (known.quantity or known.settled or not event.order_id):
         raise Refused("this location and SKU already have an order with that id")
     if not all(id in book.triggers and book.triggers[id].open > 0 for id in event.trigger_ids):
         raise Refused("a trigger that it names is not open: it may have been ordered or dismissed already")
     answered = event.trigger_ids if event.as_of is None else tuple(asked.id for asked in book.open_triggers())
     row = state.row((event.location, event.sku))
-    book.reopen(order_id)  # A line that was voided starts afresh.
+    book.reopen(order_id)  # A line that was cancelled starts afresh.
     line, book = add_order(state, row, order_id, when.time), state.stock.book(row)
     due = line.day + math.floor(state.targets.terms(np.array([row]))["lead_time_days"][0] + 0.5)
     line.revise(record.Version(when.time, event.quantity, due, event.id if event.order_id else None))

@@ -1,169 +1,175 @@
-"""What a planner does on the page. Each action becomes events, and answers with a sentence to show."""
+"""What a planner states of an item or a location: counts, goods with no order, plans, closures and verdicts."""
 
-import asyncio
-from collections.abc import Callable
-from datetime import date
-from uuid import uuid4
+import math
+from datetime import UTC, date, datetime, timedelta
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, HTTPException
-from msgspec import json
+from fastapi import APIRouter, HTTPException, Response
 
-from restock.contract.errors import InputError
-from restock.contract.events import Event, decode
+from restock.contract.events import Closure, Count, Plan, Receipt, Review, Void
 from restock.engine.calendar import SEAL_DAYS
-from restock.report.page import count, exact
+from restock.engine.plans import Span
+from restock.report.page import count, day, exact, number
 from restock.runtime.lists import AnomalyEntry, newest_first
-from restock.runtime.read_model import Key, Query, ReadModel
+from restock.runtime.read_model import Key, Query
 from restock.views.cards import Card
-from restock.web.forms import Form, Sent, hidden, typed_number
+from restock.web.forms import hidden, mistake
 from restock.web.planner.anomalies import is_up
-from restock.web.planner.orders import Offer
-from restock.web.planner.settings import SETTINGS
-from restock.web.services import Cached, Using
+from restock.web.planner.approving import cards_of
+from restock.web.planner.doing import Acting, Doing
+from restock.web.planner.doubts import LONG_DAYS, UNUSUAL, name_of
+from restock.web.services import Cached
 
 router = APIRouter(prefix="/actions", include_in_schema=False)
-WAIT_SECONDS = 4
-Answer = dict[str, str]
+SAME_DELIVERY = timedelta(hours=12)
+"""Goods that are booked again this soon may be the same ones."""
+_LONG_CLOSURE_DAYS = 31
 
 
-def _series(form: Form) -> Key:
-    key: Key = hidden(form.text("series"), Key)
-    return key
+def item_link(card: Card) -> str:
+    return f"/item?{urlencode(dict(zip(('location', 'sku'), card.standing.key, strict=True)))}"
 
 
-def _offers(form: Form) -> list[Offer]:
-    return [hidden(text, Offer) for text in form.all.get("offer", [])]
+async def card_of(doing: Doing) -> Card:
+    key = hidden(doing.form.text("series"), Key)
+    return (await cards_of(doing, [key]))[key]
 
 
-def _event(type: str, location: str | None, sku: str, **fields: object) -> Event:
-    try:
-        return decode(json.encode({"type": type, "location": location, "sku": sku, **fields}))
-    except InputError as error:
-        raise HTTPException(422, f"Nothing was saved. That is {error}") from None
-
-
-async def _card(views: ReadModel, key: Key) -> Card:
-    if (card := (await views.cards([key])).get(key)) is None:
-        raise HTTPException(404, "That item is not known. If the lists are being filled, try again shortly.")
-    return card
-
-
-async def _applied(
-    views: ReadModel, offers: list[Offer], shows: Callable[[Offer, Card], bool]
-) -> dict[Key, Card] | None:
-    """The cards, once they all show the action. None if the worker has not got that far in time."""
-    try:
-        async with asyncio.timeout(WAIT_SECONDS):
-            while True:
-                cards = await views.cards([offer.key for offer in offers])
-                if all(offer.key in cards and shows(offer, cards[offer.key]) for offer in offers):
-                    return cards
-                await asyncio.sleep(0.05)
-    except TimeoutError:
-        return None
-
-
-@router.post("/approve")
-async def approve(form: Sent, services: Using, views: Cached) -> Answer:
-    """The engine is what makes a repeat harmless. The cards are read only to tell the planner what happened."""
-    offers, typed = _offers(form), form.all.get("quantity", [])
-    wanted = {offer: quantity for offer, text in zip(offers, typed, strict=False) if (quantity := typed_number(text))}
-    if not wanted:
-        raise HTTPException(422, "Enter a quantity above 0 to order.")
-    cards = await views.cards([offer.key for offer in wanted])
-    current = [offer for offer in wanted if offer.key not in cards or offer.stands(cards[offer.key])]
-    if not current:
-        raise HTTPException(409, "That was already ordered or dismissed, so nothing more was ordered.")
-    await services.publisher.send(
-        [
-            _event("approve", *offer.key, id=offer.order_id, quantity=wanted[offer], trigger_ids=offer.trigger_ids)
-            for offer in current
-        ]
-    )
-    if (after := await _applied(views, current, lambda offer, card: not offer.stands(card))) is None:
-        return {"detail": "Your approval is stored, and will be ordered once the worker reaches it."}
-    placed = [
-        offer
-        for offer in current
-        if any((order.id, order.quantity) == (offer.order_id, wanted[offer]) for order in after[offer.key].orders)
-    ]
-    said = f"Ordered {count(len(placed), 'line')}."
-    if len(placed) == 1:
-        said = f"Ordered {exact(wanted[placed[0]])} of {after[placed[0].key].standing.item.name or placed[0].sku}."
-    if others := len(wanted) - len(placed):
-        said += f" {count(others, 'line was', 'lines were')} already ordered or dismissed."
-    return {"detail": said}
-
-
-@router.post("/dismiss")
-async def dismiss(form: Sent, services: Using, views: Cached) -> Answer:
-    offers = _offers(form)
-    cards = await views.cards([offer.key for offer in offers])
-    if not (offers := [offer for offer in offers if offer.key in cards and offer.stands(cards[offer.key])]):
-        raise HTTPException(409, "That was already ordered or dismissed.")
-    await services.publisher.send([_event("dismiss", *offer.key, id=f"page-{uuid4().hex}") for offer in offers])
-    done = await _applied(views, offers, lambda _, card: card.standing.dismissal is not None and not card.triggers)
-    return {"detail": "Dismissed until the next review." if done else "Your dismissal is stored for the worker."}
+def _most_expected(card: Card) -> float:
+    """About the most stock that the series would have. Infinite if nothing is known to judge by."""
+    on_hand = card.standing.shelf.on_hand
+    books = (0 if math.isnan(on_hand) else on_hand) + sum(order.open for order in card.orders)
+    return max(books, float(card.standing.target["order_up_to"])) or math.inf
 
 
 @router.post("/count")
-async def enter_count(form: Sent, services: Using) -> Answer:
-    on_hand = form.number("on_hand")
-    await services.publisher.send([_event("count", *_series(form), id=form.text("id"), on_hand=on_hand)])
-    return {"detail": f"Saved a count of {exact(on_hand or 0)}."}
+async def enter_count(doing: Acting) -> Response:
+    card, on_hand = await card_of(doing), doing.form.required("on_hand", "On the shelf now")
+    reserved, (location, sku) = doing.form.number("reserved", "Of those, promised"), card.standing.key
+    if on_hand >= UNUSUAL * _most_expected(card):
+        doing.ask([f"{exact(on_hand)} is far more than {name_of(card)} usually has in stock."])
+    event = Count(location=location, sku=sku, id=doing.id, on_hand=on_hand, reserved=reserved)
+    return await doing.perform(f"Counted {exact(on_hand)} of {name_of(card)}.", [event], item_link(card))
 
 
 @router.post("/receipt")
-async def enter_receipt(form: Sent, services: Using) -> Answer:
-    quantity, order_id = form.number("quantity"), hidden(form.text("order") or "null", str | None)
-    event = _event("receipt", *_series(form), id=form.text("id"), quantity=quantity, order_id=order_id)
-    await services.publisher.send([event])
-    return {"detail": f"Saved a receipt of {exact(quantity or 0)}."}
+async def enter_receipt(doing: Acting) -> Response:
+    """Goods that came with no order's number."""
+    card, quantity = await card_of(doing), doing.form.required("quantity", "Quantity received")
+    if not quantity:
+        raise mistake("Enter a quantity above 0.")
+    questions, (location, sku) = [], card.standing.key
+    if quantity >= UNUSUAL * (sum(order.open for order in card.orders) or _most_expected(card)):
+        questions.append(f"{exact(quantity)} is far more of {name_of(card)} than was expected.")
+    if card.probably_arrived:
+        questions.append("A count seems to have found a delivery already. This adds to what was counted.")
+    questions += [
+        f"{exact(event.quantity)} were booked in at {doing.frame.local(done.action.time):%H:%M}. This adds to them."
+        for done in doing.records.activity.since(datetime.now(UTC) - SAME_DELIVERY)
+        for event in done.standing_events
+        if isinstance(event, Receipt) and (event.location, event.sku) == card.standing.key
+    ]
+    doing.ask(questions)
+    event = Receipt(location=location, sku=sku, id=doing.id, quantity=quantity)
+    return await doing.perform(f"Received {exact(quantity)} of {name_of(card)}.", [event], item_link(card))
+
+
+def _days(doing: Doing, location: str | None, usual_days: int) -> tuple[date, date, list[str]]:
+    """A form's first and last day, and what to ask about them."""
+    first, last = doing.form.day("start", "First day"), doing.form.day("end", "Last day")
+    if last < first:
+        raise mistake("The last day is before the first.")
+    if (doing.frame.real_today(location) - last).days > SEAL_DAYS:
+        raise mistake(f"That ended over {SEAL_DAYS} days ago, and those days can no longer change.")
+    days = (last - first).days + 1
+    return first, last, [f"{day(first)} to {day(last)} is {days:,} days."] * (days > usual_days)
 
 
 @router.post("/plan")
-async def plan(form: Sent, services: Using) -> Answer:
-    start, end, more = form.text("start"), form.text("end"), form.number("more")
+async def plan_promotion(doing: Acting) -> Response:
+    card, form = await card_of(doing), doing.form
+    first, last, questions = _days(doing, card.standing.key[0], LONG_DAYS)
+    more, price = form.number("more", "Extra sales, %", -100, 99_900), form.number("price", "Price")
+    if more and (more >= 100 * UNUSUAL or abs(more) < 1):
+        questions.append(f"{exact(more)}% extra makes the sales {exact(1 + more / 100)} times the usual.")
+    doing.ask(questions)
     effect = {"promo": True} if more is None else {"uplift": 1 + more / 100}
-    event = _event(
-        "plan", *_series(form), id=form.text("id"), start=start, end=end, price=form.number("price"), **effect
+    event = _plan(doing, card, first, last, price=price, **effect)
+    what = f"Planned a promotion of {name_of(card)}, {day(first)} to {day(last)}."
+    return await doing.perform(what, [event], item_link(card))
+
+
+@router.post("/forecast")
+async def override_forecast(doing: Acting) -> Response:
+    card, daily = await card_of(doing), doing.form.required("daily_demand", "Units a day")
+    first, last, questions = _days(doing, card.standing.key[0], 366)
+    if daily >= UNUSUAL * (expected := float(card.standing.target["daily_demand"])) > 0:
+        questions.append(f"{exact(daily)} a day is far above the {number(expected)} a day that is expected now.")
+    doing.ask(questions)
+    what = f"Set the forecast of {name_of(card)} to {exact(daily)} a day, {day(first)} to {day(last)}."
+    return await doing.perform(what, [_plan(doing, card, first, last, daily_demand=daily)], item_link(card))
+
+
+@router.post("/season")
+async def end_season(doing: Acting) -> Response:
+    card, form = await card_of(doing), doing.form
+    ends, returns = form.day("last", "Last day of sale"), form.day("returns", "On sale again from")
+    if (returns - ends).days < 2:
+        raise mistake("It must be off sale for at least a day.")
+    event = _plan(doing, card, ends + timedelta(1), returns - timedelta(1), daily_demand=0)
+    what = f"Ended the season of {name_of(card)} on {day(ends)}, until {day(returns)}."
+    return await doing.perform(what, [event], item_link(card))
+
+
+def _plan(doing: Doing, card: Card, first: date, last: date, **effect: float | None) -> Plan:
+    location, sku = card.standing.key
+    return Plan(location=location, sku=sku, id=doing.id, start=str(first), end=str(last), **effect)  # type: ignore[arg-type]
+
+
+@router.post("/closure")
+async def close_location(doing: Acting) -> Response:
+    location = hidden(doing.form.text("location"), str | None)
+    first, last, questions = _days(doing, location, _LONG_CLOSURE_DAYS)
+    doing.ask(questions)
+    event = Closure(location=location, id=doing.id, start=str(first), end=str(last))
+    what = f"Closed {location or 'every location'}, {day(first)} to {day(last)}."
+    return await doing.perform(what, [event], "/locations")
+
+
+@router.post("/unplan")
+async def remove_plan(doing: Acting) -> Response:
+    """A plan or a closure, whoever made it."""
+    span: Span = hidden(doing.form.text("span"), Span)
+    if not all(1 <= each <= date.max.toordinal() for each in (span.first, span.last)):
+        raise mistake("Reload the page.")
+    first, last = date.fromordinal(span.first), date.fromordinal(span.last)
+    again: Plan | Closure = Closure(location=span.location, id=doing.id, start=str(first), end=str(last))
+    what = f"the closure of {span.location or 'every location'}"
+    if span.sku is not None:
+        effect = {name: getattr(span, name) for name in ("price", "promo", "uplift", "daily_demand")}
+        again = Plan(location=span.location, sku=span.sku, id=doing.id, start=str(first), end=str(last), **effect)
+        what = f"the plan for {span.sku}"
+    event = Void(
+        of="plan" if span.sku else "closure", location=span.location, sku=span.sku, id=span.id, start=str(first)
     )
-    if end < start:
-        raise HTTPException(422, "The promotion ends before it starts.")
-    await services.publisher.send([event])
-    return {"detail": "Saved the promotion."}
-
-
-@router.post("/settings")
-async def change_settings(form: Sent, services: Using, views: Cached) -> Answer:
-    """Only what was changed is sent, so the rest goes on following the supplier's, category's or general terms."""
-    location, sku = _series(form)
-    item = (await _card(views, (location, sku))).standing.item
-    changed: dict[str, object] = {}
-    for setting in SETTINGS:
-        if setting.name in form.all and (text := form.text(setting.name)) != setting.shown(item).strip():
-            if not text:
-                raise HTTPException(422, f"“{setting.label}” cannot be emptied once it is set: enter another value.")
-            changed[setting.name] = setting.read(text)
-    if "active" in form.all and (active := form.text("active") == "yes") != (item.active is not False):
-        changed["active"] = active
-    if not changed:
-        return {"detail": "Nothing was changed."}
-    places = [location, None] if form.text("everywhere") else [location]
-    await services.publisher.send([_event("item", place, sku, **changed) for place in places])
-    return {"detail": f"Saved {count(len(changed), 'setting')}."}
+    return await doing.perform(f"Removed {what}, {day(first)} to {day(last)}.", [event], inverse=[again])
 
 
 @router.post("/review")
-async def review(form: Sent, services: Using, views: Cached) -> Answer:
+async def review(doing: Acting, views: Cached) -> Response:
     """For one series or, with no SKU, for all that went the same way at a location on that day."""
-    day, location, sku, up = hidden(form.text("finding"), tuple[date, str, str | None, bool])
-    opens = (await views.shards()).opens
-    if opens and (opens - day).days > SEAL_DAYS:
+    on, location, sku, up = hidden(doing.form.text("finding"), tuple[date, str, str | None, bool])
+    opens, one_off = doing.frame.shards.opens, doing.form.text("verdict") == "one_off"
+    if opens and (opens - on).days > SEAL_DAYS:
         raise HTTPException(409, f"That period was sealed {SEAL_DAYS} days after it ended, and can no longer change.")
-    found = await views.find(AnomalyEntry, Query([newest_first(day), location]))
-    skus = [sku] if sku else sorted({entry.sku for entry in found.entries if is_up(entry) == up})
-    verdict = form.text("verdict")
-    await services.publisher.send([_event("review", location, each, date=day, verdict=verdict) for each in skus])
-    said = "a one-off" if verdict == "one_off" else "the new normal"
-    return {"detail": f"Marked {count(len(skus), 'item')} as {said}. The forecast follows when this period closes."}
+    found = await views.find(AnomalyEntry, Query([newest_first(on), location]))
+    names = {each.sku: each.name for each in found.entries if (each.sku == sku if sku else is_up(each) == up)}
+    if not names:
+        raise HTTPException(409, "That is no longer an anomaly.")
+    events = [
+        Review(location=location, sku=each, id=doing.id, date=str(on), verdict="one_off" if one_off else "new_normal")
+        for each in sorted(names)
+    ]
+    which = (names[sku] or sku) if sku else f"{count(len(names), 'item')} at {location}"
+    what = f"Marked {which} on {day(on)} as {'a one-off' if one_off else 'the new normal'}."
+    return await doing.perform(f"{what} The forecast follows when this period closes.", events, "/unusual")

@@ -9,6 +9,7 @@ from datetime import date
 import xxhash
 from msgspec import Struct, json
 
+from restock.contract.events import Item, price_tiers
 from restock.runtime.lists import LineEntry, StockedEntry
 from restock.runtime.read_model import Key, Query, ReadModel
 from restock.views.cards import Card
@@ -20,6 +21,8 @@ LINES_A_PAGE = 200
 SUPPLIERS_A_PAGE = 20
 NO_SUPPLIER = "(none named)"
 """In the filter, for the lines that name none."""
+Pool = tuple[str, str]
+"""A supplier and a location, whose lines count together towards a minimum order value."""
 
 
 class Offer(Struct, frozen=True, array_like=True):
@@ -27,52 +30,59 @@ class Offer(Struct, frozen=True, array_like=True):
 
     location: str
     sku: str
-    order_id: str
-    trigger_ids: tuple[str, ...]
+    as_of: int
+    advised: float
 
     @classmethod
-    def of(cls, card: Card) -> "Offer":
-        """The id depends only on what is being answered, so two clicks or two tabs make the same order."""
-        key, triggers = card.standing.key, tuple(trigger.id for trigger in card.triggers)
-        return cls(*key, _order_id(key, triggers or _latest(card)), triggers)
+    def of(cls, card: Card, advised: float = 0.0) -> "Offer":
+        return cls(*card.standing.key, card.revision, advised)
 
     @property
     def key(self) -> Key:
         return self.location, self.sku
 
     def stands(self, card: Card) -> bool:
-        """Nothing has answered it yet."""
-        if self.trigger_ids:
-            return {trigger.id for trigger in card.triggers} >= set(self.trigger_ids)
-        return self.order_id == _order_id(self.key, _latest(card))
+        """Nothing has been ordered since."""
+        return card.ordered_at <= self.as_of
 
     def __str__(self) -> str:
         return json.encode(self).decode()
 
 
-def _latest(card: Card) -> object:
-    """What an order with no trigger follows. The engine forgets old orders, and an id must never come round again."""
-    return card.last_order or card.opens
-
-
-def _order_id(key: Key, answers: object) -> str:
-    return f"PO-{xxhash.xxh3_64_hexdigest(json.encode([key, answers]))[:12].upper()}"
+def need_of(card: Card) -> str:
+    """A name for what is needed of a series. New advice keeps it, and an order ends it."""
+    return f"need-{xxhash.xxh3_64_hexdigest(json.encode([card.standing.key, card.ordered_at]))}"
 
 
 @dataclass(frozen=True)
 class Offered:
     line: OrderLine
     offer: Offer
+    need: str
     daily_demand: float
     on_order: float
-    pack_size: float | None
+    item: Item
+
+    @property
+    def minimum(self) -> float:
+        return self.item.min_order_value or 0.0
+
+    @property
+    def costs(self) -> list[tuple[float, float]]:
+        """The unit cost from each quantity on. Empty if it is not known."""
+        first = self.item.cost_of(0)
+        return [] if first is None else [(0, first), *price_tiers(self.item.price_breaks or "")]
+
+    @property
+    def value(self) -> float:
+        return self.line.quantity * (self.line.unit_cost or 0)
 
 
 @dataclass(frozen=True)
 class SupplierList:
     supplier: str | None
     shown: list[Offered]
-    hidden: int
+    hidden: list[LineEntry]
     """Its further lines."""
 
     @property
@@ -80,8 +90,13 @@ class SupplierList:
         return min(each.line.order_on for each in self.shown)
 
     @property
-    def below_minimum(self) -> dict[str, float]:
-        return {each.line.location: each.line.below_minimum for each in self.shown if each.line.below_minimum}
+    def minimums(self) -> dict[str, float]:
+        """By location."""
+        lines = sorted(self.shown, key=lambda each: (each.line.location, each.minimum))
+        return {each.line.location: each.minimum for each in lines if each.minimum and self.supplier}
+
+    def hidden_value(self, location: str) -> float:
+        return sum(entry.value or 0 for entry in self.hidden if entry.location == location)
 
 
 @dataclass(frozen=True)
@@ -100,6 +115,9 @@ class Filter:
         """Every supplier's and location's lines that hold the words."""
         return (await views.find(LineEntry, Query(search=self.q))).entries
 
+    def among(self, pools: Sequence[Pool]) -> list[Pool]:
+        return [pool for pool in pools if self.supplier in ("", pool[0]) and self.location in ("", pool[1])]
+
     def narrow(self, entries: list[LineEntry]) -> list[LineEntry]:
         if self.supplier:
             entries = [entry for entry in entries if (entry.supplier or NO_SUPPLIER) == self.supplier]
@@ -109,7 +127,7 @@ class Filter:
 
 
 async def supplier_lists(
-    views: ReadModel, entries: list[LineEntry], wanted: Filter, page: int, clock: int
+    views: ReadModel, entries: list[LineEntry], wanted: Filter, page: int, clock: int, begun: Sequence[Pool]
 ) -> tuple[list[SupplierList], bool]:
     """One page, and whether there is another."""
     grouped: dict[str | None, list[LineEntry]] = defaultdict(list)
@@ -119,12 +137,13 @@ async def supplier_lists(
     chosen, more = _page_of(ranked, page)
 
     shown: dict[str | None, list[Offered]] = defaultdict(list)
-    for offered in await offers(views, chosen, clock, wanted.whole_orders, entries):
+    for offered in await offers(
+        views, chosen, clock, wanted.whole_orders, entries, [] if page else wanted.among(begun)
+    ):
         shown[offered.line.supplier].append(offered)
+    keys = {entry.key for entry in chosen}
     lists = [
-        SupplierList(
-            name, lines, max(len(grouped[name]) - sum(each.line.top_up < each.line.quantity for each in lines), 0)
-        )
+        SupplierList(name, lines, [entry for entry in grouped[name] if entry.key not in keys])
         for name, lines in shown.items()
     ]
     rank = {lines[0].supplier: place for place, lines in enumerate(ranked)}
@@ -141,14 +160,20 @@ def _page_of(ranked: list[list[LineEntry]], page: int) -> tuple[list[LineEntry],
 
 
 async def offers(
-    views: ReadModel, entries: Sequence[LineEntry], clock: int, with_top_ups: bool, known: Sequence[LineEntry] = ()
+    views: ReadModel,
+    entries: Sequence[LineEntry],
+    clock: int,
+    with_top_ups: bool,
+    known: Sequence[LineEntry] = (),
+    begun: Sequence[Pool] = (),
 ) -> list[Offered]:
     """These lines as they stand now, and with `with_top_ups` those that their suppliers' minimums add.
 
     `known` is any longer list that holds `entries`. An order that reaches its minimum there need not be read again.
+    `begun` are orders that may need topping up although none of their lines is left on the list.
     """
     asked = {entry.key for entry in entries}
-    values = {(entry.supplier, entry.location): 0.0 for entry in entries if entry.supplier}
+    values = {(entry.supplier, entry.location): 0.0 for entry in entries if entry.supplier} | dict.fromkeys(begun, 0.0)
     for entry in known or entries:
         if entry.supplier and (order := (entry.supplier, entry.location)) in values:
             values[order] += entry.value or 0
@@ -169,11 +194,13 @@ def _offers(cards: dict[Key, Card], asked: set[Key], pooled: set[Key], clock: in
             standing = card.standing
             on_order = sum(order.open for order in card.orders)
             daily_demand = float(standing.target["daily_demand"])
-            found.append(Offered(line, Offer.of(card), daily_demand, on_order, standing.item.pack_size))
+            found.append(
+                Offered(line, Offer.of(card, line.quantity), need_of(card), daily_demand, on_order, standing.item)
+            )
     return found
 
 
-async def _short_of_minimum(views: ReadModel, known_values: dict[tuple[str, str], float]) -> set[Key]:
+async def _short_of_minimum(views: ReadModel, known_values: dict[Pool, float]) -> set[Key]:
     """Every counted series of each supplier and location whose lines come to less than its minimum."""
     keys = set()
     for order, minimum in zip(known_values, await views.minimums(list(known_values)), strict=True):

@@ -3,30 +3,63 @@
 
 const REFRESH_MS = 2000;
 const STILL_MS = 1500; // Rows must not move under a hand that is about to click.
+const SAID_MS = 15000;
 const main = document.querySelector("main");
-const said = Object.assign(document.createElement("p"), { id: "said" });
-said.setAttribute("role", "status");
-document.body.append(said);
 let activeAt = 0, refreshes = 0, offline = false, saidTimer, searchTimer;
 
-function say(text, failed = false, lasting = false) {
-  said.textContent = text;
-  said.className = failed ? "failed" : "";
-  clearTimeout(saidTimer);
-  if (!lasting) saidTimer = setTimeout(() => (said.textContent = ""), failed ? 12000 : 6000);
+function element(name, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(name), properties);
+  node.append(...children);
+  return node;
 }
 
-// A form's `id` property is its field named "id", if it has one.
+// What the server answered, with a way to see the result and to take it back.
+
+const saying = element("span", { role: "status" });
+const said = element("div", { id: "said" }, saying);
+document.body.append(said);
+
+function say({ detail = "", state = "refused", undo, link }, lasting = false) {
+  saying.textContent = detail;
+  said.className = detail && `shown ${state}`;
+  while (saying.nextSibling) saying.nextSibling.remove();
+  if (link && link !== location.pathname + location.search && link.startsWith("/order"))
+    said.append(element("a", { href: link }, "Open the order"));
+  if (undo) {
+    const id = element("input", { type: "hidden", name: "undo", value: undo });
+    said.append(element("form", { action: "/actions/undo" }, id, element("button", {}, "Undo")));
+  }
+  clearTimeout(saidTimer);
+  if (detail && !lasting) saidTimer = setTimeout(() => say({}), SAID_MS);
+}
+
+// Going back has the focus, so that a second Enter confirms nothing.
+function ask(questions, onward = "Go ahead") {
+  const answers = element("form", { method: "dialog", className: "buttons" });
+  answers.append(element("button", { autofocus: true }, "Go back"), element("button", { value: "yes", className: "primary" }, onward));
+  const dialog = element("dialog", { ariaLabel: "Check this" }, ...questions.map((each) => element("p", {}, each)), answers);
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((answer) =>
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      answer(dialog.returnValue === "yes");
+    }),
+  );
+}
+
+// Keeping up to date.
+
 const idOf = (node) => node.getAttribute?.("id") ?? null;
 
 // Makes `old` like `fresh`, in place. A field that has been typed in keeps its value, whatever its attribute says.
+// A form that is `data-still` stays as it was opened: the server checks that against what has happened since.
 function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
   }
-  // An event's id stays until it is saved, so that trying again after a failure cannot count twice.
-  if (old.matches("input[name=id][value]") || old.isEqualNode(fresh)) return;
+  if (old.matches("[data-still]") || old.isEqualNode(fresh)) return;
   for (const name of old.getAttributeNames())
     if (!fresh.hasAttribute(name) && name !== "open" && name !== "aria-busy") old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
@@ -55,8 +88,8 @@ async function refresh(mayWait = false) {
   } catch {
     html = null;
   }
-  if (!html) say("The server is not answering, so this page is not up to date.", true, true);
-  else if (offline) say("");
+  if (!html) say({ detail: "The server is not answering, so this page is not up to date." }, true);
+  else if (offline) say({});
   offline = !html;
   if (!html || turn !== refreshes || (mayWait && isBusy())) return;
 
@@ -72,49 +105,97 @@ function isBusy() {
 }
 
 async function keepFresh() {
-  const seconds = main.querySelector("[data-refresh]")?.dataset.refresh;
+  const seconds = !main.querySelector("#pending") && main.querySelector("[data-refresh]")?.dataset.refresh;
   const began = Date.now();
   if (!document.hidden && !isBusy()) await refresh(true);
   setTimeout(keepFresh, Math.max(seconds ? 1000 * seconds : REFRESH_MS, 10 * (Date.now() - began)));
 }
 
-const isChanged = (field) => field.value !== field.defaultValue;
+// The order list's totals.
 
+const isChanged = (field) => field.value !== field.defaultValue;
 const money = (value) => value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 
-// Typed quantities are kept by their order's id, so they outlast a change of filter or a look at an item.
+function amount(text) {
+  const digits = text.replace(/\s/g, "");
+  return Number(/,\d+$/.test(digits) ? digits.replaceAll(".", "").replace(",", ".") : digits.replaceAll(",", "")) || 0;
+}
+
+// `data-costs` has the unit cost from each quantity on, in rising order.
+function valueOf(line, text = line.quantity.value) {
+  const quantity = amount(text);
+  return quantity * (JSON.parse(line.dataset.costs).findLast(([from]) => quantity >= from)?.[1] ?? 0);
+}
+
+const sum = (lines, value = (line) => valueOf(line)) => [...lines].reduce((total, line) => total + value(line), 0);
+
+// Typed quantities are kept by their need, so they outlast new advice, a change of filter or a look at an item.
 function addUp() {
+  const lines = main.querySelectorAll("form.offer");
+  for (const line of lines) {
+    const typed = sessionStorage.getItem(idOf(line));
+    if (typed !== null && line.quantity.value !== typed) line.quantity.value = typed;
+    line.quantity.classList.toggle("changed", isChanged(line.quantity));
+    if (line.dataset.costs !== "[]") line.querySelector("[data-line-cost]").textContent = money(valueOf(line));
+  }
   for (const total of main.querySelectorAll("[data-total]")) {
-    let sum = 0;
-    for (const line of total.closest("section").querySelectorAll("form")) {
-      const typed = sessionStorage.getItem(line.dataset.order);
-      if (typed !== null && !isChanged(line.quantity)) line.quantity.value = typed;
-      const cost = line.quantity.value * line.dataset.cost;
-      line.quantity.classList.toggle("changed", isChanged(line.quantity));
-      if (line.dataset.cost) line.querySelector("[data-line-cost]").textContent = money(cost);
-      sum += cost;
-    }
-    total.textContent = sum ? ` · ${money(sum)}` : "";
+    const value = sum(total.closest("section").querySelectorAll("form.offer"));
+    total.textContent = value ? ` · ${money(value)}` : "";
+  }
+  for (const minimum of main.querySelectorAll("[data-minimum]")) {
+    const own = [...minimum.closest("section").querySelectorAll("form.offer")];
+    const value = Number(minimum.dataset.besides) + sum(own.filter((line) => line.dataset.location === minimum.dataset.location));
+    const lacking = minimum.dataset.minimum - value, isShort = lacking > 0.005;
+    minimum.lastElementChild.textContent = `${money(value)}${isShort ? `, ${money(lacking)} short` : ""}`;
+    minimum.lastElementChild.classList.toggle("urgent", isShort);
+  }
+  const whole = main.querySelector("[data-advised]");
+  const advised = sum(lines, (line) => valueOf(line, line.quantity.defaultValue));
+  if (whole) whole.textContent = money(Number(whole.dataset.advised) - advised + sum(lines));
+}
+
+// Sending.
+
+// A form keeps its attempt until the server has answered, so that trying again after a failure cannot count twice.
+const attempts = new WeakMap();
+
+async function post(action, body) {
+  try {
+    const answer = await fetch(action, { method: "POST", body });
+    if (answer.status === 401) location.reload();
+    const { detail, ...rest } = await answer.json();
+    const isKnown = answer.status < 500;
+    return { detail: typeof detail === "string" ? detail : "Reload the page, and try again.", ...rest, isKnown };
+  } catch {
+    return { detail: "The server did not answer. It is safe to try again." };
   }
 }
 
-async function send(action, forms, submitter) {
+async function send(action, forms, submitter, question = forms[0].dataset.ask) {
   if (forms.some((form) => form.hasAttribute("aria-busy"))) return;
+  if (!attempts.has(forms[0])) attempts.set(forms[0], crypto.getRandomValues(new Uint32Array(3)).join("-"));
   const body = new URLSearchParams(forms.flatMap((form) => [...new FormData(form, submitter)]));
+  body.set("attempt", attempts.get(forms[0]));
   for (const form of forms) form.setAttribute("aria-busy", "true");
-  let saved = false;
-  try {
-    const answer = await fetch(action, { method: "POST", body });
-    say((await answer.json()).detail, !(saved = answer.ok));
-  } catch {
-    say("The server did not answer. It is safe to try again.", true);
+
+  let answer = (!question || (await ask([question]))) && (await post(action, body));
+  while (answer.state === "asking") {
+    body.set("sure", answer.sure);
+    answer = (await ask(answer.questions)) && (await post(action, body));
   }
-  if (saved) await new Promise((done) => setTimeout(done, 300));
-  for (const form of saved ? forms : []) form.querySelector("[name=id]")?.removeAttribute("value");
-  await refresh();
+  const saved = ["done", "partly", "pending"].includes(answer.state);
+  if (saved && forms[0].dataset.then) {
+    sessionStorage.setItem("said", JSON.stringify(answer));
+    return location.replace(forms[0].dataset.then);
+  }
+  if (answer) say(answer);
+  if (answer.isKnown) attempts.delete(forms[0]);
+  if (saved) {
+    for (const form of forms) sessionStorage.removeItem(idOf(form));
+    await refresh();
+  }
   for (const form of forms) {
     if (saved) form.reset();
-    if (saved) sessionStorage.removeItem(form.dataset.order);
     form.removeAttribute("aria-busy");
   }
   addUp();
@@ -129,17 +210,19 @@ function filter(form) {
 document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
   const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  if (action === "/sign-out") return;
+  if (action === "/sign-out" || form.closest("dialog")) return;
   event.preventDefault();
   action ? send(action, [form], submitter) : filter(form);
 });
 
 document.addEventListener("input", ({ target }) => {
-  const order = target.form?.dataset.order;
-  if (order) isChanged(target) ? sessionStorage.setItem(order, target.value) : sessionStorage.removeItem(order);
+  const { form } = target;
+  if (form?.matches(".offer")) sessionStorage.setItem(idOf(form), target.value);
+  if (target.dataset.fills && target.value)
+    for (const field of form.querySelectorAll(`[name=${target.dataset.fills}]`)) field.value = target.value;
   if (!target.closest(".filters")) return addUp();
   clearTimeout(searchTimer);
-  searchTimer = setTimeout(() => filter(target.form), target.type === "search" ? 200 : 0);
+  searchTimer = setTimeout(() => filter(form), target.matches("input:not([type=checkbox])") ? 200 : 0);
 });
 
 document.addEventListener("click", (event) => {
@@ -147,16 +230,16 @@ document.addEventListener("click", (event) => {
   // The first click may have removed its row, and put another under the pointer.
   if (event.detail > 1 && target.closest("button")) return event.preventDefault();
   if (target.matches("[data-approve-all]")) {
-    const section = target.closest("section"), forms = [...section.querySelectorAll("form")];
-    const lines = forms.filter((form) => form.quantity.value > 0).length;
-    const [supplier, total] = ["h2", "[data-total]"].map((part) => section.querySelector(part).textContent);
-    if (forms.every((form) => form.reportValidity()) && confirm(`Order from ${supplier}? Lines: ${lines}${total}`))
-      send("/actions/approve", forms);
+    const section = target.closest("section"), forms = [...section.querySelectorAll("form.offer:not(.pending)")];
+    const lines = forms.filter((form) => amount(form.quantity.value) > 0).length;
+    const cost = sum(forms) ? `, for ${money(sum(forms))}` : "";
+    const supplier = section.querySelector("h2").textContent.trim();
+    if (forms.length) send("/actions/approve", forms, null, `${supplier}: order ${lines} ${lines === 1 ? "line" : "lines"}${cost}?`);
+  } else if (target.matches("[data-sends]")) {
+    send("/actions/sent", [main.querySelector("[action='/actions/sent']")]);
   } else if (target.matches("[data-export]")) {
     const address = new URL(target.href);
-    for (const [order, typed] of Object.entries(sessionStorage)) address.searchParams.set(order, typed);
-    for (const line of main.querySelectorAll("form.offer"))
-      if (isChanged(line.quantity)) address.searchParams.set(line.dataset.order, line.quantity.value);
+    for (const [need, typed] of Object.entries(sessionStorage)) address.searchParams.set(need, typed);
     event.preventDefault();
     location.assign(address);
   }
@@ -164,8 +247,9 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("keydown", (event) => {
   activeAt = Date.now();
+  if (event.key === "Enter" && event.repeat && !event.target.matches("textarea")) return event.preventDefault();
   const search = main.querySelector("[type=search]");
-  if (event.key === "/" && search && !event.target.matches("input")) {
+  if (event.key === "/" && search && !event.target.matches("input, textarea")) {
     event.preventDefault();
     search.select();
     search.focus();
@@ -173,5 +257,7 @@ document.addEventListener("keydown", (event) => {
 });
 for (const name of ["pointermove", "pointerdown"]) main.addEventListener(name, () => (activeAt = Date.now()));
 
+say(JSON.parse(sessionStorage.getItem("said") ?? "{}"));
+sessionStorage.removeItem("said");
 addUp();
 setTimeout(keepFresh, REFRESH_MS);

@@ -8,21 +8,33 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Response
 from fastapi import Query as Parameter
-from msgspec import structs
 
-from restock.contract.settings import DEFAULT_TERMS
-from restock.report.series_charts import sales_chart, stock_chart
-from restock.runtime.lists import AnomalyEntry, LineEntry, OrderEntry, SeriesEntry, ToCountEntry, newest_first
+from restock.contract.events import Approve, Dismiss
+from restock.report.series_charts import months_chart, sales_chart, stock_chart
+from restock.runtime.lists import (
+    AnomalyEntry,
+    HeldBackEntry,
+    LineEntry,
+    OrderEntry,
+    RunningOutEntry,
+    SeriesEntry,
+    ToCountEntry,
+    newest_first,
+)
 from restock.runtime.read_model import Query
 from restock.supply.reasons import why_this_point
+from restock.views.months import months_from
+from restock.views.prospects import prospects_of
+from restock.views.warnings import held_back, running_out
 from restock.web.paging import from_cursor, paged, to_cursor
 from restock.web.planner import orders
 from restock.web.planner.anomalies import findings
 from restock.web.planner.feeds import read_feeds
 from restock.web.planner.files import screen as first_screen
 from restock.web.planner.frame import Framed
+from restock.web.planner.order_screens import unsent
 from restock.web.planner.orders import Filter, Offer
-from restock.web.planner.settings import SETTINGS
+from restock.web.planner.settings import GROUPS, defaults_for
 from restock.web.services import Cached, Using
 
 router = APIRouter(include_in_schema=False)
@@ -44,10 +56,11 @@ async def to_order(
         return first_screen(frame)
     found = await wanted.search(views)
     entries = wanted.narrow(found)
-    lists, more = await orders.supplier_lists(views, entries, wanted, page, frame.clock)
+    lists, more = await orders.supplier_lists(views, entries, wanted, page, frame.clock, frame.begun_orders())
     top_ups = [each.line for group in lists for each in group.shown if each.line.top_up]
     uncounted, recount = await views.counts(ToCountEntry, [Query(["uncounted"]), Query(["recount"])])
     (overdue,) = await views.counts(OrderEntry, [Query(until=frame.today() - timedelta(1))])
+    days = {frame.today(location) for group in lists for location in group.minimums}
     return frame.show(
         "to_order",
         lists=lists,
@@ -59,17 +72,16 @@ async def to_order(
         locations=sorted({entry.location for entry in found} | {wanted.location} - {""}),
         lines=len(entries) + sum(line.top_up == line.quantity for line in top_ups),
         value=sum(each.value or 0 for each in entries) + sum(line.top_up * (line.unit_cost or 0) for line in top_ups),
-        running_out=sum(entry.runs_out for entry in entries),
+        uncosted=[entry for entry in entries if entry.value is None],
+        approved={day: frame.records.orders.value_by_order(day) for day in days},
+        unsent=unsent(frame.records, frame.real_today()),
+        pending=frame.pending_keys(Approve, Dismiss),
+        running_out=(await views.counts(RunningOutEntry, [Query()]))[0],
+        held_back=(await views.counts(HeldBackEntry, [Query()]))[0],
         uncounted=uncounted,
         recount=recount,
         overdue=overdue,
     )
-
-
-@router.get("/on-order")
-async def on_order(frame: Framed, views: Cached, q: str = "", after: str = "") -> Response:
-    found = await views.find(OrderEntry, Query(search=q), ROWS_A_PAGE, from_cursor(after))
-    return frame.show("on_order", orders=found.entries, rest=to_cursor(found.rest))
 
 
 @router.get("/items")
@@ -87,11 +99,12 @@ async def item(frame: Framed, views: Cached, location: str, sku: str) -> Respons
     key = (location, sku)
     card, point = (await views.cards([key])).get(key), (await views.points([key])).get(key)
     if card is None or point is None:
-        return frame.show("missing", 404 if frame.shards.freshness.complete else 503)
+        return frame.show("missing", 404 if frame.shards.freshness.complete else 503, tab="items", what="item")
     standing, today = card.standing, card.standing.today
     listed = await views.find(LineEntry, Query([standing.item.supplier, location, sku]))
     offered = next(iter(await orders.offers(views, listed.entries, frame.clock, with_top_ups=False)), None)
     advised = offered.line.quantity if offered else None
+    ahead = prospects_of([standing], frame.clock)
     spikes = [each.sold for each in card.surprises if each.anomaly.date == card.opens]
     history = (
         card.past,
@@ -103,18 +116,24 @@ async def item(frame: Framed, views: Cached, location: str, sku: str) -> Respons
     )
     return frame.show(
         "item",
+        tab="items",
         card=card,
         item=standing.item,
         point=point,
         today=today,
         offered=offered,
-        offer=Offer.of(card),
+        offer=Offer.of(card, advised or 0.0),
+        need=orders.need_of(card),
+        gaps=running_out(ahead),
+        held=held_back(ahead),
+        months=list(zip(months_from(card.opens), *card.months.tolist(), strict=True)),
+        months_chart=months_chart(sku, months_from(card.opens), *card.months),
         why=why_this_point(standing.target, standing.terms),
         sales_chart=sales_chart(sku, *history),
         stock_chart=None if point.on_hand is None else stock_chart(standing, advised),
-        plans=[(date.fromordinal(plan.first), date.fromordinal(plan.last), plan) for plan in card.plans],
-        settings=SETTINGS,
-        defaults=structs.replace(standing.item, **structs.asdict(DEFAULT_TERMS)),
+        settings=GROUPS,
+        defaults=defaults_for(standing.item),
+        elsewhere=len(set(await views.counts(SeriesEntry, [Query(), Query([location])]))) > 1,
     )
 
 
