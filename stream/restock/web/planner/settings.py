@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
-from restock.contract.events import MAX_DAYS, MAX_QUANTITY, WEEKDAYS, Item, holiday_spans
+from restock.contract.events import MAX_DAYS, MAX_QUANTITY, WEEKDAYS, Item, holiday_spans, price_tiers
 from restock.contract.settings import DEFAULT_TERMS
 from restock.engine.statements import RIVALS
 from restock.report.page import exact, plain
@@ -20,7 +20,7 @@ _FULL_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "satur
 class Setting(NamedTuple):
     name: str
     label: str
-    kind: Literal["number", "size", "days", "percent", "text", "weekdays", "holidays", "choice"] = "number"
+    kind: Literal["number", "size", "days", "percent", "text", "weekdays", "holidays", "breaks", "choice"] = "number"
     example: str = ""
     choices: tuple[str, str] = ("", "")
     """The words for true and for false."""
@@ -57,6 +57,8 @@ class Setting(NamedTuple):
                 return self._weekdays(text)
             case "holidays":
                 return self._holidays(text)
+            case "breaks":
+                return self._price_breaks(text)
             case "percent":
                 return self._share(text)
         most = MAX_DAYS if self.kind == "days" else 36_500 if self.name == "shelf_life_days" else MAX_QUANTITY
@@ -79,6 +81,13 @@ class Setting(NamedTuple):
         ):
             raise mistake(f"“{self.label}” must name each day of the week, such as “mon, thu”.")
         return ", ".join(day for day in WEEKDAYS if any(word.startswith(day) for word in words))
+
+    def _price_breaks(self, text: str) -> str:
+        try:
+            price_tiers(text)
+        except ValueError:
+            raise mistake(f"Write “{self.label}” like “{self.example}”: each quantity, then its unit cost.") from None
+        return text
 
     def _holidays(self, text: str) -> str:
         try:
@@ -112,9 +121,14 @@ GROUPS = {
         Setting("supplier", "Supplier", "text"),
         Setting("supplier_sku", "Supplier's code", "text"),
         Setting("unit_cost", "Unit cost"),
+        Setting("price_breaks", "Cheaper from", "breaks", "100: 1.90; 500: 1.75"),
         Setting("pack_size", "Pack size", "size"),
         Setting("min_order", "Smallest order"),
         *(each for each in SUPPLIER_TERMS if each.name != "min_order_value"),
+    ],
+    "Or shipping it from another location": [
+        Setting("source", "Supplied from", "text"),
+        Setting("transfer_cost", "Cost to move a unit"),
     ],
     "How much to hold": [
         Setting("service_level", "Service level, %", "percent"),
