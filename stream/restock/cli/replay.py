@@ -54,5 +54,5 @@ def run_replay(
         results = study.replay(history, advance, weeks, budget)
     del history
     with progress("Writing"):
-        study.write_results(results, out)
-    print(f"{summary(results)}\n\nThe report is {out / 'report.html'}, and the tables are beside it.")
+        report = study.write_results(results, out)
+    print(f"{summary(results)}\n\nThe report is {report}, and the tables are beside it.")

@@ -33,5 +33,5 @@ def simulate(
     del history
     with progress("Simulating", periods_to_play(simulation, curve)) as advance:
         results = compare(simulation, curve, advance)
-    write_results(results, reading, out)
-    print(f"{summary(results, reading)}\n\nThe report is {out / 'report.html'}, and the tables are beside it.")
+    report = write_results(results, reading, out)
+    print(f"{summary(results, reading)}\n\nThe report is {report}, and the tables are beside it.")

@@ -181,7 +181,7 @@ class Learner:
             sold, observation = self._observe(period, self.shelf[:size])
             verdict = learn(self.current, *self._during(period, catalog, self.shelf), observation)
             anomalies += self._flag(period, sold, verdict)
-            self.recent.record(period, self._calendar.period_days, sold, observation.sold_out, verdict)
+            self.recent.record(period, self._calendar.period_days, sold, self.tallies.ran_short(period), verdict)
             self.sizes[period] = size
         self._series.columns["fractional"][:size] = sells_fractions(self.shelf[:size])
         self.silent = [name for name, silent in zip(self._series.locations, verdict.silent, strict=True) if silent]

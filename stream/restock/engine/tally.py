@@ -49,6 +49,11 @@ class Tallies:
         self._kept[period] = tallies, shelves.copy()
         return tallies
 
+    def ran_short(self, period: int) -> Bools:
+        """By row, of a period that has been summed up: whether the shelf was empty."""
+        short: Bools = self._kept[period][0]["short"]
+        return short
+
     def forget(self, period: int) -> None:
         self._kept.pop(period, None)
 

@@ -8,6 +8,7 @@ from markupsafe import Markup
 from restock.contract.decisions import Anomaly, ReorderPoint
 from restock.engine.recent import Surprise, weigh
 from restock.report import summary
+from restock.report.assumptions import given_terms
 from restock.report.page import render
 from restock.report.results import Results, by_supplier, order_value
 from restock.report.series_charts import sales_chart, stock_chart
@@ -59,6 +60,7 @@ def replay_report(results: Results) -> str:
         caps=CAPS,
         scope=summary.scope(results),
         assumed=summary.assumed(results),
+        given=given_terms(results.items),
         warnings=summary.warnings(results),
         budget=summary.budget(results),
         how_to_get_orders=summary.HOW_TO_GET_ORDERS,

@@ -25,6 +25,8 @@ from restock.views.figures import figures
 
 CAUSE_CHARACTERS = 2000
 """A cause may quote a value of any length."""
+_FIGURES_EVERY = timedelta(42)
+"""While a history is learned: so that no week has left the engine's memory before its figures are written."""
 _START_AFRESH = "Restore it from a backup, or start afresh with history, stock and open orders"
 
 
@@ -65,7 +67,10 @@ class Shard:
     def applying(self, records: Sequence[Logged]) -> Iterator[None]:
         """It pauses at each turn of the day."""
         taken, done = self._take(records), self.uncommitted
-        yield from self.engine.applying(taken.batch, outcome := Outcome())
+        for _ in self.engine.applying(taken.batch, outcome := Outcome()):
+            if self._figured is None or self.engine.opens - self._figured[1] >= _FIGURES_EVERY:
+                self.note_figures()
+            yield
         self.live |= taken.live
         self.history_batches += taken.history
         done.records += len(records)

@@ -148,5 +148,6 @@ def as_replayed(event: Event) -> Event:
     """A replay raises no triggers for an approval to answer. Its order must be there, should a count find the goods."""
     if isinstance(event, Approve):
         location, sku, quantity = event.location, event.sku, event.quantity
-        return Order(time=event.time, location=location, sku=sku, order_id=event.id, quantity=quantity)
+        id, order_id = (event.id, event.order_id) if event.order_id else (None, event.id)
+        return Order(time=event.time, location=location, sku=sku, id=id, order_id=order_id, quantity=quantity)
     return event

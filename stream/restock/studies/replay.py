@@ -15,6 +15,7 @@ from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine
 from restock.files.history import History
 from restock.files.output import structs_to_csv, write_files
+from restock.report.names import report_name
 from restock.report.replay import replay_report
 from restock.report.results import Results, order_sheets, pick_lists
 from restock.views import warnings
@@ -131,11 +132,14 @@ def tables(results: Results) -> dict[str, tuple[type[Struct], Sequence[Struct]]]
     }
 
 
-def write_results(results: Results, folder: Path) -> None:
+def write_results(results: Results, folder: Path) -> Path:
+    """Return the report's path."""
+    report = report_name(folder, "replay")
     files = {f"{name}.csv": structs_to_csv(*table) for name, table in tables(results).items()}
-    files |= {"order_now.xlsx": order_sheets(results.orders), "report.html": replay_report(results).encode()}
+    files |= {"order_now.xlsx": order_sheets(results.orders), report: replay_report(results).encode()}
     files["pick_lists.xlsx"] = pick_lists(results.transfers)
     write_files(folder, files, results.sources.paths())
+    return folder / report
 
 
 def _weekly_forecast(results: Results) -> list[WeeklyForecast]:

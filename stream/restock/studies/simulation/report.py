@@ -7,8 +7,10 @@ from msgspec import structs
 
 from restock.files.output import structs_to_csv, to_csv, write_files
 from restock.files.reading import Reading
+from restock.report.assumptions import played_terms
 from restock.report.charts import Line, Tone, bar_chart, time_chart
 from restock.report.curve_chart import Curve, curve_chart
+from restock.report.names import report_name
 from restock.report.page import count, money, number, render
 from restock.report.terminal import checks, paragraphs, preamble, table
 from restock.studies.simulation.comparison import Comparison
@@ -17,7 +19,9 @@ from restock.studies.simulation.scores import Score
 _TONES: dict[str, Tone] = {"restock": "main", "fixed": "muted", "rolling": "third"}
 
 
-def write_results(results: Comparison, reading: Reading, folder: Path) -> None:
+def write_results(results: Comparison, reading: Reading, folder: Path) -> Path:
+    """Return the report's path."""
+    report = report_name(folder, "simulation")
     series = [
         (*key, *structs.astuple(each))
         for scores in results.by_series.values()
@@ -28,9 +32,10 @@ def write_results(results: Comparison, reading: Reading, folder: Path) -> None:
         "summary.csv": structs_to_csv(Score, results.scores.values()),
         "series.csv": to_csv(("location", "sku", *Score.__struct_fields__), sorted(series)),
         "curve.csv": to_csv(("service_level", *Score.__struct_fields__), curve),
-        "report.html": _page(results, reading).encode(),
+        report: _page(results, reading).encode(),
     }
     write_files(folder, files, reading.sources.paths())
+    return folder / report
 
 
 def summary(results: Comparison, reading: Reading) -> str:
@@ -60,7 +65,7 @@ def _played(results: Comparison) -> str:
 
 
 def _notes(results: Comparison) -> list[str]:
-    terms, notes = results.case.terms, []
+    terms, notes = results.case.terms, [played_terms(results.case.terms)]
     assumed = {
         "holding_cost": "holding a unit costs a quarter of its worth a year",
         "order_cost": "ordering is free",

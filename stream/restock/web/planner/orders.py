@@ -95,6 +95,10 @@ class SupplierList:
         lines = sorted(self.shown, key=lambda each: (each.line.location, each.minimum))
         return {each.line.location: each.minimum for each in lines if each.minimum and self.supplier}
 
+    @property
+    def without_lead_time(self) -> int:
+        return sum(each.item.lead_time_days is None and each.item.lead_time_working_days is None for each in self.shown)
+
     def hidden_value(self, location: str) -> float:
         return sum(entry.value or 0 for entry in self.hidden if entry.location == location)
 

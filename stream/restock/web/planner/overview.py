@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
+from itertools import dropwhile
 from typing import Annotated, NamedTuple, TypeVar
 
 import numpy as np
@@ -48,7 +49,9 @@ async def overview(
     trade, stock = history.weeks(since), history.stock(since, len(pulses))
     if pulses and len(parts := [pulse.stock for pulse in pulses if pulse.stock]) == len(pulses):
         stock[today] = summed(parts)
+    stock = dict(dropwhile(lambda each: not each[1].value, stock.items())) or dict(list(stock.items())[-1:])
     days = history.waste(since)
+    days = {day: each for day, each in days.items() if stock and day >= _monday(min(stock))}
     waste = {
         monday: summed([each for day, each in days.items() if _monday(day) == monday])
         for monday in sorted(set(map(_monday, days)))
@@ -70,7 +73,7 @@ async def overview(
         Measure(
             "Fill rate",
             percent(fill_rate(lately)),
-            f"{span}: units sold, as a share of those sold and lost.",
+            f"{span}: units sold, as a share of those sold and lost. It needs counts, to know when a shelf was empty.",
             _chart("Fill rate, %", trade, 7, lambda week: _in_percent(fill_rate(week)), "second", top=100),
         ),
         Measure(

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, Response
 from fastapi import Query as Parameter
 
 from restock.contract.events import Approve, Dismiss
+from restock.contract.settings import DEFAULT_TERMS
 from restock.report.series_charts import months_chart, sales_chart, stock_chart
 from restock.runtime.lists import (
     AnomalyEntry,
@@ -75,6 +76,7 @@ async def to_order(
         uncosted=[entry for entry in entries if entry.value is None],
         approved={day: frame.records.orders.value_by_order(day) for day in days},
         unsent=unsent(frame.records, frame.real_today()),
+        usual_lead_time=DEFAULT_TERMS.lead_time_days,
         pending=frame.pending_keys(Approve, Dismiss),
         running_out=(await views.counts(RunningOutEntry, [Query()]))[0],
         held_back=(await views.counts(HeldBackEntry, [Query()]))[0],
