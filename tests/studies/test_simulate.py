@@ -50,6 +50,23 @@ def test_by_default_the_last_quarter_is_played_and_rows_not_used_are_reported(re
     assert (code, "for 15 days, from 2026-02-19" in said, "Check: 1 row was not used" in said) == (0, True, True)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "name"), [("replay", "simulate", "simulation"), ("simulate", "replay", "replay")]
+)
+def test_a_report_states_its_terms_and_leaves_another_commands_alone(restock, tmp_path, first, second, name):
+    def run(command):
+        return restock(
+            f"{command} sales.csv --out out --lead-time-days 3{' --no-curve' * (command == 'simulate')}",
+            sales=daily(60),
+        )
+
+    run(first)
+    before = (tmp_path / "out/report.html").read_text()
+    assert f"{name}.html" in run(second)[1] and "report.html" in run(first)[1]
+    assert (tmp_path / "out/report.html").read_text() == before
+    assert "a lead time of 3 days" in before and "a lead time of 3 days" in (tmp_path / f"out/{name}.html").read_text()
+
+
 class Scripted:
     """Orders 10 of everything at each review, and notes what it is told."""
 
