@@ -48,6 +48,7 @@ class Shop:
         answers = time.monotonic() - began
         self.ask("/events", self.sales(1))
         eventually(self.home.caught_up, "the server to catch up", 3600)
+        self.http.close()  # It may have been idle for too long, and opens again by itself.
         return answers, time.monotonic() - began
 
     def ask(self, path, body=None, connection=None):
@@ -84,6 +85,7 @@ class Shop:
         began, cpu = time.monotonic(), bench.cpu_seconds(self.server.process.pid)
         yield
         eventually(self.home.caught_up, "the server to catch up", 3600)
+        self.http.close()
         results += [time.monotonic() - began, bench.cpu_seconds(self.server.process.pid) - cpu]
 
     async def sales_to_triggers(self, probes):
