@@ -101,4 +101,4 @@ def test_only_the_last_periods_are_kept():
     (card,) = stored(shop.engine)
     assert card.past["sold"].tolist() == [20] * PERIODS and (card.past["flags"] & KNOWN).all()
     assert on(28) not in [each.anomaly.date for each in card.surprises]
-    assert len(shop.engine.state.learner.recent.arrays()) == PERIODS
+    assert sum(name.startswith("recent.") for name in shop.engine.state.learner.recent.arrays()) == PERIODS

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from msgspec import msgpack
 
-from restock.contract.events import Receipt
+from restock.contract.events import Batch, Receipt, Tick
 from restock.engine import snapshot
 from restock.views.cards import cards
-from tests.engine.shop import Shop
+from tests.engine.shop import Shop, instant
 
 
 @pytest.fixture(params=["daily", "weekly", "normal"])
@@ -58,3 +58,15 @@ def test_goods_that_were_matched_are_not_matched_again_and_old_ids_are_still_rep
         for *rest, supply in stock_and_supply(shop.engine)
     ]
     assert (after, shop.rejected) == (before, [])
+
+
+def test_its_orders_are_announced_at_the_first_event_after_any_restore_and_only_then(sample):
+    shop, _ = sample
+    shop.engine.recover(Batch([Tick()], [instant(129.7)], [0]), [])
+    shop.engine = snapshot.load(snapshot.dump(shop.engine))
+    held = cards(shop.engine, np.arange(len(shop.engine.series)))
+    announced = {
+        (line.location, line.sku, line.order_id): line.open for line in shop.tick(129.8).order_lines if line.open
+    }
+    assert announced == {(*card.standing.key, order.id): order.open for card in held for order in card.orders} != {}
+    assert not shop.tick(129.9).order_lines

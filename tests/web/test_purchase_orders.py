@@ -207,6 +207,9 @@ def test_a_delivery_that_a_count_has_found_is_confirmed_or_denied_and_never_adde
     click(page, "Not yet: found")
     expect(page.locator("#arrived")).to_have_count(0)
     assert figures(site, "FOUND") == [(300, 0, 300)]
+    receiving = tabs("/order?number=FOUND&to=receive")
+    click(receiving, "Book the delivery")
+    go_back(receiving, "found 300 more than the books")
     undo(page)
     click(page, "It came: found")
     expect(page.locator("#arrived")).to_have_count(0)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import date, timedelta
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ def first_day_of(month: int) -> date:
     return date(month // 12, month % 12 + 1, 1)
 
 
+@lru_cache(maxsize=4 * PERIODS)
 def _days_by_month(period: int, period_days: int) -> Counter[int]:
     first = date.fromordinal(period * period_days + 1)
     return Counter(month_of(first + timedelta(day)) for day in range(period_days))

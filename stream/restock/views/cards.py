@@ -59,6 +59,8 @@ class Card(Struct, array_like=True, gc=False):
     """For the `as_of` of an approval or a dismissal."""
     ordered_at: int
     """The revision at which its newest order was placed, unless that was cancelled."""
+    found: tuple[date, float] | None
+    """The latest count that found more than the books, and how much of that no receipt has explained."""
     opens: date
     """The first day of the open period."""
     period_days: int
@@ -136,6 +138,7 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
             probably_arrived=inferences(engine, row),
             ordered_at=max(placed, default=0),
             revision=book.changes,
+            found=_found(book),
             opens=opens,
             period_days=state.calendar.period_days,
             packed_past=past.tobytes(),
@@ -157,6 +160,16 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
         )
         found.append(card)
     return found
+
+
+def _found(book: Book) -> tuple[date, float] | None:
+    """A recount that takes it back again makes it a slip."""
+    missed = 0.0
+    for count in reversed(book.counts):
+        if (units := round(count.difference - count.explained - missed, 6)) > 0:
+            return date.fromordinal(count.day), units
+        missed = -units if count.difference else missed
+    return None
 
 
 def _forecasts(state: State, rows: Ints) -> list[tuple[bytes, list[float]]]:

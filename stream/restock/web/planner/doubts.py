@@ -1,8 +1,9 @@
 """What to ask a planner before ordering an unusual quantity."""
 
 import math
+from datetime import date
 
-from restock.report.page import exact
+from restock.report.page import day, exact
 from restock.views.cards import Card
 
 UNUSUAL = 10
@@ -33,6 +34,17 @@ def of_quantity(card: Card, quantity: float, expected: float, source: str) -> li
     if item.min_order and quantity < item.min_order:
         doubts.append(f"is under the smallest order of {exact(item.min_order)}")
     return [f"{name_of(card)}: {exact(quantity)} {', and '.join(doubts)}."] if doubts else []
+
+
+def of_counted_goods(card: Card, quantity: float, ordered: date, arrived: date) -> list[str]:
+    """Goods that were put on the shelf and counted before they were booked would be in the stock twice."""
+    counted, extra = card.found or (date.min, 0.0)
+    if not (ordered <= counted <= arrived and extra >= quantity / 2):
+        return []
+    return [
+        f"{name_of(card)}: the count of {day(counted)} found {exact(extra)} more than the books. "
+        "If those were these goods, this adds them again, so count once more afterwards."
+    ]
 
 
 def _is_whole(number: float) -> bool:

@@ -88,10 +88,11 @@ async def receive(doing: Acting) -> Response:
     if arrived < order.placed and not all(line.placed_earlier for line in order.lines):
         raise mistake(f"The order was placed on {day(order.placed)}, so it cannot have arrived before that.")
     typed = {line: (quantity, expires) for line, quantity, expires in form.rows("line", "quantity", "expires")}
-    booked = {text: each for text, each in typed.items() if each[0].strip() not in ("", "0")}
+    booked = {text: each for text, each in typed.items() if typed_number(each[0], "Came now")}
     if doing.frame.pending_keys(Receipt) & {(line.location, line.sku) for line in order.lines}:
         raise HTTPException(409, "A delivery of these goods is pending. To correct it, undo it first.")
 
+    cards = await doing.services.views.cards([(line.location, line.sku) for line in order.lines])
     events: list[Event] = []
     questions, came = [], dict[Key, float]()
     for (seen, line), (text, expires) in zip(_as_seen(order, list(booked), False), booked.values(), strict=True):
@@ -101,6 +102,8 @@ async def receive(doing: Acting) -> Response:
             questions.append(f"{_name(line)}: {exact(units)} received, where {exact(line.open)} were still to come.")
         if line.received_on == arrived:
             questions.append(f"{_name(line)}: a delivery has been booked for that day already. This adds to it.")
+        if card := cards.get((line.location, line.sku)):
+            questions += doubts.of_counted_goods(card, units, line.placed, arrived)
         if ends and ends < arrived:
             questions.append(f"{_name(line)}: its last day of sale, {day(ends)}, is before it arrived.")
         events.append(

@@ -229,7 +229,9 @@ document.addEventListener("click", (event) => {
   const { target } = event;
   // The first click may have removed its row, and put another under the pointer.
   if (event.detail > 1 && target.closest("button")) return event.preventDefault();
-  if (target.matches("[data-approve-all]")) {
+  if (target === said) {
+    say({});
+  } else if (target.matches("[data-approve-all]")) {
     const section = target.closest("section"), forms = [...section.querySelectorAll("form.offer:not(.pending)")];
     const lines = forms.filter((form) => amount(form.quantity.value) > 0).length;
     const cost = sum(forms) ? `, for ${money(sum(forms))}` : "";

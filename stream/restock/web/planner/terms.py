@@ -60,6 +60,8 @@ async def change_settings(doing: Acting, views: Cached) -> Response:
     others = [entry.key for entry in (await views.find(SeriesEntry, Query(fields={"sku": sku}))).entries]
     affected = list((await views.cards(others)).values()) if form.text("everywhere") else [card]
     _refuse_to_clear(changed, affected)
+    if changed.get("source") and not (await views.counts(SeriesEntry, [Query([changed["source"]])]))[0]:
+        raise mistake(f"There is no location named “{changed['source']}”.")
     for each in affected:
         settings.refuse_contradictions(each.standing.item, changed)
     # Emptying a field that was set for every location must clear it there, or it would come straight back.

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -22,7 +23,7 @@ class Following:
 
     def __init__(self, log: Log, stream: str, kind: Any, take: Callable[[list[Any]], None]) -> None:
         self._log, self._stream, self._kind, self._take = log, stream, kind, take
-        self._failures: tuple[type[Exception], ...] = (*log.failures, InputError)
+        self._failures: tuple[type[Exception], ...] = (*log.failures, InputError, sqlite3.Error)
         self._positions: dict[int, int] = {}
         self._partitions, self._waiting = 0, 0
         self._wanted, self._moved = asyncio.Event(), asyncio.Event()
