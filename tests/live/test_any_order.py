@@ -123,6 +123,24 @@ def test_a_till_that_was_offline_for_weeks_counts_once_and_its_voids_and_conflic
     World().run(story)
 
 
+@pytest.mark.parametrize("found", [0, 60], ids=["accepted", "refused"])
+def test_late_sales_do_not_change_the_verdict_on_a_receipt(found):
+    """With the late sale, the count would have found the order's 60 units where it did not, or the other way round."""
+
+    async def story(world):
+        world.send(count("tea", 100), {"type": "order", "sku": "tea", "order_id": "PO-1", "quantity": 60})
+        world.wait(20)
+        world.send(count("tea", 100 + found))
+        world.wait(0.1)
+        world.send(sale("tea", "r", 60, type="receipt", order_id="PO-1", received_before=0))
+        assert (await world.settle())["main", "tea"]["on_hand"] == 160
+        world.send(sale("tea", "late", 60, type="return" if found else "sale", time=world.time(15)))
+        assert (await world.settle())["main", "tea"]["on_hand"] == 160
+        assert len(world.read("rejected")) == bool(found)
+
+    World().run(story)
+
+
 def test_a_relearning_that_fails_holds_up_no_trigger_and_is_tried_again(monkeypatch):
     async def story(world):
         world.send({"type": "item", "sku": "tea", "expected_daily_demand": 5}, count("tea", 900, time=world.time(40)))

@@ -43,6 +43,7 @@ def carry_over(state: State, old: State, owns: Callable[[str], bool]) -> None:
     state.facts.seen = dict(sorted(seen.items(), key=lambda each: (each[1][0].arrived, each[1][0].content)))
     state.reconsider(state.all_rows(), past=True)
     state.late.pending = True
+    state.late.refused |= old.late.refused
 
 
 def _take_counts(book: Book, replayed: Book) -> None:

@@ -48,6 +48,7 @@ from restock.engine.entries import ENTRY, SALE, stock_change
 from restock.engine.facts import CONFLICT, Refused, TooLate
 from restock.engine.handlers import goods, plans, purchases, signals, transfers, voids
 from restock.engine.handlers.moment import Moment
+from restock.engine.late import JUDGED, mark
 from restock.engine.outcome import Outcome
 from restock.engine.state import State
 
@@ -256,7 +257,10 @@ class Intake:
         self._outcome.anomalies += state.learner.spikes()
 
     def _reject(self, index: int, cause: str) -> None:
-        self._outcome.rejected.append((self._batch.lines[index], cause, self._batch.events[index]))
+        event, late = self._batch.events[index], self._state.late
+        self._outcome.rejected.append((self._batch.lines[index], cause, event))
+        if late.can_wait and isinstance(event, JUDGED):
+            late.refused.add(mark(event, self._batch.arrivals[index]))
         self._tell_the_page(index, cause)
 
     def _tell_the_page(self, index: int, cause: str | None) -> None:

@@ -7,10 +7,18 @@ again can take that in: see `runtime.relearning`. Either way its series raises n
 """
 
 from msgspec import Struct, field
+from xxhash import xxh3_64_intdigest
 
-from restock.contract.events import Event, Order, Receipt, Void
+from restock.contract.events import Approve, Confirm, Event, Order, Receipt, Transfer, Void, encode
 from restock.engine.runs import Runs
 from restock.engine.series import Key
+
+JUDGED = (Approve, Confirm, Receipt, Transfer)
+"""Whether one of these is accepted depends on what the shard knew as it came, which late events would change."""
+
+
+def mark(event: Event, arrival: int) -> int:
+    return xxh3_64_intdigest(encode([event, arrival]))
 
 
 class Late(Struct):
@@ -30,6 +38,10 @@ class Late(Struct):
     has_voids: bool = False
     held: set[tuple[str, str | None]] = set()
     """Series and, with no SKU, whole locations."""
+    refused: set[int] = set()
+    """The `mark` of each `JUDGED` event that was ever rejected. A replay leaves them out."""
+    replaying: bool = False
+    """So the `JUDGED` events that it meets were accepted, and are not judged again."""
 
     def holds(self, location: str, sku: str | None) -> bool:
         return (location, sku) in self.held or (location, None) in self.held

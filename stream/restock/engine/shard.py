@@ -111,6 +111,11 @@ class Engine:
         """Sales come as they are made, so they may stop coming, and come late. See `feeds` and `late`."""
         self.state.feeds.watched, self.state.late.can_wait = True, can_wait
 
+    def replay(self, replaying: bool) -> None:
+        """While it goes through a log whose decisions are out, it raises no triggers and judges no approvals."""
+        self.raise_no_triggers(replaying)
+        self.state.late.replaying = replaying
+
     @property
     def late(self) -> Late:
         return self.state.late

@@ -8,7 +8,7 @@ start.
 import math
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +40,7 @@ class _Old:
     progress: stored.Progress
     clock: int | None
     file: Path
+    refused: set[int] = field(default_factory=set)
 
     @property
     def partitions(self) -> int:
@@ -68,7 +69,7 @@ async def _set_aside(log: Log, partition: int, rebuilding: Rebuilding, settings:
     old = await shard.restore(log, partition) or await shard.create(log, partition, count, settings)
     with file.open("wb") as opened:
         snapshot.write(old.engine, opened)
-    return _Old(old.header, stored.Progress(old.offset, old.live), old.engine.clock, file)
+    return _Old(old.header, stored.Progress(old.offset, old.live), old.engine.clock, file, old.engine.late.refused)
 
 
 def _sources(partition: int, olds: list[_Old]) -> list[_Old]:
@@ -83,8 +84,9 @@ def _sources(partition: int, olds: list[_Old]) -> list[_Old]:
 async def _learn(log: Log, partition: int, olds: list[_Old], settings: Settings, file: Path) -> tuple[int, int, int]:
     """Return the numbers of series, events and strays."""
     pasts = {number: (old.header, old.progress.offset) for number, old in enumerate(olds)}
-    past = list(stretches(partition, len(olds), pasts))
-    engine, events, strays, _ = await replay(log, partition, len(olds), past, settings, lambda: None)
+    past, refused = list(stretches(partition, len(olds), pasts)), set[int]().union(*(old.refused for old in olds))
+    engine, events, strays, _ = await replay(log, partition, len(olds), past, settings, refused)
+    engine.replay(False)
     for old in _sources(partition, olds):
         engine.apply(Batch([Tick()], [engine.clock or old.clock or 0], [0]))
         with old.file.open("rb") as opened:

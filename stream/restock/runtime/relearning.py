@@ -144,7 +144,13 @@ class Relearning:
             if (await self._log.extents([Place(EVENTS, router.partition)]))[0].start > start:
                 return None
         done = await replay(
-            self._log, shard.place.partition, shard.partitions, past, shard.engine.settings, on_progress
+            self._log,
+            shard.place.partition,
+            shard.partitions,
+            past,
+            shard.engine.settings,
+            shard.engine.late.refused,
+            on_progress,
         )
         self._seconds = time.thread_time() - began
         logger.info(
@@ -156,12 +162,11 @@ class Relearning:
         shard, engine, pace = self._shard, replayed.engine, Pace(self._on_progress)
         async with self._log.reader(shard.place, before) as reader:
             async for records in until(reader, offset):
-                events, arrivals, lines = shard.router.sort(records).batch
-                await pace.apply(engine, Batch(list(map(as_replayed, events)), arrivals, lines))
+                await pace.apply(engine, as_replayed(shard.router.sort(records).batch, shard.engine.late.refused))
         old = shard.engine
         await pace.apply(engine, Batch([Tick()], [old.clock or 0], [ELSEWHERE]))
         engine.carry_over(old, lambda _: True)
-        engine.raise_no_triggers(False)
+        engine.replay(False)
         shard.engine = engine
         shard.reject([each for each in replayed.rejected if each[0] in old.late.lines])
         if shard.partitions > 1:

@@ -5,7 +5,7 @@ import math
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import NamedTuple
 
 from restock.contract.events import Batch, Event, Tick
@@ -18,7 +18,7 @@ from restock.runtime.records import Place, owner
 from restock.runtime.routing import Router
 from restock.runtime.stored import Header
 from restock.runtime.streams import EVENTS
-from restock.runtime.timeline import ELSEWHERE, Timeline
+from restock.runtime.timeline import ELSEWHERE, Timeline, as_replayed
 
 STRAY = "dated over a year before all the rest: check the till's clock"
 _WORK_SECONDS, _REST_SECONDS = 0.03, 0.004
@@ -70,11 +70,17 @@ def stretches(shard: int, partitions: int, pasts: Mapping[int, tuple[Header, int
 
 
 async def replay(
-    log: Log, shard: int, partitions: int, past: list[Stretch], settings: Settings, on_progress: Callable[[], None]
+    log: Log,
+    shard: int,
+    partitions: int,
+    past: list[Stretch],
+    settings: Settings,
+    refused: Container[int],
+    on_progress: Callable[[], None] = lambda: None,
 ) -> Replayed:
-    """It lets other tasks run as it goes. The engine's triggers are left muted."""
+    """It lets other tasks run as it goes. The engine is left replaying."""
     engine, latest, pace = Engine(settings), dict[int, int](), Pace(on_progress)
-    engine.raise_no_triggers()
+    engine.replay(True)
     engine.go_live(can_wait=False)
     engine.own_only(owner(shard, partitions))
     moved = defaultdict[int, MovedUses](lambda: MovedUses(Calendar(settings)))
@@ -83,7 +89,7 @@ async def replay(
         for router, start, stop in past:
             async with log.reader(Place(EVENTS, router.partition), start) as reader:
                 async for records in until(reader, stop):
-                    events, arrivals, lines = router.sort(records).batch
+                    events, arrivals, lines = as_replayed(router.sort(records).batch, refused)
                     parts = [Batch(events, arrivals, lines if router.partition == shard else [ELSEWHERE] * len(lines))]
                     if router.partitions != partitions:
                         parts = [*moved[router.partition].expand(parts[0], owner(router.partition, router.partitions))]

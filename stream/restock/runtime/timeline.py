@@ -1,7 +1,7 @@
 """One shard's events as they would have arrived had none been late. They wait on disk, by the hour."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import pairwise
 from operator import itemgetter
 from typing import IO
@@ -29,6 +29,7 @@ from restock.contract.events import (
 )
 from restock.engine.calendar import DAY, SEAL_DAYS, WRONG_CLOCK, Calendar
 from restock.engine.feeds import notice
+from restock.engine.late import JUDGED, mark
 from restock.runtime.log import FETCH_RECORDS
 
 Placed = tuple[int, int, Event]
@@ -70,7 +71,7 @@ class Timeline:
                 event = news
             else:
                 self.events += 1
-            if isinstance(event := as_replayed(event), Void):
+            if isinstance(event, Void):
                 self._voids[event.of, event.location or MAIN_LOCATION, event.sku, event.id] = at, event
             elif isinstance(event, Recipe) and not (event.time or event.sku in self._made):
                 at = 0  # A parent's first recipe holds for all its sales.
@@ -144,10 +145,21 @@ class Timeline:
                     yield at, ELSEWHERE, void
 
 
-def as_replayed(event: Event) -> Event:
+def as_replayed(batch: Batch, refused: Container[int]) -> Batch:
+    """Less the approvals and the like that were refused. `refused` has their marks."""
+    if not (judged := [at for at, event in enumerate(batch.events) if isinstance(event, JUDGED)]):
+        return batch
+    events = list(batch.events)
+    for at in judged:
+        if mark(event := events[at], batch.arrivals[at]) in refused:
+            events[at] = Tick()
+        elif isinstance(event, Approve):
+            events[at] = _as_an_order(event)
+    return Batch(events, batch.arrivals, batch.lines)
+
+
+def _as_an_order(event: Approve) -> Order:
     """A replay raises no triggers for an approval to answer. Its order must be there, should a count find the goods."""
-    if isinstance(event, Approve):
-        location, sku, quantity = event.location, event.sku, event.quantity
-        id, order_id = (event.id, event.order_id) if event.order_id else (None, event.id)
-        return Order(time=event.time, location=location, sku=sku, id=id, order_id=order_id, quantity=quantity)
-    return event
+    location, sku, quantity = event.location, event.sku, event.quantity
+    id, order_id = (event.id, event.order_id) if event.order_id else (None, event.id)
+    return Order(time=event.time, location=location, sku=sku, id=id, order_id=order_id, quantity=quantity)

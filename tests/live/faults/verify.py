@@ -93,15 +93,16 @@ class Offline:
 def _relearned(old, log, before):
     """What a `relearn` event with `before` means, done the plain way."""
     engine, cut, rejected = Engine(old.settings), bisect_left(log.lines, before), []
+    log = as_replayed(log, old.late.refused)
     (timeline := Timeline(io.BytesIO(), Calendar(old.settings), lambda sku: True)).add(log.cut(0, cut))
-    engine.raise_no_triggers()
+    engine.replay(True)
     engine.go_live(can_wait=False)
     for batch in (*timeline.batches(), Batch([Tick()], [max(log.arrivals[:cut])], [-1])):
         rejected += engine.apply(batch).rejected
     engine.go_live()
-    engine.apply(Batch(list(map(as_replayed, log.events[cut:])), log.arrivals[cut:], log.lines[cut:]))
+    engine.apply(log.cut(cut, len(log.events)))
     engine.carry_over(old, lambda sku: True)
-    engine.raise_no_triggers(False)
+    engine.replay(False)
     return engine, rejected
 
 

@@ -62,7 +62,7 @@ def receipt(state: State, event: Receipt, when: Moment) -> int:
     row = state.row((event.location, event.sku))
     book, time = state.stock.book(row), when.time
     named = book.order(event.order_id)
-    if named and event.received_before is not None:
+    if named and event.received_before is not None and not state.late.replaying:
         if named.received > event.received_before + 1e-6 or named.inference:
             raise Refused("a delivery of this order has been booked or counted since it was looked at")
         if not named.quantity:

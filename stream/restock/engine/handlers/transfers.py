@@ -19,7 +19,7 @@ def transfer(state: State, event: Transfer, when: Moment) -> list[int]:
     if known and known.source != event.source:
         what = f"a transfer from {known.source}" if known.source else "an order"
         raise Refused(f"this location and SKU already have {what} with that id")
-    if not (event.shipped or known):
+    if not (event.shipped or known or state.late.replaying):
         if event.as_of is not None and purchases.book_of(state, event).ordered_since(event.as_of):
             raise Refused("something has been ordered or sent for it since")
         _require_stock(state, event)
