@@ -14,6 +14,8 @@ Table = NDArray[Any]
 """A structured array: a record per row, with named fields."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+"""Nothing calls these loops from C, and a wrapper for that takes time to compile."""
 
 
 def compiled(function: _Function) -> _Function:
@@ -23,9 +25,9 @@ def compiled(function: _Function) -> _Function:
     calls, delete `__pycache__`.
     """
     try:
-        return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
+        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Neither the package nor the home folder can be written to, so every run compiles.
-        return cast(_Function, numba.njit(error_model="numpy")(function))
+        return cast(_Function, numba.njit(**_OPTIONS)(function))
 
 
 def with_room(array: NDArray[Any], size: int, blank: Any) -> NDArray[Any]:

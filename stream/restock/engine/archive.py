@@ -138,19 +138,18 @@ class Archive:
         self._blocks = [_Block(block) for block in blocks.values()]
 
 
-@compiled
 def _by_row(places: Ints, rows: Table) -> tuple[Ints, Table]:
     """Sort places in `rows` by row, keeping their order within each. Also return where each row's begin."""
-    starts = np.zeros(rows.max() + 2, np.int32)
-    for row in rows:
-        starts[row + 1] += 1
-    for row in range(1, len(starts)):
-        starts[row] += starts[row - 1]
-    ordered, free = np.empty_like(places), starts.copy()
+    starts, ordered = np.append(0, np.bincount(rows).cumsum()).astype(np.int32), np.empty_like(places)
+    _deal(places, rows, starts.copy(), ordered)
+    return ordered, starts
+
+
+@compiled
+def _deal(places: Ints, rows: Table, free: Table, ordered: Ints) -> None:
     for place in places:
         ordered[free[rows[place]]] = place
         free[rows[place]] += 1
-    return ordered, starts
 
 
 @compiled

@@ -44,7 +44,7 @@ def scores(dimension: int) -> Floats:
     stride = 1
     for _ in range(dimension):
         stride = stride * _GENERATOR % PATHS
-    found, place = np.empty(PATHS), dimension * dimension * 389 % PATHS
+    found, place = np.zeros(PATHS), dimension * dimension * 389 % PATHS
     for path in range(PATHS):
         found[path] = _SCORES[place]
         place += stride - PATHS * (place + stride >= PATHS)
@@ -55,31 +55,31 @@ def scores(dimension: int) -> Floats:
 def demand_paths(means: Floats, noise: float, doubt: float, absent: float, family: int) -> Floats:
     """Spans by paths, for consecutive spans with these mean demands. See `prediction.noise_and_doubt`."""
     demand, level = np.zeros((len(means), PATHS)), scores(LEVEL)
-    on_sale = scores(ABSENCE) > _SCORES[min(int(absent * PATHS + 0.5), PATHS - 1)] - 1e-9
+    presence, on_sale_from = scores(ABSENCE), _SCORES[min(int(absent * PATHS + 0.5), PATHS - 1)]
     for span in range(len(means)):
         mean = means[span] / (1 - absent)
         if mean < 1e-9:
             continue
         variance = max(noise * mean + doubt * mean**2, 1e-12)
         quantiles, shared = _quantiles(mean, variance, family), doubt * mean**2 / variance
-        score = (
-            level if len(means) == 1 else math.sqrt(shared) * level + math.sqrt(1 - shared) * scores(FIRST_SPAN + span)
-        )
+        shared, own = 1.0 if len(means) == 1 else min(shared, 1.0), scores(FIRST_SPAN + span)
         for path in range(PATHS):
-            if on_sale[path]:
-                demand[span, path] = quantiles[min(int(PATHS / 2 * math.erfc(-score[path] / math.sqrt(2))), PATHS - 1)]
+            if presence[path] >= on_sale_from:
+                score = math.sqrt(shared) * level[path] + math.sqrt(1 - shared) * own[path]
+                demand[span, path] = quantiles[min(int(PATHS / 2 * math.erfc(-score / math.sqrt(2))), PATHS - 1)]
     return demand
 
 
 @compiled
 def _quantiles(mean: float, variance: float, family: int) -> Floats:
     """At the middle of each of `PATHS` equally likely slices."""
-    if family == NORMAL:
-        return np.maximum(mean + math.sqrt(variance) * _SCORES, 0.0)
-    shape = mean**2 / variance
-    if shape > _BELL_SHAPE and (family != COUNT or mean > _STEPS):  # Wilson and Hilferty's cube.
-        found = mean * (1 - 1 / (9 * shape) + _SCORES / math.sqrt(9 * shape)) ** 3
-        return np.rint(found) if family == COUNT else found
+    found, shape = np.zeros(PATHS), mean**2 / variance
+    if family == NORMAL or (shape > _BELL_SHAPE and (family != COUNT or mean > _STEPS)):
+        for path in range(PATHS):
+            cube = mean * (1 - 1 / (9 * shape) + _SCORES[path] / math.sqrt(9 * shape)) ** 3  # Wilson and Hilferty's
+            normal = max(mean + math.sqrt(variance) * _SCORES[path], 0.0)
+            found[path] = normal if family == NORMAL else np.rint(cube) if family == COUNT else cube
+        return found
 
     # Add up the chances of 0, 1, 2... steps. In small steps, a negative binomial is a gamma.
     step = max(mean, variance / mean) / _STEPS
@@ -87,7 +87,7 @@ def _quantiles(mean: float, variance: float, family: int) -> Floats:
     excess = max(variance / mean / step - 1, 1e-6)
     size, odds = mean / step / excess, excess / (1 + excess)
     term = total = math.exp(-size * math.log1p(excess))
-    found, steps = np.empty(PATHS), 0
+    steps = 0
     for path in range(PATHS):
         while total < (path + 0.5) / PATHS and steps < 100 * _STEPS:
             term *= odds * (size + steps) / (steps + 1)
@@ -101,6 +101,7 @@ def _quantiles(mean: float, variance: float, family: int) -> Floats:
 def _mean_excess(draws: Floats, x: Floats) -> Floats:
     excess = np.zeros(len(draws))
     for row in range(len(draws)):
-        for draw in draws[row]:
-            excess[row] += max(draw - x[row], 0.0)
-    return excess / PATHS
+        for path in range(PATHS):
+            excess[row] += max(draws[row, path] - x[row], 0.0)
+        excess[row] /= PATHS
+    return excess

@@ -2,12 +2,16 @@
 
 Time is in days from this morning. `lots` is a table of the stock on the shelf and on its way, a row for each lot,
 soonest to expire first. `daily` is the expected demand of each day; past its end, its last week repeats.
+
+The loops are written out, since NumPy's own functions take seconds each to compile.
 """
+
+import math
 
 import numpy as np
 
 from restock.contract.arrays import Floats, compiled
-from restock.supply.paths import DELAY, demand_paths, scores
+from restock.supply.paths import DELAY, PATHS, demand_paths, scores
 
 ARRIVES, EXPIRES, QUANTITY = range(3)
 """The columns of `lots`. A lot can be sold from the first until just before the second."""
@@ -22,9 +26,11 @@ def walk(edges: Floats, demand: Floats, lots: Floats, owed: float, backorders: b
     """
     spans, paths = demand.shape
     stock, short = np.zeros((spans, paths)), np.zeros((spans, paths))
-    left, wanted = np.empty((len(lots), paths)), np.full(paths, owed)
-    for lot in range(len(lots)):
-        left[lot] = lots[lot, QUANTITY]
+    left, wanted = np.zeros((len(lots), paths)), np.zeros(paths)
+    for path in range(paths):
+        wanted[path] = owed
+        for lot in range(len(lots)):
+            left[lot, path] = lots[lot, QUANTITY]
     for span in range(spans):
         for path in range(paths):
             stock[span, path] = -wanted[path]
@@ -52,7 +58,7 @@ def _expected_on(daily: Floats, day: int) -> float:
 def expected_by(daily: Floats, days: float) -> float:
     """The expected demand from this morning until then."""
     total = 0.0
-    for day in range(int(np.ceil(days))):
+    for day in range(math.ceil(days)):
         total += _expected_on(daily, day) * min(days - day, 1.0)
     return total
 
@@ -60,10 +66,43 @@ def expected_by(daily: Floats, days: float) -> float:
 @compiled
 def _sampled(daily: Floats, lots: Floats, marks: Floats, spread: Floats) -> tuple[Floats, Floats]:
     """The edges of spans up to the last of `marks`, and paths of demand over them."""
-    edges = np.unique(np.concatenate((np.zeros(1), marks, lots[:, ARRIVES], lots[:, EXPIRES])))
-    edges = edges[edges <= marks[-1]]
-    totals = np.array([expected_by(daily, edge) for edge in edges])
-    return edges, demand_paths(totals[1:] - totals[:-1], spread[0], spread[1], spread[2], int(spread[3]))
+    most, spans = len(marks) + 2 * len(lots), 0
+    edges, means = np.zeros(most + 1), np.zeros(most)
+    while edges[spans] < marks[-1]:
+        start, end = edges[spans], marks[-1]
+        for mark in marks:
+            end = mark if start < mark < end else end
+        for lot in range(len(lots)):
+            for column in (ARRIVES, EXPIRES):
+                end = lots[lot, column] if start < lots[lot, column] < end else end
+        edges[spans + 1], means[spans] = end, expected_by(daily, end) - expected_by(daily, start)
+        spans += 1
+    return edges[: spans + 1], demand_paths(means[:spans], spread[0], spread[1], spread[2], int(spread[3]))
+
+
+@compiled
+def _summed(table: Floats, times: Floats, start: float, stop: float) -> Floats:
+    """By path: the sum of the table's rows whose time is from `start` to just before `stop`."""
+    total = np.zeros(table.shape[1])
+    for row in range(len(table)):
+        if start <= times[row] < stop:
+            for path in range(len(total)):
+                total[path] += table[row, path]
+    return total
+
+
+@compiled
+def _at(table: Floats, edges: Floats, time: float) -> Floats:
+    """The row of the span that begins then."""
+    return _summed(table, edges, time, time + 1e-9)
+
+
+@compiled
+def _expiries(lots: Floats) -> Floats:
+    expiries = np.zeros(len(lots))
+    for lot in range(len(lots)):
+        expiries[lot] = lots[lot, EXPIRES]
+    return expiries
 
 
 @compiled
@@ -80,13 +119,21 @@ def drawn(
     """
     edges, demand = _sampled(daily, lots, marks, spread)
     stock, short, left = walk(edges, demand, lots, owed, backorders)
-    arrival = np.searchsorted(edges, marks[0])
-    lost = short[:arrival].sum(axis=0) * (not backorders)
-    waste = left[lots[:, EXPIRES] < marks[1]].sum(axis=0)
-    window = demand[arrival : np.searchsorted(edges, marks[1])].sum(axis=0)
-    until_next = demand[:arrival].sum(axis=0) - lost + waste + np.maximum(window + lateness * scores(DELAY), 0.0)
-    until_expiry = demand.sum(axis=0) - lost + left[lots[:, EXPIRES] < marks[2]].sum(axis=0)
-    return until_next, until_expiry, np.array([lost.mean(), stock[arrival].mean(), waste.mean()])
+    arrival, following, expiry, delays = marks[0], marks[1], marks[2], scores(DELAY)
+    lost, at_arrival = _summed(short, edges, 0.0, 0.0 if backorders else arrival), _at(stock, edges, arrival)
+    waste, all_waste = (
+        _summed(left, _expiries(lots), -math.inf, following),
+        _summed(left, _expiries(lots), -math.inf, expiry),
+    )
+    until_next, window = _summed(demand, edges, 0.0, arrival), _summed(demand, edges, arrival, following)
+    until_expiry, means = _summed(demand, edges, 0.0, math.inf), np.zeros(3)
+    for path in range(PATHS):
+        until_next[path] += waste[path] - lost[path] + max(window[path] + lateness * delays[path], 0.0)
+        until_expiry[path] += all_waste[path] - lost[path]
+        means[0], means[1], means[2] = means[0] + lost[path], means[1] + at_arrival[path], means[2] + waste[path]
+    for place in range(3):
+        means[place] /= PATHS
+    return until_next, until_expiry, means
 
 
 @compiled
@@ -96,20 +143,27 @@ def risk(
     """With no new order: the chance of running out before one could arrive, and the units short until the next."""
     edges, demand = _sampled(daily, lots, marks[:2], spread)
     stock, short, _ = walk(edges, demand, lots, owed, backorders)
-    arrival = np.searchsorted(edges, marks[0])
-    runs_out = (short[:arrival].sum(axis=0) > 0) | (stock[arrival] < lateness * scores(DELAY))
-    return 1.0 if stock[0, 0] <= 0 else runs_out.mean(), short[arrival:].sum(axis=0).mean()
+    before, after = _summed(short, edges, 0.0, marks[0]), _summed(short, edges, marks[0], math.inf)
+    at_arrival, delays, run_outs, units = _at(stock, edges, marks[0]), scores(DELAY), 0, 0.0
+    for path in range(PATHS):
+        run_outs += before[path] > 0 or at_arrival[path] < lateness * delays[path]
+        units += after[path]
+    return 1.0 if stock[0, 0] <= 0 else run_outs / PATHS, units / PATHS
 
 
-@compiled
 def expected_path(
     daily: Floats, lots: Floats, owed: float, backorders: bool, days: int
 ) -> tuple[Floats, Floats, Floats]:
     """If demand is as expected: each morning's stock, each day's units short, and what is left of each lot."""
-    demand = np.empty((days, 1))
-    for day in range(days):
-        demand[day, 0] = _expected_on(daily, day)
     by_day = lots.copy()
     by_day[:, ARRIVES] = np.floor(lots[:, ARRIVES] + 0.5)
-    stock, short, left = walk(np.arange(days + 1.0), demand, by_day, owed, backorders)
+    stock, short, left = walk(np.arange(days + 1.0), _one_path(daily, days), by_day, owed, backorders)
     return stock[:, 0], short[:, 0], left[:, 0]
+
+
+@compiled
+def _one_path(daily: Floats, days: int) -> Floats:
+    demand = np.zeros((days, 1))
+    for day in range(days):
+        demand[day, 0] = _expected_on(daily, day)
+    return demand
