@@ -17,6 +17,8 @@ from tests.files.helpers import daily, events, said, sold, table
         ("transaction_date,transaction_qty,sales,product_detail,customer_name", "{},2,3,Tea,Ann"),
         ("date,flavour,Units,No. sold,Total Price", "{},Tea,each,2,3"),
         ("Verkaufsdatum,Artikelbezeichnung,Stück,Einzelpreis", "{},Tea,2,1.5"),
+        ("date,cash_type,drink_name,qty,Unit Selling Price (EUR/kg)", "{},visa,Tea,2,1.5"),
+        ("date,Product Category,Gender,qty,price", "{},Tea,F,2,1.5"),
         ("date,SKU,Item,Qty,Price", "{},,Tea,2,1.5"),
     ],
 )

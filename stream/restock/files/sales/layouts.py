@@ -17,6 +17,8 @@ from restock.files.vendors import shopify, square
 
 _MEASURES = {"quantity": "quantity", "sold": "quantity", "sale": "quantity", "price": "price", "promo": "promo"}
 _NAMES_OF_AN_ITEM = 3
+_MOST_LIKE_AN_SKU = ({"item"}, {"name", "code"}, {"name"}, set[str]())
+"""Words of a header, the surest first."""
 _PARTS = re.compile(r"[\s_:|/-]+")
 
 
@@ -124,30 +126,37 @@ def _date_above_rows(table: Sheet) -> None:
 
 
 def _sku_from_cells(table: Sheet) -> None:
-    """With nothing called an item, what sells goes by its name, or by the one column of text that is left."""
+    """With nothing called an item, what sells goes by its name, or by the column of text that is most like one."""
     if "sku" in table or "sku" in table.rivals:
         return
     if "name" in table and table.title("name").lower() != "name":
         table.columns["sku"] = table.columns.pop("name")
     elif "quantity" in table or len(_items_in_headers(table)) < 2:
-        found = [
-            name
+        unknown = {
+            name: meanings(header)
             for name, header in table.headers().items()
             if table.columns.get("name") == name or name in table.unused()
-            if meanings(header) <= {UNKNOWN, "name", "code", "item", "line", "type"}
-            and mostly(table.sample(name), lambda cell: not (cells.readings(cell) or dates.is_written(cell)))
-            and not mostly(table.sample(name), cells.is_flag)
-        ]
-        if len(found) == 1:
+            if meanings(header) <= {UNKNOWN, "name", "code", "item", "line", "type"} and table.sample(name)
+        }
+        texts = [name for name in unknown if mostly(table.sample(name), _is_words)]
+        tiers = ([name for name in texts if words <= unknown[name]] for words in _MOST_LIKE_AN_SKU)
+        if len(found := next(filter(None, tiers), [])) == 1:
             table.columns = {field: name for field, name in table.columns.items() if name != found[0]}
             table.columns["sku"] = found[0]
-        elif found:
-            table.rivals["sku"] = found
+        elif not unknown and "category" in table:
+            table.warn(f"it names no item, so each {table.title('category')!r} was read as one.")
+            table.columns["sku"] = table.columns.pop("category")
+        elif unknown:
+            table.rivals["sku"] = found or list(unknown)
+
+
+def _is_words(cell: str) -> bool:
+    return not (cells.readings(cell) or dates.is_written(cell) or cells.is_flag(cell))
 
 
 def _items_across(table: Sheet) -> None:
     """A row for each day, and a column for each item: `Tea`, `Buns`, or `QTY_A`, `QTY_B`, `PROMO_A`, `PROMO_B`."""
-    if "sku" in table or "sku" in table.rivals or not table.has("date"):
+    if "sku" in table or not table.has("date"):
         return
     items = _items_in_headers(table)
     if len(items) >= 2 and table.columns.get("quantity") in (None, *(each["quantity"] for each in items.values())):

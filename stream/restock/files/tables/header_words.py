@@ -56,6 +56,7 @@ _WORDS = {
     "cancelled": "cancel cancelled canceled cancellation void voided deleted",
     "returned": "return returns returned refund refunds refunded",
     "person": "customer client member user buyer cashier employee staff salesperson seller rep agent kunde cliente "
+    "salesman operator waiter driver manager contact first last full "
     "email phone birth age gender card account company billing",
     "other": "slot coil row index rank rating zip postal postcode city country region address lat latitude longitude "
     "discount tax vat profit margin fee weight volume liters litres gallons temperature rain percent pct % rate "

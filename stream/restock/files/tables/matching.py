@@ -106,7 +106,7 @@ class _Header:
             return []
         tiers = defaultdict(list)
         for n, cell in enumerate(self._row):
-            if rank := _rank(meanings(cell), clue):
+            if rank := _rank(meanings(cell), clue) or _rank(meanings(_UNIT.sub("", cell)), clue):
                 tiers[rank].append(n)
         return [tiers[rank] for rank in sorted(tiers)]
 
