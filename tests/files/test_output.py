@@ -1,7 +1,11 @@
 import csv
 import io
+import os
+import subprocess
+import sys
 import zipfile
 from datetime import date
+from pathlib import Path
 
 import fastexcel
 import pytest
@@ -9,7 +13,7 @@ import pytest
 from restock.contract.errors import InputError
 from restock.contract.events import Sale
 from restock.files.output import to_csv, to_xlsx, write_files
-from tests.files.helpers import events
+from tests.files.helpers import daily, events
 
 RISKY = ["=1+1", "+A1", "-2", "@SUM(A1)", "'=quoted", "{=1+1}", "007", "'plain"]
 
@@ -44,3 +48,21 @@ def test_a_failed_write_leaves_earlier_output_whole(tmp_path):
 def test_an_input_is_never_written_over(tmp_path):
     with pytest.raises(InputError, match="is an input"):
         write_files(tmp_path, {"order_now.csv": b""}, [tmp_path / "order_now.csv"])
+
+
+def test_files_are_not_made_in_a_private_folder(tmp_path, monkeypatch):
+    """On Windows a file keeps the permissions of the folder that it was made in, so colleagues could not open it."""
+    modes, write = [], Path.write_bytes
+    monkeypatch.setattr(
+        Path, "write_bytes", lambda path, data: (modes.append(path.parent.stat().st_mode), write(path, data))
+    )
+    write_files(tmp_path / "out", {"a.csv": b"x"})
+    assert modes == [(tmp_path / "out").stat().st_mode]
+
+
+def test_a_terminal_with_only_ascii_shows_the_summary(tmp_path):
+    (sales := tmp_path / "sales.csv").write_text(daily(9, skus=["Thé"]), encoding="utf-8")
+    (stock := tmp_path / "stock.csv").write_text("sku,on_hand\nThé,1\n", encoding="utf-8")
+    command = [sys.executable, "-c", "from restock.cli.main import main; main()", "replay", sales, "--stock", stock]
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
+    assert (done.returncode, b"Order now: 1 line" in done.stdout) == (0, True), done.stderr
