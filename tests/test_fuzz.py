@@ -28,7 +28,7 @@ from restock.files.output import to_xlsx
 from restock.files.sources import Sources
 from restock.report.series_charts import sales_chart, stock_chart
 from restock.runtime.cards import packed
-from restock.runtime.lists import Entry, StockedEntry
+from restock.runtime.lists import NamedEntry, StockedEntry
 from restock.studies.replay import replay, write_results
 from restock.views.cards import Card
 from restock.views.open_supply import overdue
@@ -113,7 +113,9 @@ def assert_finite(decisions):
 
 def assert_shown(engine):
     """The worker can write every card, and the server can read and draw it."""
-    kinds = {kind.index.encode(): kind for kind in (*Entry.__subclasses__(), StockedEntry) if "index" in vars(kind)}
+    kinds = {
+        kind.index.encode(): kind for kind in (*NamedEntry.__subclasses__(), StockedEntry) if "index" in vars(kind)
+    }
     for (_, stored, members), point in zip(packed(engine, engine.state.all_rows()), points(engine), strict=True):
         for index, _, entry, _ in (line.split(b"\t") for line in members.split(b"\n")[:-1]):
             msgspec.json.decode(entry, type=kinds[index])

@@ -7,7 +7,7 @@ import pytest
 from restock.contract.events import Closure, Item, Receipt, encode
 from restock.contract.settings import Settings
 from restock.engine.shard import Engine
-from restock.files.republishing import listed_orders, sequel
+from restock.files.republishing import fit_to_earlier_exports, listed_orders
 from restock.views.points import points
 from tests.files.helpers import daily, events
 
@@ -22,7 +22,7 @@ def publish(read):
     def publish(sales, **files):
         history = read(sales, **files)
         if log:
-            history = sequel(history, list(listed_orders(log)))
+            history = fit_to_earlier_exports(history, list(listed_orders(log)))
         for batch in history.batches():
             outcome = engine.apply(batch)
             assert (outcome.rejected, outcome.triggers) == ([], [])
@@ -76,7 +76,7 @@ def test_orders_stand_at_other_locations_and_when_no_list_is_given(publish):
 def test_a_receipt_that_was_reported_is_not_booked_again(read):
     first, second = (read(daily(5), stock="sku,on_hand\nA,9\n", open_orders=f"{NUMBERED}A,{n},P1\n") for n in (80, 50))
     log = [*map(encode, [*events(first), *2 * [Receipt(id="r", sku="A", quantity=30, order_id="P1")]]), b'"order_id"']
-    restated = list(listed_orders(map(encode, events(sequel(second, list(listed_orders(log)))))))
+    restated = list(listed_orders(map(encode, events(fit_to_earlier_exports(second, list(listed_orders(log)))))))
     assert [(type(event).__name__, event.quantity) for event in restated] == [("Order", 80)]
 
 
@@ -84,7 +84,7 @@ def test_a_later_export_that_starts_midweek_says_nothing_of_the_days_before(read
     sales = daily(7, date(2026, 1, 7)) + "2026-01-13,B,1\n"
     history = read(sales, settings=Settings(period="week"))
     assert len(events(history, Closure | Item)) == 2
-    assert events(sequel(history, []), Closure | Item) == []
+    assert events(fit_to_earlier_exports(history, []), Closure | Item) == []
 
 
 def test_a_stock_files_incoming_units_replace_each_other_and_leave_a_list_of_orders_alone(publish):

@@ -10,10 +10,10 @@ from aiokafka.errors import GroupCoordinatorNotAvailableError, KafkaError
 
 from restock.bus import producer, topics
 from restock.bus.connection import Kafka
-from restock.bus.producer import Appender, Ownership, open_producer
-from restock.bus.reader import Follower, Reader, extents, open_consumer, open_reader
-from restock.bus.rebuilding import Rebuilding, rebuilding
-from restock.runtime.log import Note, places_of
+from restock.bus.producer import KafkaAppender, KafkaOwnership, open_producer
+from restock.bus.reader import KafkaFollower, KafkaReader, extents, open_consumer, open_reader
+from restock.bus.rebuilding import KafkaRebuilding, rebuilding
+from restock.runtime.log import CommitNote, places_of
 from restock.runtime.records import RUN_OF_OFFSETS, Place
 from restock.runtime.streams import EVENTS, HANDOVER
 
@@ -58,11 +58,11 @@ class KafkaLog:
             found = (await consumer.offsets_for_times({partition: max(milliseconds, 0)}))[partition]
         return int(found.offset if found else end)
 
-    def reader(self, place: Place, start: int) -> AbstractAsyncContextManager[Reader]:
+    def reader(self, place: Place, start: int) -> AbstractAsyncContextManager[KafkaReader]:
         return open_reader(self.kafka, self.kafka.locate(place), start)
 
     @asynccontextmanager
-    async def follow(self, stream: str, positions: Mapping[int, int]) -> AsyncIterator[Follower]:
+    async def follow(self, stream: str, positions: Mapping[int, int]) -> AsyncIterator[KafkaFollower]:
         places = list(map(self.kafka.locate, places_of(stream, (await self.prepare())[stream])))
         options = {"isolation_level": "read_committed", "auto_offset_reset": "earliest"}
         async with open_consumer(self.kafka, places, **options) as consumer:
@@ -70,33 +70,33 @@ class KafkaLog:
                 if place.partition in positions:
                     position = positions[place.partition]
                     consumer.seek(place, position % RUN_OF_OFFSETS if position > _FROM_A_RESTORED_FOLDER else position)
-            yield Follower(consumer)
+            yield KafkaFollower(consumer)
 
     @asynccontextmanager
-    async def appender(self) -> AsyncIterator[Appender]:
+    async def appender(self) -> AsyncIterator[KafkaAppender]:
         async with open_producer(self.kafka) as opened:
-            yield Appender(self.kafka, opened)
+            yield KafkaAppender(self.kafka, opened)
 
     @asynccontextmanager
-    async def own(self, partition: int) -> AsyncIterator[Ownership]:
+    async def own(self, partition: int) -> AsyncIterator[KafkaOwnership]:
         async with open_producer(self.kafka, producer.transactional_id(self.kafka, partition)) as opened:
-            yield Ownership(self.kafka, opened, partition)
+            yield KafkaOwnership(self.kafka, opened, partition)
 
-    def rebuilding(self, partitions: int | None) -> AbstractAsyncContextManager[Rebuilding]:
+    def rebuilding(self, partitions: int | None) -> AbstractAsyncContextManager[KafkaRebuilding]:
         return rebuilding(self, self.kafka, partitions)
 
     async def trim(self, place: Place, offset: int) -> None:
         async with asyncio.timeout(TRIM_SECONDS), self.kafka.admin() as admin:
             await admin.delete_records({self.kafka.locate(place): RecordsToDelete(offset)})
 
-    async def committed(self) -> dict[int, tuple[int, Note | None]]:
+    async def committed(self) -> dict[int, tuple[int, CommitNote | None]]:
         async with self.kafka.admin() as admin:
             try:
                 offsets = await admin.list_consumer_group_offsets(self.kafka.names.progress_group)
             except GroupCoordinatorNotAvailableError:  # as on a cluster where no group has ever been
                 return {}
         return {
-            place.partition: (offset, msgspec.json.decode(note, type=Note) if note else None)
+            place.partition: (offset, msgspec.json.decode(note, type=CommitNote) if note else None)
             for place, (offset, note) in offsets.items()
             if place.topic == self.kafka.topic(EVENTS)
         }

@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaProducer
 
 from restock.bus.connection import Kafka
 from restock.contract.events import encode
-from restock.runtime.log import Firsts, Note, Outbox
+from restock.runtime.log import CommitNote, Firsts, Outbox
 from restock.runtime.records import BATCH_BYTES, Place, Record
 from restock.runtime.streams import EVENTS
 
@@ -64,7 +64,7 @@ async def send(producer: AIOKafkaProducer, kafka: Kafka, outbox: Outbox) -> dict
     return dict(zip(outbox, await asyncio.gather(*writes), strict=True))
 
 
-class Appender:
+class KafkaAppender:
     def __init__(self, kafka: Kafka, producer: AIOKafkaProducer) -> None:
         self._kafka, self._producer = kafka, producer
 
@@ -78,11 +78,11 @@ def transactional_id(kafka: Kafka, partition: int) -> str:
     return f"{kafka.prefix}.shard-{partition}"
 
 
-class Ownership:
+class KafkaOwnership:
     def __init__(self, kafka: Kafka, producer: AIOKafkaProducer, partition: int) -> None:
         self._kafka, self._producer, self._events = kafka, producer, kafka.locate(Place(EVENTS, partition))
 
-    async def commit(self, outbox: Outbox, offset: int, note: Note) -> Firsts:
+    async def commit(self, outbox: Outbox, offset: int, note: CommitNote) -> Firsts:
         offsets = {self._events: (offset, encode(note).decode())}
         async with asyncio.timeout(WRITE_SECONDS):
             await self._producer.begin_transaction()

@@ -44,7 +44,7 @@ async def extents(kafka: Kafka, partitions: list[TopicPartition]) -> list[range]
         return [range(first[partition], end[partition]) for partition in partitions]
 
 
-class Reader:
+class KafkaReader:
     def __init__(self, consumer: AIOKafkaConsumer, partition: TopicPartition, position: int) -> None:
         self._consumer, self._partition = consumer, partition
         self.position = position
@@ -88,7 +88,7 @@ class Reader:
         self._consumer.seek(self._partition, offset)
 
 
-class Follower:
+class KafkaFollower:
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self._consumer = consumer
         header_names.tolerate(consumer)
@@ -103,7 +103,7 @@ class Follower:
 
 
 @asynccontextmanager
-async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> AsyncIterator[Reader]:
+async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> AsyncIterator[KafkaReader]:
     """Fetching raises `OffsetOutOfRangeError` rather than skip records that have been deleted."""
     async with open_consumer(
         kafka,
@@ -114,4 +114,4 @@ async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> As
     ) as consumer:
         take_whole_batches(consumer)
         consumer.seek(partition, start)
-        yield Reader(consumer, partition, start)
+        yield KafkaReader(consumer, partition, start)

@@ -16,7 +16,7 @@ TRANSACTION_SECONDS = 900
 _A_WORKER_RAN = "a worker ran during the rebuild, so nothing was changed: stop it, and rebuild again"
 
 
-class Rebuilding:
+class KafkaRebuilding:
     def __init__(self, log: Log, kafka: Kafka, existing: int, partitions: int) -> None:
         self._log, self._kafka, self.existing, self.partitions = log, kafka, existing, partitions
         self._id, self._places = f"{kafka.prefix}.rebuild", places_of(STATE, partitions)
@@ -54,7 +54,7 @@ class Rebuilding:
 
 
 @asynccontextmanager
-async def rebuilding(log: Log, kafka: Kafka, partitions: int | None) -> AsyncIterator[Rebuilding]:
+async def rebuilding(log: Log, kafka: Kafka, partitions: int | None) -> AsyncIterator[KafkaRebuilding]:
     names = kafka.names
     if (count := (await log.partitions()).get(EVENTS)) is None:
         raise InputError(f"there is no topic {names.events} at {kafka.broker}, so nothing to rebuild from")
@@ -71,6 +71,6 @@ async def rebuilding(log: Log, kafka: Kafka, partitions: int | None) -> AsyncIte
     async with kafka.admin() as admin:
         await topics.ensure_all(admin, kafka, None)
         await topics.grow(admin, names.state, count)
-    begun = Rebuilding(log, kafka, count, partitions)
+    begun = KafkaRebuilding(log, kafka, count, partitions)
     await begun.begin()
     yield begun

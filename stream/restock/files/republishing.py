@@ -27,7 +27,7 @@ def listed_orders(records: Iterable[bytes]) -> Iterator[Order | Receipt]:
                     yield event
 
 
-def sequel(history: History, earlier: Sequence[Order | Receipt], is_earliest: bool = False) -> History:
+def fit_to_earlier_exports(history: History, earlier: Sequence[Order | Receipt], is_earliest: bool = False) -> History:
     """`earlier` comes from `listed_orders`, oldest first.
 
     Unless it `is_earliest`, the history's own ends are not those of the sales, so nothing is inferred from them. Its

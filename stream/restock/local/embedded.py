@@ -12,7 +12,7 @@ from restock.contract.settings import Settings
 from restock.local.database import Held, lock
 from restock.local.log import SERVER_LOCK, LocalLog
 from restock.local.views import VIEWS_FILE, LocalViews
-from restock.runtime import memory
+from restock.runtime import process_memory
 from restock.runtime.runner import Runner, Setup, first_error
 
 SNAPSHOT_EVERY = 300_000
@@ -33,7 +33,7 @@ class Embedded:
     @contextmanager
     def running(self, on_failure: Callable[[], None]) -> Iterator[None]:
         """Whatever ends the runner is raised on the way out, after `on_failure` has been called from its thread."""
-        memory.collect_rarely()
+        process_memory.collect_rarely()
         sys.setswitchinterval(_SWITCH_SECONDS)
         thread = threading.Thread(target=self._work, args=[on_failure], name="runner", daemon=True)
         thread.start()
@@ -66,7 +66,7 @@ class Embedded:
         setup = Setup(self.log, self.views, await self.log.prepare(), self._settings, SNAPSHOT_EVERY, retry_seconds=0.5)
         runner = Runner(setup, 0)
         async with asyncio.TaskGroup() as tasks:
-            running, trimming = tasks.create_task(runner.run()), tasks.create_task(memory.return_freed())
+            running, trimming = tasks.create_task(runner.run()), tasks.create_task(process_memory.return_freed())
             while not self._stopping.is_set():
                 if not self._started.is_set() and runner.shard and (await self.views.shards()).pulses:
                     self._started.set()

@@ -16,7 +16,7 @@ from restock.contract.settings import Settings
 from restock.local import batches
 from restock.local.batches import Unpacked
 from restock.local.database import Database, Held, is_locked, lock
-from restock.runtime.log import FETCH_RECORDS, Firsts, Note, Outbox
+from restock.runtime.log import FETCH_RECORDS, CommitNote, Firsts, Outbox
 from restock.runtime.records import BATCH_BYTES, Place
 from restock.runtime.stored import read_header
 from restock.runtime.streams import EVENTS, HANDOVER, KEPT, REJECTED, STATE
@@ -195,9 +195,9 @@ class LocalLog:
                 raise InputError(f"{self.folder} is already being rebuilt") from None
             yield _Ownership(self)
 
-    async def committed(self) -> dict[int, tuple[int, Note | None]]:
+    async def committed(self) -> dict[int, tuple[int, CommitNote | None]]:
         ((offset, note),) = self.database.connection.execute("SELECT committed, note FROM shard").fetchall()
-        return {0: (offset, json.decode(note, type=Note) if note else None)}
+        return {0: (offset, json.decode(note, type=CommitNote) if note else None)}
 
     async def runners(self) -> int:
         return await asyncio.to_thread(is_locked, self.folder / SERVER_LOCK)
@@ -269,7 +269,7 @@ class _Ownership:
             await asyncio.sleep(_OWNER_CHECK_SECONDS)
             self._check()
 
-    async def commit(self, outbox: Outbox, offset: int, note: Note) -> Firsts:
+    async def commit(self, outbox: Outbox, offset: int, note: CommitNote) -> Firsts:
         def advance(db: sqlite3.Connection) -> None:
             self._check()
             db.execute("UPDATE shard SET committed = ?, note = ?", (offset, json.encode(note)))

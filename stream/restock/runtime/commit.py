@@ -16,7 +16,7 @@ from restock.engine import snapshot
 from restock.engine.calendar import to_datetime
 from restock.engine.shard import Engine
 from restock.runtime import stored
-from restock.runtime.log import Log, Note, Ownership
+from restock.runtime.log import CommitNote, Log, Ownership
 from restock.runtime.read_model import Points, point_key
 from restock.runtime.records import SPREAD, Place, Record, new_outbox, partition_of
 from restock.runtime.shard import Shard, Uncommitted
@@ -100,10 +100,10 @@ async def trim(log: Log, state: Place, snapshot_offset: int) -> None:
         logger.warning("could not delete old state: %r", error, extra={"partition": state.partition})
 
 
-def note_of(shard: Shard) -> Note:
+def note_of(shard: Shard) -> CommitNote:
     engine = shard.engine
     silent = engine.silent_locations()
-    return Note(
+    return CommitNote(
         worker=f"{socket.gethostname()}:{os.getpid()}",
         committed_at=datetime.now(UTC),
         clock=None if engine.clock is None else to_datetime(engine.clock),

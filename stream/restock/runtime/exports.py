@@ -12,8 +12,8 @@ from restock.engine.feeds import notice
 from restock.files.event_logs import Entry
 from restock.files.history import History
 from restock.files.sales.days_covered import midnight
+from restock.runtime.already_sent import REPLACEMENT
 from restock.runtime.handover import Claim, Claims, open_handover
-from restock.runtime.holdings import REPLACEMENT
 from restock.runtime.log import Log
 
 

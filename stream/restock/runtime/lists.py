@@ -24,13 +24,13 @@ _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": 
 """What Unicode does not take apart into a plain letter and an accent."""
 
 
-class Listed(Struct, frozen=True, gc=False):
+class ListEntry(Struct, frozen=True, gc=False):
     """A member of a list. A new list is a subclass with an `index` of its own, and a line in `members`."""
 
     index: ClassVar[str]
 
 
-class Entry(Listed, frozen=True):
+class NamedEntry(ListEntry, frozen=True):
     location: str
     sku: str
     name: str | None
@@ -41,7 +41,7 @@ class Entry(Listed, frozen=True):
         return self.location, self.sku
 
 
-class SeriesEntry(Entry, frozen=True):
+class SeriesEntry(NamedEntry, frozen=True):
     """By location and SKU."""
 
     index = "series"
@@ -49,13 +49,13 @@ class SeriesEntry(Entry, frozen=True):
     status: str
 
 
-class ToCountEntry(Entry, frozen=True):
+class ToCountEntry(NamedEntry, frozen=True):
     """A series that sells, whose stock is unknown or has been proved wrong. By status, location and SKU."""
 
     index = "to-count"
 
 
-class TriggerEntry(Entry, frozen=True):
+class TriggerEntry(NamedEntry, frozen=True):
     """By location, SKU and age."""
 
     index = "triggers"
@@ -65,7 +65,7 @@ class TriggerEntry(Entry, frozen=True):
     open: float
 
 
-class OrderEntry(Entry, frozen=True):
+class OrderEntry(NamedEntry, frozen=True):
     """An open order. Soonest due first."""
 
     index = "orders"
@@ -75,7 +75,7 @@ class OrderEntry(Entry, frozen=True):
     due: dt.date
 
 
-class AnomalyEntry(Entry, frozen=True):
+class AnomalyEntry(NamedEntry, frozen=True):
     """Newest first."""
 
     index = "anomalies"
@@ -90,7 +90,7 @@ class AnomalyEntry(Entry, frozen=True):
     verdict: str | None
 
 
-class LineEntry(Entry, frozen=True):
+class LineEntry(NamedEntry, frozen=True):
     """A line of the order list, before any supplier's minimum. By supplier, location and SKU."""
 
     index = "lines"
@@ -100,25 +100,25 @@ class LineEntry(Entry, frozen=True):
     """More likely than not, before a delivery."""
 
 
-class RunningOutEntry(Entry, frozen=True):
+class RunningOutEntry(NamedEntry, frozen=True):
     """A shelf that will be empty before its next delivery. Most money at risk first."""
 
     index = "running-out"
 
 
-class HeldBackEntry(Entry, frozen=True):
+class HeldBackEntry(NamedEntry, frozen=True):
     """An order that something holds back. By cause, location and SKU."""
 
     index = "held-back"
 
 
-class ExpiringEntry(Entry, frozen=True):
+class ExpiringEntry(NamedEntry, frozen=True):
     """A series with stock that will expire unsold. Soonest first."""
 
     index = "expiring"
 
 
-class ProbablyArrivedEntry(Entry, frozen=True):
+class ProbablyArrivedEntry(NamedEntry, frozen=True):
     """An order that a count seems to have found. Newest first."""
 
     index = "probably-arrived"
@@ -128,7 +128,7 @@ class ProbablyArrivedEntry(Entry, frozen=True):
     counted_on: dt.date
 
 
-class ToShipEntry(Entry, frozen=True):
+class ToShipEntry(NamedEntry, frozen=True):
     """A transfer that is advised. By source, location and SKU."""
 
     index = "to-ship"
@@ -141,7 +141,7 @@ class ToShipEntry(Entry, frozen=True):
     revision: int
 
 
-class TransferEntry(Entry, frozen=True):
+class TransferEntry(NamedEntry, frozen=True):
     """An open transfer. Those being picked come first, then by source, location and SKU."""
 
     index = "transfers"
@@ -153,7 +153,7 @@ class TransferEntry(Entry, frozen=True):
     picking: bool
 
 
-class StockedEntry(Listed, frozen=True):
+class StockedEntry(ListEntry, frozen=True):
     """A counted series that has a supplier. By supplier and location, then the highest minimum first."""
 
     index = "stocked"
@@ -181,7 +181,7 @@ def members(card: Card, prospect: Prospect | None) -> bytes:
     """A line of text for each: the name of its list, a tab, and the member."""
     item, (location, sku) = card.standing.item, card.standing.key
     named = (location, sku, item.name, item.supplier)
-    filed: list[tuple[list[Any], Listed]] = [([location, sku], SeriesEntry(*named, item.category, card.status))]
+    filed: list[tuple[list[Any], ListEntry]] = [([location, sku], SeriesEntry(*named, item.category, card.status))]
     if card.status in ("uncounted", "recount"):
         filed.append(([card.status, location, sku], ToCountEntry(*named)))
     for each in card.triggers:
@@ -225,7 +225,7 @@ def shipment(line: TransferLine, revision: int) -> bytes:
     return _as_text([([line.source, line.location, line.sku], entry)], (*named, line.source))
 
 
-def _as_text(filed: list[tuple[list[Any], Listed]], names: tuple[str | None, ...]) -> bytes:
+def _as_text(filed: list[tuple[list[Any], ListEntry]], names: tuple[str | None, ...]) -> bytes:
     words = " ".join(searchable(" ".join(filter(None, names)))).encode()
     return b"".join(
         b"%s\t%s\t%s\t%s\n" % (entry.index.encode(), json.encode(order), json.encode(entry), words)

@@ -23,7 +23,7 @@ Firsts = dict[Place, int]
 """The offset of the first record written to each place."""
 
 
-class Note(Struct, frozen=True):
+class CommitNote(Struct, frozen=True):
     """What a runner says of its shard with each commit. Kafka allows 4 KB for it."""
 
     worker: str
@@ -70,7 +70,7 @@ class Appender(Protocol):
 
 
 class Ownership(Protocol):
-    async def commit(self, outbox: Outbox, offset: int, note: Note) -> Firsts:
+    async def commit(self, outbox: Outbox, offset: int, note: CommitNote) -> Firsts:
         """Write the records and the shard's offset in the events, all or nothing. Fails once another owns the shard."""
 
 
@@ -121,7 +121,7 @@ class Log(Protocol):
     async def trim(self, place: Place, offset: int) -> None:
         """Delete the records before `offset`."""
 
-    async def committed(self) -> dict[int, tuple[int, Note | None]]:
+    async def committed(self) -> dict[int, tuple[int, CommitNote | None]]:
         """By partition of the events: how far its runner has got."""
 
     async def runners(self) -> int:

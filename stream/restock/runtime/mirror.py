@@ -5,7 +5,7 @@ import logging
 from contextlib import suppress
 from itertools import islice
 
-from restock.runtime.read_model import Claim, Points, ReadModel, Slice
+from restock.runtime.read_model import Points, ReadModel, Slice, WriteClaim
 
 logger = logging.getLogger(__name__)
 CHECK_SECONDS = 1.0
@@ -42,7 +42,7 @@ class Lease:
         self.slice = cards
         self._offered.set()
 
-    async def write_while_held(self, claim: Claim) -> None:
+    async def write_while_held(self, claim: WriteClaim) -> None:
         """With nothing to write it still checks the claim, so that a quiet shard notices a flush."""
         while True:
             with suppress(TimeoutError):

@@ -23,9 +23,9 @@ from restock.engine.calendar import Calendar, midnight, to_datetime
 from restock.files.batches import row_ids
 from restock.files.event_logs import Entry
 from restock.files.history import History
+from restock.runtime.already_sent import REPLACEMENT, SERIES, TOP_UP, AlreadySent
 from restock.runtime.exports import closing_tick, has_times, only
 from restock.runtime.handover import MARGIN
-from restock.runtime.holdings import REPLACEMENT, SERIES, TOP_UP, Holdings
 
 _ROW, _SLOT = ["series", "row"], ["series", "slot"]
 _A_LITTLE = 1e-6
@@ -43,7 +43,7 @@ class Overlap:
     notes: list[str] = field(default_factory=list)
 
 
-def overlap(history: History, held: Holdings) -> Overlap:
+def overlap(history: History, held: AlreadySent) -> Overlap:
     slot = pl.col("date").dt.truncate("1w" if history.row_days == 7 else "1d").alias("slot")
     rows = history.rows.select(
         SERIES,
@@ -132,7 +132,7 @@ def _less_the_tills(rows: pl.DataFrame, from_tills: pl.DataFrame) -> pl.DataFram
     return rows.with_columns(missing=pl.Series(missing, dtype=pl.Float64)).filter(pl.col("missing") > 0)
 
 
-def _is_believed(history: History, held: Holdings) -> pl.Expr:
+def _is_believed(history: History, held: AlreadySent) -> pl.Expr:
     """Not a row of an older export, nor of a day that this one may have only a part of."""
     first, last = history.rows["instant"][0], history.rows["instant"][-1]
     is_newer: bool = last >= held.exported_until or history.reading.sources.overlap == "replace"

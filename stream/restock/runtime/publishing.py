@@ -10,9 +10,9 @@ from restock.contract.decisions import Rejection
 from restock.contract.events import Adjustment, Item, Receipt, Return, Sale, Tick, encode
 from restock.engine.runs import Runs
 from restock.files.history import History
-from restock.files.republishing import sequel
+from restock.files.republishing import fit_to_earlier_exports
+from restock.runtime.already_sent import AlreadySent, holdings
 from restock.runtime.exports import Claimant, closing_tick, with_more, with_signals, without
-from restock.runtime.holdings import Holdings, holdings
 from restock.runtime.log import Log, places_of, source_of, until
 from restock.runtime.overlaps import overlap
 from restock.runtime.records import Place, decoded
@@ -63,11 +63,11 @@ async def fit(history: History, log: Log) -> Publication:
     return plan
 
 
-def _leave_out_repeats(plan: Publication, held: Holdings) -> None:
+def _leave_out_repeats(plan: Publication, held: AlreadySent) -> None:
     """Counts, orders and settings go again though they are repeats: something else may have been said since."""
     history, sales = plan.history, plan.history.sales
     is_earliest = sales.is_empty() or held.first_sale is None or held.first_sale >= sales["instant"][0]
-    sending = sequel(history, held.orders, is_earliest)
+    sending = fit_to_earlier_exports(history, held.orders, is_earliest)
     same = [encode(entry.event) in held.same and not isinstance(entry.event, Tick) for _, entry in sending.entries]
     plan.used, plan.repeated = len(sending) - 1 - sum(same), sum(same)
     entries = [

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from msgspec import Struct, json, msgpack
 
 from restock.contract.decisions import ReorderPoint
-from restock.runtime.lists import Listed, StockedEntry, searchable
+from restock.runtime.lists import ListEntry, StockedEntry, searchable
 from restock.views.cards import Card
 from restock.views.figures import StockValue
 
@@ -25,7 +25,7 @@ Bounds = tuple[bytes, bytes]
 """The first and last position in a list, inclusive."""
 ALL = 1 << 30
 _UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
-_Entry = TypeVar("_Entry", bound=Listed)
+_Entry = TypeVar("_Entry", bound=ListEntry)
 
 
 def _encoded(part: str) -> str:
@@ -134,7 +134,7 @@ class Scan(NamedTuple):
     """Text that a member's words must hold."""
 
 
-class Claim(Protocol):
+class WriteClaim(Protocol):
     async def write(self, points: Points, cards: Slice | None) -> bool:
         """All at once. False, with nothing written, once the shard has another claimant or its data has been lost."""
 
@@ -147,7 +147,7 @@ class ReadModel(ABC):
     """What it raises while it cannot be used."""
 
     @abstractmethod
-    async def claim(self, partition: int) -> Claim:
+    async def claim(self, partition: int) -> WriteClaim:
         """The right to write one shard's series."""
 
     @abstractmethod

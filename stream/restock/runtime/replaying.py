@@ -13,7 +13,7 @@ from restock.contract.settings import Settings
 from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine, Outcome
 from restock.runtime.log import Log, until
-from restock.runtime.moved_uses import MovedUses
+from restock.runtime.moved_components import MovedComponents
 from restock.runtime.records import Place, owner
 from restock.runtime.routing import Router
 from restock.runtime.stored import Header
@@ -83,7 +83,7 @@ async def replay(
     engine.replay(True)
     engine.go_live(can_wait=False)
     engine.own_only(owner(shard, partitions))
-    moved = defaultdict[int, MovedUses](lambda: MovedUses(Calendar(settings)))
+    moved = defaultdict[int, MovedComponents](lambda: MovedComponents(Calendar(settings)))
     with tempfile.TemporaryFile() as file:
         timeline = Timeline(file, Calendar(settings), owner(shard, partitions))
         for router, start, stop in past:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.runtime.log import Log, Note, places_of, source_of
+from restock.runtime.log import CommitNote, Log, places_of, source_of
 from restock.runtime.records import Place, decoded
 from restock.runtime.streams import EVENTS, REJECTED
 
@@ -19,7 +19,7 @@ class ShardStatus:
     partition: int
     lag: int
     """In offsets, which on Kafka count the markers of transactions as well as events."""
-    note: Note | None
+    note: CommitNote | None
 
 
 async def shard_statuses(log: Log) -> list[ShardStatus]:

@@ -12,7 +12,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from restock.contract.decisions import ReorderPoint, Status
 from restock.contract.events import MAX_TEXT
 from restock.engine.calendar import to_instant
-from restock.runtime.lists import AnomalyEntry, Entry, SeriesEntry, TriggerEntry, newest_first
+from restock.runtime.lists import AnomalyEntry, NamedEntry, SeriesEntry, TriggerEntry, newest_first
 from restock.runtime.read_model import Found, Freshness, Query, ReadModel
 from restock.views.order_list import order_lines
 from restock.views.posterior import Posterior, posterior
@@ -26,7 +26,7 @@ router = APIRouter(tags=["Reading"])
 MAX_LIMIT = 1000
 Text = Annotated[str | None, Parameter(max_length=MAX_TEXT)]
 _Item = TypeVar("_Item")
-_Entry = TypeVar("_Entry", bound=Entry)
+_Entry = TypeVar("_Entry", bound=NamedEntry)
 
 
 class _AnyText(PathConvertor):

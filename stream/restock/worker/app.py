@@ -31,7 +31,7 @@ _FOR_EVER_SECONDS = 10**9
 
 
 @dataclass
-class Fetched:
+class PendingWork:
     """A shard's records, some of which may have been applied. The result is whether any are left."""
 
     work: Iterator[None]
@@ -126,7 +126,7 @@ def build(
     channel = app.channel()
 
     @app.agent(channel, supervisor_strategy=CrashingSupervisor)
-    async def update_posteriors(stream: StreamT[Fetched]) -> None:
+    async def update_posteriors(stream: StreamT[PendingWork]) -> None:
         async for fetched in stream:
             if not fetched.applied.done():
                 try:
@@ -135,7 +135,7 @@ def build(
                     fetched.applied.set_exception(error)
 
     async def submit(work: Iterator[None]) -> bool:
-        fetched = Fetched(work)
+        fetched = PendingWork(work)
         try:
             # A rebalance empties the channel, so offer the records until the agent has taken them.
             while not fetched.applied.done():

@@ -16,7 +16,7 @@ from restock.bus.connection import Kafka
 from restock.bus.log import KafkaLog
 from restock.bus.views import RedisViews
 from restock.contract.errors import InputError
-from restock.runtime import memory
+from restock.runtime import process_memory
 from restock.runtime.metrics import STALE_SECONDS
 from restock.runtime.runner import first_error
 from restock.views.posterior import Posterior
@@ -31,7 +31,7 @@ BROKER_CHECK_SECONDS = 5
 
 def run(config: Config) -> int:
     """Return the exit status."""
-    memory.collect_rarely()
+    process_memory.collect_rarely()
     try:
         asyncio.run(Worker(config).run())
     except InputError:
@@ -97,7 +97,9 @@ class Worker:
         with tempfile.TemporaryDirectory(prefix="restock-") as folder:
             app, posteriors = build(self._config, events, RedisViews(self._redis, self._kafka.prefix), counts, folder)
             self._serve_posteriors(app)
-            helpers = [asyncio.create_task(job) for job in (app.start(), self._check_broker(), memory.return_freed())]
+            helpers = [
+                asyncio.create_task(job) for job in (app.start(), self._check_broker(), process_memory.return_freed())
+            ]
             try:
                 async with self._kafka.explained():
                     await self._supervise(app, posteriors, helpers)

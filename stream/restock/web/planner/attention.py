@@ -5,7 +5,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from restock.runtime.lists import Entry, ExpiringEntry, HeldBackEntry, ProbablyArrivedEntry, RunningOutEntry
+from restock.runtime.lists import ExpiringEntry, HeldBackEntry, NamedEntry, ProbablyArrivedEntry, RunningOutEntry
 from restock.runtime.read_model import Query
 from restock.views import warnings
 from restock.views.prospects import prospects_of
@@ -15,7 +15,7 @@ from restock.web.services import Cached
 
 router = APIRouter(include_in_schema=False)
 ROWS_A_PAGE = 100
-LISTS: dict[str, type[Entry]] = {
+LISTS: dict[str, type[NamedEntry]] = {
     "running-out": RunningOutEntry,
     "held-back": HeldBackEntry,
     "expiring": ExpiringEntry,

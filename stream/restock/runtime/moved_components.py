@@ -14,7 +14,7 @@ from restock.engine.facts import Refused
 from restock.engine.recipes import Recipes
 
 
-class MovedUses:
+class MovedComponents:
     def __init__(self, calendar: Calendar) -> None:
         self._calendar, self._counted = calendar, dict[tuple[str, str], float]()
         self._recipes = Recipes(calendar, lambda key: self._counted.get(key, math.inf))

@@ -33,7 +33,7 @@ SERIES = pl.struct(pl.col("type", "location", "sku").cast(pl.String)).hash().ali
 
 
 @dataclass
-class Holdings:
+class AlreadySent:
     sales: pl.DataFrame
     """The sales, returns and adjustments of those days, each once.
 
@@ -50,7 +50,7 @@ class Holdings:
     """The last row of any export, if that could be of the history's days or later."""
 
 
-async def holdings(log: Log, history: History) -> Holdings:
+async def holdings(log: Log, history: History) -> AlreadySent:
     """Nothing that was written before the history's first day can be of its days, so most of a long log is not read."""
     search, wants_orders = _Search(history), history.reading.sources.open_orders is not None
     begins = history.sales["instant"][0] - (history.row_days + 1) * DAY if history.sales.height else 0
@@ -83,7 +83,7 @@ class _Search:
         self._waiting: list[_Movement] = []
         self._voids: list[_Movement] = []
         self._tables: list[pl.DataFrame] = []
-        self.found = Holdings(pl.DataFrame())
+        self.found = AlreadySent(pl.DataFrame())
 
     def add(self, batch: Batch) -> None:
         for event, arrival in zip(batch.events, batch.arrivals, strict=True):
@@ -130,7 +130,7 @@ class _Search:
             is_sale=pl.col("type") == "sale",
         )
 
-    def finish(self) -> Holdings:
+    def finish(self) -> AlreadySent:
         self._flush()
         identity = ["series", "row", "fix"]
         voids = self._table(self._voids).select(*identity, voided=pl.lit(True)).unique()
