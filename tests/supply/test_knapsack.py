@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
-from restock.supply.knapsack import Problem, solve
+from restock.supply.knapsack import Knapsack, solve
 
 
 def problem(rng, lines, options, orders):
@@ -13,7 +13,7 @@ def problem(rng, lines, options, orders):
     cost = packs * rng.lognormal(3, 1, (lines, 1)).round(2)
     gain = cost[:, -1:] * rng.uniform(0.1, 2, (lines, 1)) * -np.expm1(-packs / rng.uniform(1, 6, (lines, 1)))
     order = np.arange(lines) % orders
-    return Problem(cost, gain, order, np.bincount(order, cost[:, -1]) * rng.choice([0, 0.3, 0.7], orders))
+    return Knapsack(cost, gain, order, np.bincount(order, cost[:, -1]) * rng.choice([0, 0.3, 0.7], orders))
 
 
 def gained(case, picks):

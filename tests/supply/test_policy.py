@@ -10,7 +10,7 @@ from restock.contract.events import Item
 from restock.demand.distribution import COUNT, NORMAL, Distribution
 from restock.supply import lead_times, packs, policy
 from restock.supply.advice import advise
-from restock.supply.standing import Coming, Shelf, Standing
+from restock.supply.standing import Coming, ShelfStock, Standing
 from restock.supply.terms import TERMS, as_row
 from tests.supply.exact import LostSales, Perishable
 
@@ -80,7 +80,9 @@ def adviser(demand, **fields):
 def engine_rule(demand, **fields):
     """The policy as a function of the stock on hand and the orders due in each coming week."""
     advised = adviser(demand, **fields)
-    return lambda on_hand, *due: advised(Shelf(on_hand), [Coming(7 * n, units, "") for n, units in enumerate(due, 1)])
+    return lambda on_hand, *due: advised(
+        ShelfStock(on_hand), [Coming(7 * n, units, "") for n, units in enumerate(due, 1)]
+    )
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,7 @@ def test_ordering_fresh_goods_is_close_to_the_exact_optimum(daily, dispersion, l
     def rule(*lots):
         shelf = [(days, float(units)) for days, units in enumerate(lots[:life], 1) if units]
         coming = [Coming(due, units, "") for due, units in enumerate(lots[life:], 1)]
-        return advised(Shelf(sum(units for _, units in shelf), lots=shelf), coming)
+        return advised(ShelfStock(sum(units for _, units in shelf), lots=shelf), coming)
 
     problem = Perishable(daily, dispersion, lead, life, lost_sale, waste, holding=0.01)
     assert 1 - 1e-6 <= problem.cost(rule) / problem.cost() <= 1.06

@@ -11,16 +11,16 @@ from restock.contract.events import Adjustment, Count, Event, Receipt, Return, S
 from restock.engine.calendar import SKEW
 from restock.engine.entries import ADJUSTMENT, COUNT, ENTRY, NO_ID, RECEIPT, RETURN, SALE
 from restock.engine.state import State
-from restock.engine.tabled import Tabled
+from restock.engine.table_events import TableEvents
 
-Entry = tuple[int, int, float, float, float, int, int, bool, int]
+EntryFields = tuple[int, int, float, float, float, int, int, bool, int]
 """The fields of `ENTRY`."""
 _NO_SALE = Sale(id="", sku="", quantity=0)
 
 
 def sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple[Table, Bools]:
     """An entry for each event, and which are plain sales: of a known series, and in time."""
-    if isinstance(events, Tabled):
+    if isinstance(events, TableEvents):
         entries = events.entries.copy()
         entries["row"] = state.series.finder.by_index(events.series, entries["row"])
     else:
@@ -44,7 +44,7 @@ def _by_column(state: State, sales: list[Sale], arrivals: Ints) -> Table:
     return entries
 
 
-def entry_of(event: Sale | Return | Count | Receipt | Adjustment, time: int, row: int) -> Entry:
+def entry_of(event: Sale | Return | Count | Receipt | Adjustment, time: int, row: int) -> EntryFields:
     """Receipts and adjustments go without their ids, which `Facts` remembers for longer."""
     key, stocked = NO_ID, True
     match event:

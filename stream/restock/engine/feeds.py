@@ -15,8 +15,8 @@ from restock.contract.events import Export, Traded
 from restock.demand.inputs import Trade
 from restock.engine.calendar import Calendar, midnight
 from restock.engine.entries import SALE
+from restock.engine.int_ranges import IntRanges
 from restock.engine.ledger import Ledger
-from restock.engine.runs import Runs
 from restock.engine.series import Series
 
 _LOOK_BACK = {1: 91, 7: 26}
@@ -25,11 +25,11 @@ _RARELY = 0.05
 """A location is regular if its sales stop on fewer than this share of its trading days."""
 
 
-class Feed(Struct, array_like=True, gc=False):
+class LocationFeed(Struct, array_like=True, gc=False):
     """Days are dates' ordinals."""
 
-    traded: Runs
-    reported: Runs
+    traded: IntRanges
+    reported: IntRanges
     """The days that an export covered, or that had a sale of nothing. On those, no sale means that nothing sold."""
     cut: dict[int, int] = {}
     """By period: the instant at which an export stopped inside it, until a later sale comes."""
@@ -42,12 +42,14 @@ class Feeds:
         self._calendar, self._series, self._ledger = calendar, series, ledger
         self.watched = False
         """Sales come as they are made, and so may stop coming. A replay of files has them all."""
-        self.by_location: dict[str, Feed] = {}
+        self.by_location: dict[str, LocationFeed] = {}
         self._known: Ints = np.zeros((0, 2), np.int64)
         """By twice the location's code, plus one for sales above zero: a span of time in which one is no news."""
 
-    def _feed(self, location: str) -> Feed:
-        return self.by_location.get(location) or self.by_location.setdefault(location, Feed(Runs(), Runs()))
+    def _feed(self, location: str) -> LocationFeed:
+        return self.by_location.get(location) or self.by_location.setdefault(
+            location, LocationFeed(IntRanges(), IntRanges())
+        )
 
     def hear(self, entries: Table, open_period: int) -> list[Traded]:
         """Note the days of these entries' sales. Return a notice of each day of trade that was not known."""
@@ -129,7 +131,7 @@ class Feeds:
                 unknown[code] = by_export or self._is_regular(feed, period)
         return Trade(elsewhere, unknown), partial[locations]
 
-    def _is_regular(self, feed: Feed, period: int) -> bool:
+    def _is_regular(self, feed: LocationFeed, period: int) -> bool:
         """Until its sales last stopped, the location hardly ever missed a period like this one."""
         if (last_day := feed.traded.last_before(self._days(period).start)) < 0:
             return False

@@ -14,8 +14,8 @@ from restock.engine import stored_learning
 from restock.engine.calendar import Calendar
 from restock.engine.facts import Fact
 from restock.engine.state import State
-from restock.engine.statements import Stated
-from restock.supply.book import Asked, Book, Count, Dismissal, Order, Receipt, Version
+from restock.engine.statements import Statement
+from restock.supply.book import Book, BookedCount, BookedOrder, BookedReceipt, BookedTrigger, Dismissal, OrderVersion
 
 
 class _Line(Struct, array_like=True):
@@ -64,7 +64,7 @@ def upgrade(record: dict[str, Any], arrays: dict[str, Table]) -> dict[str, Any]:
     return record | {
         "learning": stored_learning.from_format_1(record, arrays),
         "stated": [
-            (location, sku, {name: [Stated(*said)] for name, said in fields.items()})
+            (location, sku, {name: [Statement(*said)] for name, said in fields.items()})
             for location, sku, fields in record["stated"]
         ],
         "facts": {key: [Fact(*said)] for key, said in record["identities"].items()},
@@ -96,19 +96,20 @@ def _book(old: _Book, calendar: Calendar, location: str) -> Book:
         settled = max(line.settled, round(line.quantity - still_open, 6))
         return line.id, line.rank, line.placed, day(line.placed), 0, line.quantity, settled, still_open
 
-    def order(line: _Line, is_past: bool) -> Order:
-        versions = [Version(line.changed, line.quantity, line.due and day(line.due), None)]
+    def order(line: _Line, is_past: bool) -> BookedOrder:
+        versions = [OrderVersion(line.changed, line.quantity, line.due and day(line.due), None)]
         flags = line.answers_trigger, line.names_trigger, line.teaches
-        return Order(*supply(line, is_past), versions, line.claimed, *flags, max(line.listed, matched_until))  # type: ignore[call-arg]
+        return BookedOrder(*supply(line, is_past), versions, line.claimed, *flags, max(line.listed, matched_until))  # type: ignore[call-arg]
 
     return Book(
-        triggers={id: Asked(*supply(line, False)) for id, line in old.triggers.items()},
+        triggers={id: BookedTrigger(*supply(line, False)) for id, line in old.triggers.items()},
         orders={id: order(line, False) for id, line in old.orders.items()},
-        past_triggers={id: Asked(*supply(line, True)) for id, line in old.past_triggers.items()},
+        past_triggers={id: BookedTrigger(*supply(line, True)) for id, line in old.past_triggers.items()},
         past_orders={id: order(line, True) for id, line in old.past_orders.items()},
-        receipts=[Receipt(each.time, day(each.time), 0, each.quantity, each.order_id) for each in old.receipts],
+        receipts=[BookedReceipt(each.time, day(each.time), 0, each.quantity, each.order_id) for each in old.receipts],
         counts=[
-            Count(each.time, day(each.time + 1), each.on_hand or 0.0, difference=each.quantity) for each in old.counts
+            BookedCount(each.time, day(each.time + 1), each.on_hand or 0.0, difference=each.quantity)
+            for each in old.counts
         ],
         dismissals=[Dismissal(None, 0, old.quiet_until, None, False)] if old.quiet_until else [],
         changes=old.changes,

@@ -42,7 +42,6 @@ from restock.engine.calendar import (
     WRONG_CLOCK_YEARS,
     to_datetime,
 )
-from restock.engine.checks import Checks
 from restock.engine.conversion import entry_of, sale_entries
 from restock.engine.entries import ENTRY, SALE, stock_change
 from restock.engine.facts import CONFLICT, Refused, TooLate
@@ -51,6 +50,7 @@ from restock.engine.handlers.moment import Moment
 from restock.engine.late import JUDGED, mark
 from restock.engine.outcome import Outcome
 from restock.engine.state import State
+from restock.engine.trigger_checks import TriggerChecks
 
 _SLICE = 2048
 """Events that fit the processor's cache together."""
@@ -63,7 +63,7 @@ class Intake:
 
     def __init__(self, state: State, batch: Batch, arrivals: Ints, clocks: Ints, outcome: Outcome) -> None:
         self._state, self._batch, self._clocks, self._outcome = state, batch, clocks, outcome
-        self._arrivals, self._checks = arrivals, Checks(state, outcome)
+        self._arrivals, self._checks = arrivals, TriggerChecks(state, outcome)
 
     def run(self) -> int:
         """Return how many events were applied. It stops after a recipe, or a check that falls due before the last."""

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from xxhash import xxh3_64_intdigest
 
 from restock.contract.events import Approve, Confirm, Event, Order, Receipt, Transfer, Void, encode
-from restock.engine.runs import Runs
+from restock.engine.int_ranges import IntRanges
 from restock.engine.series import Key
 
 JUDGED = (Approve, Confirm, Receipt, Transfer)
@@ -30,7 +30,7 @@ class Late(Struct):
     """An export has begun and not ended, so more is coming."""
     urgent: bool = False
     """Someone has asked for what is set aside to be learned, and is waiting."""
-    lines: Runs = field(default_factory=Runs)
+    lines: IntRanges = field(default_factory=IntRanges)
     """Of the events set aside."""
     series: set[Key] = set()
     orders: set[tuple[str, str, str]] = set()
@@ -65,4 +65,4 @@ class Late(Struct):
 
     def forget(self) -> None:
         """What was set aside has been rejected after all."""
-        self.lines, self.series, self.orders, self.has_voids = Runs(), set(), set(), False
+        self.lines, self.series, self.orders, self.has_voids = IntRanges(), set(), set(), False

@@ -7,9 +7,9 @@ from msgspec import structs
 
 from restock.contract.decisions import OrderLineState
 from restock.engine.series import Series
-from restock.supply.book import Book, Bought, Order, Version
+from restock.supply.book import Book, BookedOrder, Bought, OrderVersion
 
-_VOIDED = Version(0, 0.0, None, None)
+_VOIDED = OrderVersion(0, 0.0, None, None)
 
 
 class OrderLines:
@@ -23,13 +23,13 @@ class OrderLines:
     def some_are_due(self) -> bool:
         return self.all_are_due or bool(self._changed)
 
-    def note_changes(self, row: int, orders: Iterable[Order]) -> None:
+    def note_changes(self, row: int, orders: Iterable[BookedOrder]) -> None:
         for order in orders:
             if _figures(order) != order.announced:
                 self._fill_in(row, order)
                 self._announce(row, order)
 
-    def note_settings(self, row: int, orders: Iterable[Order]) -> None:
+    def note_settings(self, row: int, orders: Iterable[BookedOrder]) -> None:
         """The item's settings have changed, which may move a due date or tell what an order costs."""
         for order in orders:
             if self._fill_in(row, order) or _figures(order) != order.announced:
@@ -46,7 +46,7 @@ class OrderLines:
         taken, self._changed = self._changed, []
         return taken
 
-    def _fill_in(self, row: int, order: Order) -> bool:
+    def _fill_in(self, row: int, order: BookedOrder) -> bool:
         """Return whether there was anything to add. Another supplier's code or cost is not this order's."""
         item, before = self._series.item(row), order.bought
         if item.price_breaks:
@@ -56,7 +56,7 @@ class OrderLines:
             order.bought = Bought(*(now if then is None else then for then, now in pairs))
         return order.bought != before
 
-    def _announce(self, row: int, order: Order) -> None:
+    def _announce(self, row: int, order: BookedOrder) -> None:
         order.announced = _figures(order)
         if order.source:  # A transfer is no purchase.
             return
@@ -81,10 +81,10 @@ class OrderLines:
         )
 
 
-def _last(order: Order) -> Version:
+def _last(order: BookedOrder) -> OrderVersion:
     return order.versions[-1] if order.versions else _VOIDED
 
 
-def _figures(order: Order) -> list[float | None]:
+def _figures(order: BookedOrder) -> list[float | None]:
     last = _last(order)
     return [order.quantity, order.open, order.received, order.day, order.due, last.unit_cost, last.short_closed]

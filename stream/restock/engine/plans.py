@@ -14,7 +14,7 @@ _FURTHEST_DAYS = 1100
 """A plan that starts later than this revives no faded item yet."""
 
 
-class Span(Struct, array_like=True, gc=False):
+class DatedPlan(Struct, array_like=True, gc=False):
     """A plan or, with no SKU, a closure. Its days are ordinals, both included."""
 
     time: int
@@ -32,16 +32,16 @@ class Span(Struct, array_like=True, gc=False):
 class Plans:
     def __init__(self, series: Series, period_days: int) -> None:
         self._series, self._period_days = series, period_days
-        self.spans: dict[str | None, list[Span]] = {}
+        self.spans: dict[str | None, list[DatedPlan]] = {}
         """By SKU, in time order, so that a later plan is laid over an earlier one."""
 
-    def add(self, span: Span) -> None:
+    def add(self, span: DatedPlan) -> None:
         spans = self.spans.setdefault(span.sku, [])
         spans.append(span)
         if len(spans) > 1 and span.time < spans[-2].time:
             spans.sort(key=lambda span: span.time)
 
-    def remove(self, span: Span) -> None:
+    def remove(self, span: DatedPlan) -> None:
         self.spans[span.sku].remove(span)
 
     def forget(self, before: date) -> None:
@@ -76,7 +76,9 @@ class Plans:
             stated.expects_sales[places] = (demand[:reach] > 0).any()
         return stated
 
-    def _bearing_on(self, rows: Ints, first: int, end: int, field: str = "time") -> Iterator[tuple[Ints, list[Span]]]:
+    def _bearing_on(
+        self, rows: Ints, first: int, end: int, field: str = "time"
+    ) -> Iterator[tuple[Ints, list[DatedPlan]]]:
         """Places in `rows`, with the spans that give `field` for some day before `end`, in the order to lay them.
 
         Each lot is one SKU's plans, or closures. A location's own come after those for everywhere.
@@ -85,7 +87,7 @@ class Plans:
             return
         skus = {None, *(self._series.keys[row][1] for row in rows.tolist())} if len(rows) < 100 else self.spans
         for sku in skus:
-            by_location: dict[str | None, list[Span]] = {None: []}
+            by_location: dict[str | None, list[DatedPlan]] = {None: []}
             for span in self.spans.get(sku, ()):
                 if span.last >= first and span.first < end and getattr(span, field) is not None:
                     by_location.setdefault(span.location, []).append(span)
@@ -96,7 +98,7 @@ class Plans:
                     if len(places := places[rows[places] == affected]):
                         yield places, own if location is None else by_location[None] + own
 
-    def _by_day(self, spans: list[Span], field: str, blank: float, first: int, periods: int) -> Floats:
+    def _by_day(self, spans: list[DatedPlan], field: str, blank: float, first: int, periods: int) -> Floats:
         """A field of the plans, by period and day of the period."""
         values = np.full(periods * self._period_days, blank)
         for span in spans:
@@ -105,5 +107,5 @@ class Plans:
         return values.reshape(periods, -1)
 
 
-def _days(span: Span, first: int) -> slice:
+def _days(span: DatedPlan, first: int) -> slice:
     return slice(max(span.first - first, 0), span.last - first + 1)

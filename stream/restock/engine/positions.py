@@ -14,8 +14,8 @@ from restock.engine.shelves import Shelves
 from restock.engine.stock import Stock
 from restock.engine.targets import Targets
 from restock.supply import pull
-from restock.supply.book import Asked, Book
-from restock.supply.standing import Coming, Shelf, Standing, lots_on_their_way
+from restock.supply.book import Book, BookedTrigger
+from restock.supply.standing import Coming, ShelfStock, Standing, lots_on_their_way
 
 ORDERS, WITH_TRIGGERS = range(2)
 """The two figures for supply. Advice goes by the first, and the next trigger by the second."""
@@ -55,7 +55,7 @@ class Positions:
         """A source cannot fill its stores' needs with the item that this one replaces."""
         return [] if row in self._network.stores else self._series.predecessors(row)
 
-    def shelf(self, row: int, downstream: float = 0.0) -> Shelf:
+    def shelf(self, row: int, downstream: float = 0.0) -> ShelfStock:
         shelf = self.own_shelf(row)
         shelf.downstream = downstream
         for earlier in self._predecessors(row):
@@ -63,8 +63,8 @@ class Positions:
                 shelf.inherited += self.own_shelf(earlier).for_sale(backorders=False)[0]
         return shelf
 
-    def own_shelf(self, row: int) -> Shelf:
-        shelf = Shelf(float(self._ledger.stock["on_hand"][row]), float(self._stock.reserved[row]))
+    def own_shelf(self, row: int) -> ShelfStock:
+        shelf = ShelfStock(float(self._ledger.stock["on_hand"][row]), float(self._stock.reserved[row]))
         if self._shelves.expires(row) and self._stock.is_counted(row):
             shelf.lots, shelf.sold_today = self._shelves.today(row, self._targets.today(row))
         return shelf
@@ -126,11 +126,11 @@ class Positions:
             )
         return found
 
-    def counting(self, standing: Standing, row: int, triggers: Sequence[Asked]) -> Standing:
+    def counting(self, standing: Standing, row: int, triggers: Sequence[BookedTrigger]) -> Standing:
         """The same standing, if these triggers have been bought."""
         return structs.replace(standing, coming=self._coming(row, float(standing.target["lead"]), triggers))
 
-    def _coming(self, row: int, lead: float, triggers: Sequence[Asked] | None) -> list[Coming]:
+    def _coming(self, row: int, lead: float, triggers: Sequence[BookedTrigger] | None) -> list[Coming]:
         """Open orders, and any `triggers`.
 
         Where triggers count, so does an order that answered one, however far it slips: it is not asked for again.

@@ -38,7 +38,7 @@ _MOVEMENTS = (Sale, Return, Adjustment)
 _Use = Sale | Return | Adjustment | Void
 
 
-class Version(Struct, array_like=True, gc=False):
+class RecipeVersion(Struct, array_like=True, gc=False):
     since: int
     components: dict[str, float]
     id: str | None
@@ -55,7 +55,7 @@ class Recipes:
     def __init__(self, calendar: Calendar, first_count: Callable[[Key], float]) -> None:
         """`first_count` gives the time from which a series is stocked itself: infinite if it is not."""
         self._calendar, self._first_count = calendar, first_count
-        self.versions: dict[str, list[Version]] = {}
+        self.versions: dict[str, list[RecipeVersion]] = {}
         """By parent, oldest first. Every shard has them all, so that each can see a cycle."""
         self.owns: Callable[[str], bool] = lambda sku: True
 
@@ -65,7 +65,7 @@ class Recipes:
         since = self._calendar.instant(event.start, None) if event.start else time if known or event.time else _EVER
         place = bisect_right(known, since, key=_since)
         if event.id or not place or known[place - 1].components != event.components:
-            version = Version(since, event.components, event.id)
+            version = RecipeVersion(since, event.components, event.id)
             self._replace(event.sku, [*known[:place], version, *known[place:]][-_KEPT:])
 
     def void(self, sku: str, id: str | None) -> None:
@@ -120,7 +120,7 @@ class Recipes:
                 uses.append(structs.replace(event, id=id, sku=sku, quantity=units, page_action=None))
         return uses
 
-    def _replace(self, sku: str, versions: list[Version]) -> None:
+    def _replace(self, sku: str, versions: list[RecipeVersion]) -> None:
         """Unless that would make a cycle, or too many levels, when one of its versions begins or in the end."""
         after = self.versions | {sku: versions}
         for time in (*(version.since for version in versions), -_EVER):
@@ -140,7 +140,7 @@ def is_use(event: Event) -> bool:
 _since = attrgetter("since")
 
 
-def _in_force(versions: list[Version], time: float) -> dict[str, float]:
+def _in_force(versions: list[RecipeVersion], time: float) -> dict[str, float]:
     place = bisect_right(versions, time, key=_since)
     return versions[place - 1].components if place else {}
 
@@ -149,7 +149,7 @@ def _depth(id: str) -> int:
     return "0123456789".find(id[len(USED) : len(USED) + 1]) if id.startswith(USED) else 0
 
 
-def _voids(event: Void, id: str, versions: list[Version]) -> list[_Use]:
+def _voids(event: Void, id: str, versions: list[RecipeVersion]) -> list[_Use]:
     """For all that may have followed from the event. Those that name nothing are refused, and change nothing."""
     kinds = {"sale": ("sale", "adjustment"), "return": ("return",), "adjustment": ("adjustment",)}.get(event.of, ())
     skus = dict.fromkeys(sku for version in versions for sku in version.components)
@@ -161,7 +161,7 @@ def _voids(event: Void, id: str, versions: list[Version]) -> list[_Use]:
     ]
 
 
-def _too_deep(recipes: dict[str, list[Version]], sku: str, time: int) -> list[str] | None:
+def _too_deep(recipes: dict[str, list[RecipeVersion]], sku: str, time: int) -> list[str] | None:
     """A chain of components from `sku` that comes back to it, or has too many levels."""
     paths = {sku: [sku]}
     for _ in range(MOST_LEVELS + 1):

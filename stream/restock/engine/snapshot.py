@@ -15,12 +15,12 @@ from restock.contract.errors import InputError
 from restock.contract.settings import Settings
 from restock.engine import format_1, stored_learning
 from restock.engine.facts import Fact
-from restock.engine.feeds import Feed
+from restock.engine.feeds import LocationFeed
 from restock.engine.late import Late
-from restock.engine.recipes import Version
+from restock.engine.recipes import RecipeVersion
 from restock.engine.series import Key
 from restock.engine.shard import Engine
-from restock.engine.statements import Stated
+from restock.engine.statements import Statement
 from restock.engine.stored_learning import StoredLearning
 from restock.supply.book import Book
 from restock.supply.lots import Lot
@@ -38,7 +38,7 @@ class _Stored(_Contents):
     clock: int | None
     open_period: int
     series: list[Key]
-    stated: list[tuple[str | None, str, dict[str, list[Stated]]]]
+    stated: list[tuple[str | None, str, dict[str, list[Statement]]]]
     categories: list[str]
     learning: StoredLearning
     facts: dict[bytes, list[Fact]]
@@ -48,8 +48,8 @@ class _Stored(_Contents):
     postponed: dict[int, int]
     deliveries: dict[int, list[tuple[int, int]]]
     delays: dict[int, tuple[float, float]]
-    feeds: dict[str, Feed] = {}
-    recipes: dict[str, list[Version]] = {}
+    feeds: dict[str, LocationFeed] = {}
+    recipes: dict[str, list[RecipeVersion]] = {}
     order_lines_due: bool = False
     early: dict[int, int] = {}
     watched: bool = True

@@ -20,7 +20,7 @@ _OVERRULED = "\0"
 """Keeps the id of an event for every location apart from the same id on a location's own."""
 
 
-class Stated(Struct, array_like=True, gc=False):
+class Statement(Struct, array_like=True, gc=False):
     """One field of an `item` event."""
 
     time: int
@@ -33,7 +33,7 @@ class Stated(Struct, array_like=True, gc=False):
 
 class Statements:
     def __init__(self) -> None:
-        self.fields: dict[tuple[str | None, str], dict[str, list[Stated]]] = {}
+        self.fields: dict[tuple[str | None, str], dict[str, list[Statement]]] = {}
         """By location (None for all) and SKU, then by setting, in time order. The last stands."""
 
     def names(self, location: str, sku: str) -> bool:
@@ -51,7 +51,7 @@ class Statements:
             before = said[place - 1] if place else self._last(None, item.sku, name)
             since = 0 if before is None or before.time > time else before.since if before.value == value else time
             earlier = said[:place] if item.id else []  # With no id it cannot be voided, so they will never stand again.
-            fields[name] = [*earlier, Stated(time, value, item.id, since), *said[place:]][-_KEPT:]
+            fields[name] = [*earlier, Statement(time, value, item.id, since), *said[place:]][-_KEPT:]
 
     def overrule(self, location: str, general: Item, time: int) -> None:
         """Clear the location's own values of the settings that an event for every location gives or clears."""
@@ -105,7 +105,7 @@ class Statements:
             chain.append(location := said.value)
         return chain
 
-    def _last(self, location: str | None, sku: str, name: str) -> Stated | None:
+    def _last(self, location: str | None, sku: str, name: str) -> Statement | None:
         said = self.fields.get((location, sku), {}).get(name)
         return said[-1] if said else None
 

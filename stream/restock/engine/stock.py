@@ -13,7 +13,7 @@ from restock.engine.order_lines import OrderLines
 from restock.engine.series import Series
 from restock.engine.suppliers import Suppliers
 from restock.supply import matching
-from restock.supply.book import Book, Count, Order
+from restock.supply.book import Book, BookedCount, BookedOrder
 
 
 class Stock:
@@ -48,7 +48,7 @@ class Stock:
     def sealed_before(self, row: int) -> int:
         return int(self._learner.window.starts[self._ledger.stock["zone"][row], 0])
 
-    def add_count(self, row: int, count: Count, clock: int) -> bool:
+    def add_count(self, row: int, count: BookedCount, clock: int) -> bool:
         """Follow up a count that the ledger has taken. Return whether it differs from the books."""
         stock, book = self._ledger.stock[row], self.book(row)
         later = book.count_covering(count.time + 1)
@@ -111,7 +111,7 @@ class Stock:
         book.forget(final_before, self.sealed_before(row))
         return changed
 
-    def match_new(self, row: int, order: Order, clock: int) -> None:
+    def match_new(self, row: int, order: BookedOrder, clock: int) -> None:
         """The same for a new order. Most can have no goods yet, and change no other line."""
         book = self.books[row]
         if book.triggers or order.names_trigger or order.settled or book.has_goods_after(order.placed):

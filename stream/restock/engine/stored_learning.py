@@ -8,7 +8,7 @@ from msgspec import Struct
 from restock.contract.arrays import Table
 from restock.contract.settings import Settings
 from restock.demand.beliefs import Beliefs
-from restock.engine.plans import Span
+from restock.engine.plans import DatedPlan
 from restock.engine.recent import Notes
 from restock.engine.sealed import SealedBeliefs
 from restock.engine.state import State
@@ -16,7 +16,7 @@ from restock.engine.tally import sells_fractions
 
 
 class StoredLearning(Struct):
-    spans: list[Span]
+    spans: list[DatedPlan]
     sizes: dict[int, int]
     flagged: list[tuple[int, int, int]]
     reviews: dict[int, dict[int, tuple[int, str]]]

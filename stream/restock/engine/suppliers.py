@@ -9,7 +9,7 @@ from restock.contract.arrays import Ints, Table
 from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS, Calendar
 from restock.engine.series import Series
 from restock.supply import lead_times, schedule
-from restock.supply.book import Book, Order
+from restock.supply.book import Book, BookedOrder
 
 
 class Suppliers:
@@ -35,16 +35,16 @@ class Suppliers:
     def promised_days(self, row: int, day: int) -> float:
         """The stated lead time of an order placed on that day, by the supplier's calendar."""
         lead = float(self._series.terms["lead_time_days"][row])
-        return schedule.arrival(self._series.schedules[row], day, lead) - day
+        return schedule.delivery_day(self._series.schedules[row], day, lead) - day
 
     def promised_day(self, row: int, day: int) -> int:
         return day + math.floor(self.promised_days(row, day) + 0.5)
 
-    def is_placed_ahead(self, row: int, order: Order) -> bool:
+    def is_placed_ahead(self, row: int, order: BookedOrder) -> bool:
         """It is due so late that this was the buyer's choice: it was not wanted as soon as it could come."""
         return order.due > order.day + 2 * self.promised_days(row, order.day) + 14
 
-    def note_receipt(self, row: int, order: Order, time: int) -> None:
+    def note_receipt(self, row: int, order: BookedOrder, time: int) -> None:
         """Learn from an order that a receipt has completed. A count cannot tell when the goods came."""
         if order.teaches and order.open == 0:
             order.teaches, self.outdated = False, True

@@ -23,7 +23,7 @@ from restock.engine.stock import Stock
 from restock.engine.targets import Targets
 from restock.supply import reasons
 from restock.supply.advice import advise
-from restock.supply.book import Asked
+from restock.supply.book import BookedTrigger
 from restock.supply.course import course
 from restock.supply.standing import Standing
 from restock.supply.terms import FRESH_DAYS
@@ -180,7 +180,9 @@ class Triggers:
         row = self._series.rows[trigger.location, trigger.sku]
         book, today, lead = self._stock.book(row), self._targets.today(row), float(self._targets.one(row)["lead"])
         when = to_instant(trigger.time), today, today + math.floor(lead + 0.5)
-        book.triggers[trigger.id] = Asked(trigger.id, book.next_rank(), *when, trigger.quantity, open=trigger.quantity)
+        book.triggers[trigger.id] = BookedTrigger(
+            trigger.id, book.next_rank(), *when, trigger.quantity, open=trigger.quantity
+        )
         self._ledger.restate(row)
 
     def lapse(self, rows: Ints, clock: int) -> None:

@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 from restock.contract.arrays import Ints, Table
 from restock.contract.events import Adjustment, Batch, Event, Return, Sale
 from restock.engine.entries import ENTRY, SALE
-from restock.engine.tabled import Tabled
+from restock.engine.table_events import TableEvents
 from restock.files.event_logs import Entry
 
 _MAX_TILL = 200
@@ -51,7 +51,7 @@ def batches(
         ready = {place: entry.event for place, entry in inserted.items()}
         whole = cache(partial(_whole, rows, identity, dict(ready)))
         ready |= zip(of_rows[wanted].tolist(), _events(rows[wanted], identity), strict=True)
-        events = Tabled(series, entries, ready, whole, range(len(entries)))
+        events = TableEvents(series, entries, ready, whole, range(len(entries)))
         yield Batch(events, np.minimum(arrivals[: len(entries)], now).tolist(), lines[: len(entries)].tolist())
 
 

@@ -50,7 +50,7 @@ class AlreadySent:
     """The last row of any export, if that could be of the history's days or later."""
 
 
-async def holdings(log: Log, history: History) -> AlreadySent:
+async def find_already_sent(log: Log, history: History) -> AlreadySent:
     """Nothing that was written before the history's first day can be of its days, so most of a long log is not read."""
     search, wants_orders = _Search(history), history.reading.sources.open_orders is not None
     begins = history.sales["instant"][0] - (history.row_days + 1) * DAY if history.sales.height else 0

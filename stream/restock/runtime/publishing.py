@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 
 from restock.contract.decisions import Rejection
 from restock.contract.events import Adjustment, Item, Receipt, Return, Sale, Tick, encode
-from restock.engine.runs import Runs
+from restock.engine.int_ranges import IntRanges
 from restock.files.history import History
 from restock.files.republishing import fit_to_earlier_exports
-from restock.runtime.already_sent import AlreadySent, holdings
+from restock.runtime.already_sent import AlreadySent, find_already_sent
 from restock.runtime.exports import Claimant, closing_tick, with_more, with_signals, without
 from restock.runtime.log import Log, places_of, source_of, until
 from restock.runtime.overlaps import overlap
@@ -37,7 +37,7 @@ class Publication:
     notes: list[str] = field(default_factory=list)
     applied: bool = False
     """A runner has taken it all in."""
-    offsets: defaultdict[Place, Runs] = field(default_factory=lambda: defaultdict(Runs))
+    offsets: defaultdict[Place, IntRanges] = field(default_factory=lambda: defaultdict(IntRanges))
     rejections_before: list[range] = field(default_factory=list)
 
     def summary(self) -> list[str]:
@@ -58,7 +58,7 @@ async def fit(history: History, log: Log) -> Publication:
     """Work out what to send. Raises `InputError` if the user must say how it overlaps with what was sent before."""
     plan = Publication(history, history, len(history) - 1)  # The closing tick is not the user's.
     if not await is_empty(log):
-        _leave_out_repeats(plan, await holdings(log, history))
+        _leave_out_repeats(plan, await find_already_sent(log, history))
     plan.sending = with_signals(plan.sending, (await log.prepare(EVENTS))[EVENTS])
     return plan
 

@@ -38,7 +38,7 @@ class Supply(Struct, array_like=True, gc=False):
         return self.expected
 
 
-class Asked(Supply):
+class BookedTrigger(Supply):
     """A trigger."""
 
     withdrawn: bool = False
@@ -52,7 +52,7 @@ class Asked(Supply):
         return round(units - taken, 6)
 
 
-class Version(Struct, array_like=True, gc=False):
+class OrderVersion(Struct, array_like=True, gc=False):
     """What one `order` event said."""
 
     time: int
@@ -81,8 +81,8 @@ class Inference(Struct, array_like=True, gc=False):
     quantity: float
 
 
-class Order(Supply):
-    versions: list[Version] = []
+class BookedOrder(Supply):
+    versions: list[OrderVersion] = []
     """In time order. The last stands."""
     claimed: float = 0.0
     """The largest quantity that it ever had. So much has been taken from triggers."""
@@ -130,7 +130,7 @@ class Order(Supply):
     def due(self) -> int:
         return self.stated_due or self.expected
 
-    def revise(self, version: Version) -> None:
+    def revise(self, version: OrderVersion) -> None:
         """A version with no date or cost keeps that of the one before."""
         place = bisect_right(self.versions, version.time, key=_time)
         version.due = version.due or (self.versions[place - 1].due if place else None)
@@ -140,7 +140,7 @@ class Order(Supply):
         self.quantity = self.versions[-1].quantity
 
 
-class Receipt(Struct, array_like=True, gc=False):
+class BookedReceipt(Struct, array_like=True, gc=False):
     time: int
     day: int
     rank: int
@@ -148,7 +148,7 @@ class Receipt(Struct, array_like=True, gc=False):
     order_id: str | None
 
 
-class Count(Struct, array_like=True, gc=False):
+class BookedCount(Struct, array_like=True, gc=False):
     time: int
     day: int
     on_hand: float
@@ -190,35 +190,35 @@ class Dismissal(Struct, array_like=True, gc=False):
 
 
 class Book(Struct, array_like=True, gc=False):
-    triggers: dict[str, Asked] = {}
-    orders: dict[str, Order] = {}
-    past_triggers: dict[str, Asked] = {}
-    past_orders: dict[str, Order] = {}
+    triggers: dict[str, BookedTrigger] = {}
+    orders: dict[str, BookedOrder] = {}
+    past_triggers: dict[str, BookedTrigger] = {}
+    past_orders: dict[str, BookedOrder] = {}
     """Wholly settled, oldest first. A late event may still name them."""
-    receipts: list[Receipt] = []
+    receipts: list[BookedReceipt] = []
     """Those that name no known order."""
-    counts: list[Count] = []
+    counts: list[BookedCount] = []
     """In time order."""
     dismissals: list[Dismissal] = []
     changes: int = 0
     promised: dict[str, float] = {}
     """To transfers that have been approved, and not yet shipped."""
 
-    def trigger(self, id: str | None) -> Asked | None:
+    def trigger(self, id: str | None) -> BookedTrigger | None:
         return self.triggers.get(id or "") or self.past_triggers.get(id or "")
 
-    def order(self, id: str | None) -> Order | None:
+    def order(self, id: str | None) -> BookedOrder | None:
         return self.orders.get(id or "") or self.past_orders.get(id or "")
 
-    def ordered_since(self, changes: int) -> Order | None:
+    def ordered_since(self, changes: int) -> BookedOrder | None:
         """An order that stands, and was placed after the book had had so many changes."""
         orders = (*self.orders.values(), *self.past_orders.values())
         return next((order for order in orders if order.serial > changes and order.quantity > 0), None)
 
-    def open_triggers(self) -> list[Asked]:
+    def open_triggers(self) -> list[BookedTrigger]:
         return [trigger for trigger in self.triggers.values() if trigger.open > 0]
 
-    def open_orders(self) -> list[Order]:
+    def open_orders(self) -> list[BookedOrder]:
         return [order for order in self.orders.values() if order.open > 0]
 
     @property
@@ -237,19 +237,19 @@ class Book(Struct, array_like=True, gc=False):
         self.changes += 1
         return self.changes
 
-    def reopen(self, id: str | None) -> Order | None:
+    def reopen(self, id: str | None) -> BookedOrder | None:
         """The order, brought back among those that are matched."""
         if id in self.past_orders:
             self.orders[id] = self.past_orders.pop(id)
         return self.orders.get(id or "")
 
-    def add_order(self, order: Order) -> None:
+    def add_order(self, order: BookedOrder) -> None:
         """Receipts may have named it before it was known."""
         self.orders[order.id] = order
         order.settled = round(sum(each.quantity for each in self.receipts if each.order_id == order.id), 6)
         self.receipts = [each for each in self.receipts if each.order_id != order.id]
 
-    def answer_triggers(self, order: Order, quantity: float, trigger_id: str | None) -> None:
+    def answer_triggers(self, order: BookedOrder, quantity: float, trigger_id: str | None) -> None:
         """An order uses up the trigger that it names, then the oldest. Cutting it later does not bring them back."""
         claim, order.claimed = max(round(quantity - order.claimed, 6), 0), max(order.claimed, quantity)
         order.answers_trigger |= trigger_id is not None
@@ -261,10 +261,10 @@ class Book(Struct, array_like=True, gc=False):
                 order.answers_trigger, claim = True, round(claim - taken, 6)
                 trigger.use(taken)
 
-    def add_receipt(self, time: int, day: int, quantity: float, order_id: str | None) -> Order | None:
+    def add_receipt(self, time: int, day: int, quantity: float, order_id: str | None) -> BookedOrder | None:
         """Return the order that it names, if that is known."""
         if (order := self.reopen(order_id)) is None:
-            self.receipts.append(Receipt(time, day, self.next_rank(), quantity, order_id))
+            self.receipts.append(BookedReceipt(time, day, self.next_rank(), quantity, order_id))
             return None
         order.settled, order.received_on = round(order.settled + quantity, 6), max(order.received_on, day)
         if (seen := order.inference) and seen.time < time:  # What that count found must not go to another order.
@@ -287,12 +287,12 @@ class Book(Struct, array_like=True, gc=False):
         unseen = counts and all(count.difference < quantity / 2 for count in counts)
         return counts[-1].time + 1 if unseen else midnight
 
-    def count_covering(self, time: int) -> Count | None:
+    def count_covering(self, time: int) -> BookedCount | None:
         """The first count that already includes what happened at `time`."""
         place = bisect_left(self.counts, time, key=_time)
         return self.counts[place] if place < len(self.counts) else None
 
-    def add_count(self, count: Count, books: float, moved: float) -> None:
+    def add_count(self, count: BookedCount, books: float, moved: float) -> None:
         """`moved` is the net change in stock from its time to the next count, or with no such count, to now.
 
         `books` is the stock on hand now: NaN if it was never counted.
@@ -334,7 +334,7 @@ class Book(Struct, array_like=True, gc=False):
             del self.past_triggers[old.id]
 
 
-def _last_word(order: Order) -> int:
+def _last_word(order: BookedOrder) -> int:
     """An order is remembered for as long after its due day as after its last change, so its receipt can be voided."""
     changed = order.versions[-1].time if order.versions else order.placed
     return max(changed, order.placed + (order.due - order.day) * _DAY * (order.settled > 0))

@@ -18,7 +18,7 @@ _CENT = 1e-6
 """Sums of money may be out by this much."""
 
 
-class Problem(NamedTuple):
+class Knapsack(NamedTuple):
     cost: Floats
     """Lines by options. The first option is to order nothing."""
     gain: Floats
@@ -44,7 +44,7 @@ class Problem(NamedTuple):
         return picks
 
 
-def solve(problem: Problem, budget: float) -> Ints:
+def solve(problem: Knapsack, budget: float) -> Ints:
     """The option to take for each line. Gains must rise with the cost."""
     orders, dearest = len(problem.minimum), 2 * float((problem.gain / np.maximum(problem.cost, 1e-9)).max()) + 1e-9
     reaching, _ = _bisect(lambda at: problem.spent(problem.best_at(at)) < problem.minimum - _CENT, dearest, orders)
@@ -75,7 +75,7 @@ def _bisect(is_high: Callable[[Floats], Bools], highest: float, size: int) -> tu
     return low, high
 
 
-def _refine(problem: Problem, budget: float, picks: Ints, price: float) -> Ints:
+def _refine(problem: Knapsack, budget: float, picks: Ints, price: float) -> Ints:
     from scipy import optimize, sparse  # Slow to import, and most runs have no budget.
 
     lines, net = np.arange(len(picks)), problem.gain - price * problem.cost
@@ -115,7 +115,7 @@ def _refine(problem: Problem, budget: float, picks: Ints, price: float) -> Ints:
     return fixed
 
 
-def _use_up(problem: Problem, budget: float, picks: Ints) -> Ints:
+def _use_up(problem: Knapsack, budget: float, picks: Ints) -> Ints:
     """Spend what is left on lines of orders that are being placed, even where the gain is slight."""
     picks, lines, spent = picks.copy(), np.arange(len(picks)), problem.spent(picks)
     left, is_open = budget - spent.sum() + _CENT, ((spent > 0) | (problem.minimum == 0))[problem.order]

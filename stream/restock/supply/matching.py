@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from operator import attrgetter
 
-from restock.supply.book import Asked, Book, Count, Inference, Order, Receipt, Supply
+from restock.supply.book import Book, BookedCount, BookedOrder, BookedReceipt, BookedTrigger, Inference, Supply
 
 _HOUR = 3_600_000_000
 RECOUNT = 2 * _HOUR
@@ -32,7 +32,7 @@ _RECEIPTS_WEIGHED = 40
 class _Finding:
     """A count's difference from the books, less what other counts show to have been a slip."""
 
-    count: Count
+    count: BookedCount
     units: float
     first: bool
     """There were no books to differ from."""
@@ -42,7 +42,7 @@ class _Finding:
     """By the count before. Either that was a slip, and this one makes it good, or those goods are gone."""
 
 
-def match(book: Book, shelf_life: float, final_before: int) -> list[tuple[Receipt, Order]]:
+def match(book: Book, shelf_life: float, final_before: int) -> list[tuple[BookedReceipt, BookedOrder]]:
     """Work out what is open, and settle for good what came before `final_before`.
 
     Return which receipt went to which order. `shelf_life` is in days, and infinite for goods that keep.
@@ -60,13 +60,15 @@ def match(book: Book, shelf_life: float, final_before: int) -> list[tuple[Receip
     return uses
 
 
-def _allot(book: Book, lines: list[Supply], shelf_life: float, final_before: int) -> list[tuple[Receipt, Order]]:
+def _allot(
+    book: Book, lines: list[Supply], shelf_life: float, final_before: int
+) -> list[tuple[BookedReceipt, BookedOrder]]:
     """Go through the goods in the order in which they came."""
     findings = {id(finding.count): finding for finding in _findings(_telling(book.counts))}
-    arrivals: list[Receipt | Count] = [*book.receipts, *(finding.count for finding in findings.values())]
+    arrivals: list[BookedReceipt | BookedCount] = [*book.receipts, *(finding.count for finding in findings.values())]
     arrivals.sort(key=attrgetter("time", "rank"))
     old_receipts, joining = {id(each) for each in book.receipts[:-_RECEIPTS_WEIGHED]}, _by_first_goods(lines, arrivals)
-    uses: list[tuple[Receipt, Order]] = []
+    uses: list[tuple[BookedReceipt, BookedOrder]] = []
     credit: dict[str, float] = {}
     queue: list[Supply] = []
     for place, goods in enumerate(arrivals):
@@ -75,9 +77,9 @@ def _allot(book: Book, lines: list[Supply], shelf_life: float, final_before: int
         waiting = [line for line in queue if _came_before(line, goods)]
         if len(waiting) > 1:
             waiting.sort(key=lambda line: _place_in_queue(line, goods.day, shelf_life))
-        if isinstance(goods, Receipt):
+        if isinstance(goods, BookedReceipt):
             taken = _receive(goods, waiting)
-            uses += [(goods, line) for line, _ in taken if isinstance(line, Order)]
+            uses += [(goods, line) for line, _ in taken if isinstance(line, BookedOrder)]
             if taken and id(goods) in old_receipts:
                 book.receipts.remove(goods)
         else:
@@ -87,12 +89,12 @@ def _allot(book: Book, lines: list[Supply], shelf_life: float, final_before: int
             line.open = round(line.open - units, 6)
             if goods.time < final_before or id(goods) in old_receipts:
                 line.settled = round(line.settled + units, 6)
-            elif isinstance(goods, Count) and isinstance(line, Order):
+            elif isinstance(goods, BookedCount) and isinstance(line, BookedOrder):
                 line.inference = Inference(goods.time, goods.day, units)
     return uses
 
 
-def _by_first_goods(lines: list[Supply], arrivals: list[Receipt | Count]) -> defaultdict[int, list[Supply]]:
+def _by_first_goods(lines: list[Supply], arrivals: list[BookedReceipt | BookedCount]) -> defaultdict[int, list[Supply]]:
     """The lines, by the place of the first goods that came after them, in time or in the log."""
     times, ranks = [goods.time for goods in arrivals], list(accumulate((goods.rank for goods in arrivals), max))
     found = defaultdict(list)
@@ -101,7 +103,7 @@ def _by_first_goods(lines: list[Supply], arrivals: list[Receipt | Count]) -> def
     return found
 
 
-def _receive(receipt: Receipt, waiting: list[Supply]) -> list[tuple[Supply, float]]:
+def _receive(receipt: BookedReceipt, waiting: list[Supply]) -> list[tuple[Supply, float]]:
     left, taken = receipt.quantity, []
     for line in waiting:
         if left > 0:
@@ -129,20 +131,22 @@ def _infer(finding: _Finding, waiting: list[Supply], credit: dict[str, float]) -
         if _is_close(found, line) if in_doubt else found >= _LEAST_SHARE * line.open:
             taken.append((line, line.open))
             left = max(found - line.open, 0.0)
-    still_open = [line for line in waiting if isinstance(line, Asked) and all(line is not other for other, _ in taken)]
+    still_open = [
+        line for line in waiting if isinstance(line, BookedTrigger) and all(line is not other for other, _ in taken)
+    ]
     if left > 0 and still_open:
         credit[still_open[0].id] = credit.get(still_open[0].id, 0.0) + left
     return taken
 
 
-def _telling(counts: list[Count]) -> list[Count]:
+def _telling(counts: list[BookedCount]) -> list[BookedCount]:
     """The latest count, the recent ones that differ from the books, and any older one that has found a delivery."""
     differing = [count for count in counts[:-1] if count.difference]
     older, recent = differing[:-_COUNTS_WEIGHED], differing[-_COUNTS_WEIGHED:]
     return [count for count in older if count.found_goods] + recent + counts[-1:]
 
 
-def _findings(counts: list[Count]) -> list[_Finding]:
+def _findings(counts: list[BookedCount]) -> list[_Finding]:
     findings: list[_Finding] = []
     for count in counts:
         first = math.isnan(count.difference)
@@ -186,10 +190,10 @@ def _take_back(findings: list[_Finding], place: int, follows: bool) -> None:
             return
 
 
-def _came_before(line: Supply, goods: Receipt | Count) -> bool:
+def _came_before(line: Supply, goods: BookedReceipt | BookedCount) -> bool:
     """A trigger was raised knowing of all goods reported before it, so those cannot be its own, nor its order's."""
-    if isinstance(line, Order):
-        if goods.time <= max([line.listed, *(line.denials if isinstance(goods, Count) else ())]):
+    if isinstance(line, BookedOrder):
+        if goods.time <= max([line.listed, *(line.denials if isinstance(goods, BookedCount) else ())]):
             return False
         if not line.names_trigger:
             return (line.placed, line.rank) < (goods.time, goods.rank)
@@ -200,14 +204,20 @@ def _earliest_day(line: Supply) -> float:
     return line.due - max(_EARLY_DAYS, (line.expected - line.day) / 2)
 
 
-def _could_have_come(line: Supply, count: Count) -> bool:
+def _could_have_come(line: Supply, count: BookedCount) -> bool:
     """Not on the day that it was ordered, unless it is due then, and not long before it is due."""
     return (count.day > line.day or count.day >= line.due) and count.day >= _earliest_day(line)
 
 
 def _place_in_queue(line: Supply, day: int, shelf_life: float) -> tuple[bool, float, bool, int, int]:
     """Orders before triggers, soonest due first. Last come those that are far off, or would have expired by now."""
-    return day >= line.due + shelf_life, max(_earliest_day(line), day), isinstance(line, Asked), line.due, line.rank
+    return (
+        day >= line.due + shelf_life,
+        max(_earliest_day(line), day),
+        isinstance(line, BookedTrigger),
+        line.due,
+        line.rank,
+    )
 
 
 def _is_close(units: float, line: Supply) -> bool:

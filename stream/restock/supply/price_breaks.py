@@ -16,7 +16,7 @@ from restock.supply.standing import Standing
 from restock.supply.terms import YEARLY_HOLDING_RATE
 
 
-class Offer(NamedTuple):
+class Tier(NamedTuple):
     """A tier above the quantity that is needed."""
 
     quantity: float
@@ -30,7 +30,7 @@ class Offer(NamedTuple):
         return 0.0 if self.obstacle else self.saving - self.holding
 
 
-def offers(standing: Standing, quantity: float, at_delivery: float) -> list[Offer]:
+def offers(standing: Standing, quantity: float, at_delivery: float) -> list[Tier]:
     """Smallest first. `at_delivery` is the stock expected when the order arrives."""
     item, target, terms = standing.item, standing.target, standing.terms
     if (usual := item.cost_of(quantity)) is None:
@@ -53,7 +53,7 @@ def offers(standing: Standing, quantity: float, at_delivery: float) -> list[Offe
             more = max(more, least)
             a_day = cost * YEARLY_HOLDING_RATE / 364 if item.holding_cost is None else item.holding_cost / 7
             saving = more * (usual - cost) + np.nan_to_num(terms["order_cost"]) * (more / quantity - 1)
-            found.append(Offer(more, cost, float(saving), float(a_day * more * (more - quantity) / 2 / rate), obstacle))
+            found.append(Tier(more, cost, float(saving), float(a_day * more * (more - quantity) / 2 / rate), obstacle))
     return found
 
 

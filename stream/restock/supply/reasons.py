@@ -6,7 +6,7 @@ import numpy as np
 
 from restock.demand import notes
 from restock.supply.packs import order_quantity, smallest_order
-from restock.supply.price_breaks import Offer, offers
+from restock.supply.price_breaks import Tier, offers
 from restock.supply.standing import Standing
 
 _LONG_COVER_DAYS = 180
@@ -99,7 +99,7 @@ def overbuying(advice: np.void, target: np.void, terms: np.void) -> str | None:
     return f"{smallest} is {span_of_sales(quantity / daily)}." if quantity / daily > _LONG_COVER_DAYS else None
 
 
-def _why_this_tier(tiers: list[Offer], quantity: float) -> list[str]:
+def _why_this_tier(tiers: list[Tier], quantity: float) -> list[str]:
     """The price break that is taken, if any, and the next."""
     sentences: list[str] = []
     for offer in [each for each in tiers if each.quantity >= quantity]:

@@ -51,16 +51,16 @@ def weekday_bits(text: str | None) -> int:
 def timing(schedule: Schedule, today: int, lead: float, review: float) -> Timing:
     """With orders on Mondays and Thursdays and a lead time of 2, Tuesday's is (2, 4, 4): it must last to Wednesday."""
     ordered = _next_day(schedule, today, schedule.order_days)
-    arrives, gap = arrival(schedule, ordered, lead), max(math.ceil(review), 1)
+    arrives, gap = delivery_day(schedule, ordered, lead), max(math.ceil(review), 1)
     following = _next_day(schedule, ordered + gap, schedule.order_days)
-    while (next_arrives := arrival(schedule, following, lead)) == arrives:  # That one would come on the same van.
+    while (next_arrives := delivery_day(schedule, following, lead)) == arrives:  # That one would come on the same van.
         following = _next_day(schedule, following + 1, schedule.order_days)
     between = max(next_arrives - arrives - (0 if schedule.order_days else gap - review), 0)
     return Timing(ordered - today, min(arrives - today, 2 * MAX_DAYS), min(between, 2 * MAX_DAYS))
 
 
 @lru_cache(maxsize=4096)
-def arrival(schedule: Schedule | None, ordered: int, lead: float) -> float:
+def delivery_day(schedule: Schedule | None, ordered: int, lead: float) -> float:
     """The day on which an order is delivered."""
     if schedule is None:
         return ordered + lead

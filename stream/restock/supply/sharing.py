@@ -20,7 +20,7 @@ ASSUMED_TRANSFER_SHARE = 0.2
 """Of a unit's cost: what moving it between stores is taken to cost, where `transfer_cost` is not given."""
 
 
-class Claim(NamedTuple):
+class StoreNeed(NamedTuple):
     """A store, and what it would be sent if its source had enough."""
 
     standing: Standing
@@ -42,7 +42,7 @@ def to_ship(source: Standing) -> float:
     return 0.0 if math.isnan(source.shelf.on_hand) else structs.replace(source.shelf, downstream=0.0).available(False)
 
 
-def share_out(source: Standing, claims: Sequence[Claim]) -> list[float]:
+def share_out(source: Standing, claims: Sequence[StoreNeed]) -> list[float]:
     """What to send each store."""
     stock, wanted = to_ship(source), [claim.quantity for claim in claims]
     if stock <= 0 or not any(wanted):
@@ -54,14 +54,14 @@ def share_out(source: Standing, claims: Sequence[Claim]) -> list[float]:
     return _fill(claims, offers, stock, [least] * len(claims))
 
 
-def moves(claims: Sequence[Claim], sent: Sequence[float]) -> list[Move]:
+def moves(claims: Sequence[StoreNeed], sent: Sequence[float]) -> list[Move]:
     """From stores above their own level to those that the source leaves short, where the sales saved pay for it."""
     costs = [transfer_cost(claim.standing) for claim in claims]
     takers = [at for at, claim in enumerate(claims) if sent[at] < claim.quantity and costs[at] is not None]
     spare = {at: units for at, claim in enumerate(claims) if (units := _spare(claim.standing)) > 0} if takers else {}
     if not spare:
         return []
-    rest = [Claim(claims[at].standing, round(claims[at].quantity - sent[at], 6)) for at in takers]
+    rest = [StoreNeed(claims[at].standing, round(claims[at].quantity - sent[at], 6)) for at in takers]
     offers = [chances_of_selling(*claim, beyond=sent[at]) for at, claim in zip(takers, rest, strict=True)]
     least = [(costs[at] or 0.0) / max(_worth(claims[at].standing), 1e-12) for at in takers]
     found = []
@@ -105,7 +105,7 @@ def _in_packs(store: Standing, units: float) -> float:
     return quantity if quantity >= packs.smallest_order(terms, step) else 0.0
 
 
-def _fill(claims: Sequence[Claim], offers: Sequence[Steps], stock: float, least: Sequence[float]) -> list[float]:
+def _fill(claims: Sequence[StoreNeed], offers: Sequence[Steps], stock: float, least: Sequence[float]) -> list[float]:
     """Hand out steps in order of what a unit of each saves, leaving out those less likely to sell than `least`.
 
     Stores that are equally sure to sell get equal shares of their claims.
@@ -126,7 +126,7 @@ def _fill(claims: Sequence[Claim], offers: Sequence[Steps], stock: float, least:
     return sent
 
 
-def _chance_of_shortage(source: Standing, claims: Sequence[Claim]) -> float:
+def _chance_of_shortage(source: Standing, claims: Sequence[StoreNeed]) -> float:
     """That the network runs out before a purchase made now arrives. No matter, if the next shipment comes later."""
     review = min(float(each.target["horizon"] - each.target["lead"]) for each, _ in claims)
     lead = float(source.target["lead"])

@@ -23,7 +23,7 @@ class Coming(NamedTuple):
     id: str
 
 
-class Shelf(Struct, array_like=True, gc=False):
+class ShelfStock(Struct, array_like=True, gc=False):
     on_hand: float
     """By the books. NaN until counted."""
     reserved: float = 0.0
@@ -54,7 +54,7 @@ class Shelf(Struct, array_like=True, gc=False):
         lots, owed = self.for_sale(backorders)
         return round(sum(quantity for _, quantity in lots) - owed, 6)
 
-    def after_sales(self, on_hand: float) -> "Shelf":
+    def after_sales(self, on_hand: float) -> "ShelfStock":
         """The same shelf, once today's further sales have brought it to `on_hand`."""
         if not self.lots or not (sold := self.on_hand - on_hand) > 0:
             return structs.replace(self, on_hand=on_hand)
@@ -71,7 +71,7 @@ class Standing(Struct, array_like=True, gc=False):
     packed_daily: bytes
     notes: int
     """What the forecast says of itself."""
-    shelf: Shelf
+    shelf: ShelfStock
     coming: list[Coming]
     dismissal: Dismissal | None = None
     closed_until: date | None = None

@@ -71,7 +71,7 @@ def within_budget(lines: Sequence[OrderLine], known: Mapping[tuple[str, str], St
         units[at, 1:], cost[at, 1:] = offer.upto[places], (offer.upto * costs)[places]
         profit[at, 1:] = offer.sales[places] * _margin(item, lines[at].unit_cost or 0.0)
     later = _LATER_USE * np.sqrt(units / units[:, -1:]) * np.maximum(cost[:, -1:], 1e-6)
-    picks = knapsack.solve(knapsack.Problem(cost, profit + later, *_orders(lines, known)), budget)
+    picks = knapsack.solve(knapsack.Knapsack(cost, profit + later, *_orders(lines, known)), budget)
 
     kept, left_out = [], []
     for at, (line, pick) in enumerate(zip(lines, picks.tolist(), strict=True)):

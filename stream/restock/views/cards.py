@@ -11,7 +11,7 @@ from restock.contract.arrays import Floats, Ints, Table
 from restock.contract.decisions import Anomaly, ReorderPoint
 from restock.engine.calendar import to_datetime
 from restock.engine.ledger import AHEAD
-from restock.engine.plans import Span
+from restock.engine.plans import DatedPlan
 from restock.engine.recent import PAST, Surprise, weigh
 from restock.engine.shard import Engine
 from restock.engine.state import State
@@ -73,7 +73,7 @@ class Card(Struct, array_like=True, gc=False):
     """The settings that `item` events give for this location."""
     stated_everywhere: list[str]
     surprises: list[Surprise]
-    plans: list[Span]
+    plans: list[DatedPlan]
     """With its location's closures."""
 
     @property

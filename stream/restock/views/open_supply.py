@@ -8,7 +8,7 @@ from msgspec import Struct
 from restock.contract.decisions import Answer, Trigger
 from restock.engine.calendar import to_datetime
 from restock.engine.shard import Engine
-from restock.supply.book import Asked
+from restock.supply.book import BookedTrigger
 
 
 class Overdue(Struct, frozen=True):
@@ -44,10 +44,10 @@ def overdue(engine: Engine) -> list[Overdue]:
     reviews = state.targets.terms(state.all_rows())["review_days"]
     for row, book in state.stock.books.items():
         for line in (*book.open_orders(), *book.open_triggers()):
-            due = line.due + int(reviews[row]) * isinstance(line, Asked)
+            due = line.due + int(reviews[row]) * isinstance(line, BookedTrigger)
             if (late := state.targets.today(row) - due) > 0:
                 item = engine.item(row)
-                kind: Literal["order", "trigger"] = "trigger" if isinstance(line, Asked) else "order"
+                kind: Literal["order", "trigger"] = "trigger" if isinstance(line, BookedTrigger) else "order"
                 named = (*engine.series[row], item.name, item.supplier)
                 found.append(Overdue(*named, kind, line.id, line.open, date.fromordinal(due), late))
     return sorted(found, key=lambda line: (-line.days_late, line.location, line.sku, line.id))

@@ -44,7 +44,7 @@ def share(counted: Sequence[Prospect]) -> tuple[list[Prospect], list[TransferLin
     for key, places in networks.items():
         places.sort(key=lambda at: counted[at].standing.key)
         stores = [counted[at] for at in places]
-        claims = [sharing.Claim(each.standing, each.quantity) for each in stores]
+        claims = [sharing.StoreNeed(each.standing, each.quantity) for each in stores]
         sent = sharing.share_out(sources[key], claims) if key in sources else [0.0] * len(claims)
         holds = sharing.to_ship(sources[key]) if key in sources else 0.0
         why_less = _why_less(key[0], holds, sum(claim.quantity for claim in claims), sum(sent))

@@ -28,7 +28,7 @@ def count(state: State, event: Count, when: Moment) -> bool | None:
     for expires, quantity in ({event.expires: event.on_hand} if event.expires else event.lots).items():
         ends = _day_after(state, expires, event.location)
         lots[ends] = lots.get(ends, 0.0) + max(quantity, 0.0)
-    counted = record.Count(when.time, day, event.on_hand, event.reserved or 0.0, lots)
+    counted = record.BookedCount(when.time, day, event.on_hand, event.reserved or 0.0, lots)
     if event.expires:
         _join_lots(counted, state.stock.book(row), adds=event.id is not None)
         event = structs.replace(event, id=None, on_hand=counted.on_hand)
@@ -42,7 +42,7 @@ def count(state: State, event: Count, when: Moment) -> bool | None:
     return state.stock.match(row, when.clock) or is_news
 
 
-def _join_lots(lot: record.Count, book: record.Book, adds: bool) -> None:
+def _join_lots(lot: record.BookedCount, book: record.Book, adds: bool) -> None:
     """Make the count of one lot the count of all those so far.
 
     A lot whose date was already given corrects that one, unless it `adds` to it by having its own id and the same time.

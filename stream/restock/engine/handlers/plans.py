@@ -8,7 +8,7 @@ from restock.contract.arrays import Ints
 from restock.contract.events import Closure, Item, Plan, Review
 from restock.engine.calendar import SEAL_DAYS
 from restock.engine.facts import Refused
-from restock.engine.plans import Span
+from restock.engine.plans import DatedPlan
 from restock.engine.state import State
 from restock.engine.statements import negligible_as_zero
 
@@ -89,14 +89,14 @@ def plan(state: State, event: Plan | Closure, time: int) -> Ints:
     if isinstance(event, Plan):
         promo = None if event.promo is None else float(event.promo)
         price, uplift, daily = map(negligible_as_zero, (event.price, event.uplift, event.daily_demand))
-        span = Span(time, event.location, event.sku, first, last, price, promo, uplift, daily, event.id)
+        span = DatedPlan(time, event.location, event.sku, first, last, price, promo, uplift, daily, event.id)
     else:
-        span = Span(time, event.location, None, first, last, id=event.id)
+        span = DatedPlan(time, event.location, None, first, last, id=event.id)
     state.plans.add(span)
     return replan(state, span)
 
 
-def replan(state: State, span: Span) -> Ints:
+def replan(state: State, span: DatedPlan) -> Ints:
     """A span has been added or removed. Return the rows that it bears on."""
     rows = state.series.select(span.location, span.sku)
     state.reconsider(rows, past=span.first < state.calendar.first_day(state.learner.window.open).toordinal())

@@ -29,7 +29,7 @@ def order(state: State, event: Order, when: Moment) -> None:
         line.placed, line.day = when.time, calendar.day_at(when.time, event.location)
         line.expected = state.suppliers.promised_day(row, line.day)
     due = calendar.day_at(calendar.instant(event.due, event.location), event.location) if event.due else None
-    line.revise(record.Version(when.time, event.quantity, due, event.id, event.unit_cost, event.short_closed))
+    line.revise(record.OrderVersion(when.time, event.quantity, due, event.id, event.unit_cost, event.short_closed))
     if event.placed_earlier:
         line.listed = max(line.listed, when.time)
     placed_ahead = state.suppliers.is_placed_ahead(row, line)
@@ -59,7 +59,7 @@ def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
     book.reopen(order_id)  # A line that was cancelled starts afresh.
     line, book = add_order(state, row, order_id, when.time), state.stock.book(row)
     due = line.day + math.floor(state.targets.terms(np.array([row]))["lead_time_days"][0] + 0.5)
-    line.revise(record.Version(when.time, event.quantity, due, event.id if event.order_id else None))
+    line.revise(record.OrderVersion(when.time, event.quantity, due, event.id if event.order_id else None))
     line.claimed, line.answers_trigger, line.names_trigger, line.teaches = event.quantity, True, True, True
     for id in answered:
         book.triggers[id].use(book.triggers[id].open)
@@ -120,9 +120,11 @@ def book_of(state: State, event: Approve | Dismiss | Confirm | Receipt | Transfe
     return state.stock.books.get(state.series.rows.get((event.location, event.sku), -1)) or record.Book()
 
 
-def add_order(state: State, row: int, id: str, time: int) -> record.Order:
+def add_order(state: State, row: int, id: str, time: int) -> record.BookedOrder:
     book, day = state.stock.book(row), state.calendar.day_at(time, state.series.keys[row][0])
-    book.add_order(line := record.Order(id, book.next_rank(), time, day, state.suppliers.promised_day(row, day), 0.0))
+    book.add_order(
+        line := record.BookedOrder(id, book.next_rank(), time, day, state.suppliers.promised_day(row, day), 0.0)
+    )
     line.serial = line.rank
     return line
 

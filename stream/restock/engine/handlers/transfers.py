@@ -33,7 +33,7 @@ def transfer(state: State, event: Transfer, when: Moment) -> list[int]:
         )
         if not known:
             line.source, line.teaches = event.source, event.source == state.series.sources.get(row)
-        line.versions = [record.Version(when.time, event.quantity, due or line.stated_due, None)]
+        line.versions = [record.OrderVersion(when.time, event.quantity, due or line.stated_due, None)]
         line.quantity = event.quantity
         if event.shipped:
             _ship(state, row, line, when)
@@ -44,27 +44,27 @@ def transfer(state: State, event: Transfer, when: Moment) -> list[int]:
     return [row, source]
 
 
-def being_picked(state: State, event: Receipt | Confirm) -> list[record.Order]:
+def being_picked(state: State, event: Receipt | Confirm) -> list[record.BookedOrder]:
     return [line for line in purchases.book_of(state, event).orders.values() if line.is_being_picked]
 
 
-def ship_received(state: State, event: Receipt | Confirm, picked: list[record.Order], clock: int) -> list[int]:
+def ship_received(state: State, event: Receipt | Confirm, picked: list[record.BookedOrder], clock: int) -> list[int]:
     """What a store has received has left its source, even if nobody said so. Return the rows of those sources."""
     row = state.series.rows[event.location, event.sku]
     received = [line for line in picked if line.open < line.quantity and not line.inference]
     return [_ship(state, row, line, Moment(line.placed, clock)) for line in received]
 
 
-def source_row(state: State, row: int, line: record.Order) -> int:
+def source_row(state: State, row: int, line: record.BookedOrder) -> int:
     return state.row((line.source or "", state.series.keys[row][1]))
 
 
-def release(state: State, row: int, line: record.Order) -> None:
+def release(state: State, row: int, line: record.BookedOrder) -> None:
     """Its units are no longer promised at the source."""
     state.stock.promise(source_row(state, row, line), _key(state.series.keys[row][0], line), 0.0)
 
 
-def _ship(state: State, row: int, line: record.Order, when: Moment) -> int:
+def _ship(state: State, row: int, line: record.BookedOrder, when: Moment) -> int:
     release(state, row, line)
     units = round(line.quantity - sum(units for _, units in line.shipped), 6)
     line.shipped = [*line.shipped, (when.time, units)]
@@ -73,7 +73,7 @@ def _ship(state: State, row: int, line: record.Order, when: Moment) -> int:
     return source_row(state, row, line)
 
 
-def movement(state: State, row: int, line: record.Order, units: float) -> Adjustment:
+def movement(state: State, row: int, line: record.BookedOrder, units: float) -> Adjustment:
     """What shipping so many does to the source's stock."""
     return Adjustment(id=line.id, location=line.source or "", sku=state.series.keys[row][1], quantity=-units)
 
@@ -86,5 +86,5 @@ def _require_stock(state: State, event: Transfer) -> None:
         raise Refused(f"{event.source} has only {number(free)} that are neither promised nor expired")
 
 
-def _key(location: str, line: record.Order) -> str:
+def _key(location: str, line: record.BookedOrder) -> str:
     return f"{location}\t{line.id}"

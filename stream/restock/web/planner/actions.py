@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Response
 
 from restock.contract.events import Closure, Count, Plan, Receipt, Review, Void
 from restock.engine.calendar import SEAL_DAYS
-from restock.engine.plans import Span
+from restock.engine.plans import DatedPlan
 from restock.report.page import count, day, exact, number
 from restock.runtime.lists import AnomalyEntry, newest_first
 from restock.runtime.read_model import Key, Query
@@ -139,7 +139,7 @@ async def close_location(doing: Acting) -> Response:
 @router.post("/unplan")
 async def remove_plan(doing: Acting) -> Response:
     """A plan or a closure, whoever made it."""
-    span: Span = hidden(doing.form.text("span"), Span)
+    span: DatedPlan = hidden(doing.form.text("span"), DatedPlan)
     if not all(1 <= each <= date.max.toordinal() for each in (span.first, span.last)):
         raise mistake("Reload the page.")
     first, last = date.fromordinal(span.first), date.fromordinal(span.last)

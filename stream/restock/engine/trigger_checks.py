@@ -25,7 +25,7 @@ class _Waiting(NamedTuple):
     withdrawn: int
 
 
-class Checks:
+class TriggerChecks:
     def __init__(self, state: State, outcome: Outcome) -> None:
         self._state, self._outcome = state, outcome
         self._waiting: list[_Waiting] = []

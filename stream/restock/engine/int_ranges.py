@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from msgspec import Struct
 
 
-class Runs(Struct, array_like=True, gc=False):
+class IntRanges(Struct, array_like=True, gc=False):
     edges: list[int] = []
     """The first number of each run and the one after its last, in rising order."""
 

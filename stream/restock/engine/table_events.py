@@ -10,7 +10,7 @@ from restock.engine.series import Key
 
 
 @dataclass(frozen=True)
-class Tabled(Sequence[Event]):
+class TableEvents(Sequence[Event]):
     series: Sequence[Key]
     """The same object for every batch of one history, so that an engine looks each series up only once."""
     entries: Table
@@ -28,7 +28,7 @@ class Tabled(Sequence[Event]):
     @overload
     def __getitem__(self, index: int) -> Event: ...
     @overload
-    def __getitem__(self, index: slice) -> "Tabled": ...
+    def __getitem__(self, index: slice) -> "TableEvents": ...
     def __getitem__(self, index: int | slice) -> "Event | Tabled":
         if isinstance(index, slice):
             return replace(self, entries=self.entries[index], places=self.places[index])
