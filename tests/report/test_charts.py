@@ -3,7 +3,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from restock.report.charts import Band, Bars, Line, bar_chart, time_chart
+from restock.report.charts import Band, Bars, ChartLine, bar_chart, time_chart
 
 DAYS = [date(2026, 1, 5) + timedelta(n) for n in range(4)]
 
@@ -13,7 +13,7 @@ def path(chart, style):
 
 
 def test_a_line_is_drawn_to_scale_and_breaks_at_a_gap():
-    chart = time_chart("t", DAYS, [Line("sold", np.array([0, 5, np.nan, 10]))])
+    chart = time_chart("t", DAYS, [ChartLine("sold", np.array([0, 5, np.nan, 10]))])
     assert path(chart, "line main") == "M125 200L375 100h0M875 0h0"
     assert "<span>10</span><span>5</span><span>0</span>" in chart
 

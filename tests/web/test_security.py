@@ -14,7 +14,7 @@ from restock.bus.views import RedisViews
 from restock.local.log import LocalLog
 from restock.local.views import LocalViews
 from restock.web.app import GUARDED, create_app
-from restock.web.describe import openapi
+from restock.web.openapi_document import openapi
 from restock.web.security import COOKIE, Tokens
 from restock.web.services import Services
 from scripts.servers import HOST, free_port

@@ -20,7 +20,7 @@ from restock.studies import backtest as backtesting
 from restock.studies import replay as replaying
 from restock.studies.scoring import outcomes, scores
 from restock.studies.simulation.comparison import compare
-from restock.studies.simulation.scores import Score
+from restock.studies.simulation.scores import PolicyScore
 from restock.studies.simulation.setup import prepare
 
 _MEASURES = ("quantile_loss", "wape", "mape", "rmse", "mae", "bias")
@@ -130,12 +130,14 @@ def simulate(
     warn(history.reading.warnings, history.reading.rejected)
     played = compare(prepare(history, read_day(start)), curve)
     keys = pl.DataFrame(played.case.keys, {"location": pl.String, "sku": pl.String}, orient="row")
-    series = pl.concat(keys.hstack(structs_to_frame(Score, scores)) for scores in played.by_series.values())
+    series = pl.concat(keys.hstack(structs_to_frame(PolicyScore, scores)) for scores in played.by_series.values())
     levels = pl.Series("service_level", [level for level, scores in played.curve.items() for _ in scores], pl.Float64)
     frames = (
-        structs_to_frame(Score, played.scores.values()),
+        structs_to_frame(PolicyScore, played.scores.values()),
         series.sort("location", "sku", "policy"),
-        structs_to_frame(Score, (each for scores in played.curve.values() for each in scores)).insert_column(0, levels),
+        structs_to_frame(PolicyScore, (each for scores in played.curve.values() for each in scores)).insert_column(
+            0, levels
+        ),
         structs_to_frame(Rejection, history.reading.rejected),
     )
     return Simulation(*(like(sales, frame) for frame in frames))

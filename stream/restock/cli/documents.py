@@ -8,7 +8,7 @@ from restock.bus.connection import Kafka
 from restock.bus.log import KafkaLog
 from restock.bus.views import RedisViews
 from restock.web.app import create_app
-from restock.web.describe import openapi
+from restock.web.openapi_document import openapi
 from restock.web.security import Tokens
 from restock.web.services import Services
 

@@ -12,7 +12,7 @@ from restock.contract.decisions import Rejection
 from restock.files.output import structs_to_csv, to_csv, write_files
 from restock.files.reading import Reading
 from restock.planning.outlook import Holdout, Outlook
-from restock.report.charts import Band, Layer, Line, bar_chart, time_chart
+from restock.report.charts import Band, ChartLine, Layer, bar_chart, time_chart
 from restock.report.page import count, number, render
 from restock.report.terminal import checks, paragraphs, preamble, table
 
@@ -151,13 +151,13 @@ def _history_chart(outlook: Outlook, row: int) -> Markup:
     layers: list[Layer] = [
         Band("Fit, 5–95%", low[row] * past, high[row] * past, "second"),
         Band("Forecast, 5–95%", low[row] * future, high[row] * future),
-        Line("Observed", np.pad(history.counts[row], (0, outlook.ahead)) * past, "muted"),
-        Line("Forecast", mean[row] * future),
+        ChartLine("Observed", np.pad(history.counts[row], (0, outlook.ahead)) * past, "muted"),
+        ChartLine("Forecast", mean[row] * future),
     ]
     if held := outlook.holdout:
         unseen = np.where(np.isnan(held.observed[row]), np.nan, held.prediction.mean[row])
         padded = np.pad(unseen, (len(history) - len(held.dates), outlook.ahead), constant_values=np.nan)
-        layers.append(Line("Forecast of the held-out months", padded, "third", dashed=True))
+        layers.append(ChartLine("Forecast of the held-out months", padded, "third", dashed=True))
     return time_chart(f"History and forecast at {history.locations[row]}", dates, layers)
 
 

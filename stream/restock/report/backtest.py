@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from restock.report.charts import Bars, Line, Tone, time_chart
+from restock.report.charts import Bars, ChartLine, Tone, time_chart
 from restock.report.page import count, day, number, render
 from restock.report.terminal import table
 
@@ -14,7 +14,7 @@ _HEADER = ("forecast", "quantile loss", "WAPE", "MAPE", "RMSE", "MAE", "bias", "
 _TONES: tuple[Tone, ...] = ("main", "second", "third")
 
 
-class Score(NamedTuple):
+class ForecastScore(NamedTuple):
     name: str
     quantile_loss: float
     wape: float
@@ -28,7 +28,7 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class Scored:
-    scores: Sequence[Score]
+    scores: Sequence[ForecastScore]
     """restock's comes first."""
     forecasts: pl.DataFrame
     """restock's `origin`, `mean` and `actual`."""
@@ -53,7 +53,10 @@ def summary(scored: Scored) -> list[str]:
 
 def backtest_report(scored: Scored, notes: Sequence[str]) -> str:
     totals = scored.forecasts.group_by("origin").agg(pl.col("mean", "actual").sum()).sort("origin")
-    layers: list[Bars | Line] = [Bars("sold", totals["actual"].to_numpy()), Line("forecast", totals["mean"].to_numpy())]
+    layers: list[Bars | ChartLine] = [
+        Bars("sold", totals["actual"].to_numpy()),
+        ChartLine("forecast", totals["mean"].to_numpy()),
+    ]
     return render(
         "backtest.html",
         headline=headline(scored),
@@ -76,7 +79,7 @@ def _rows(scored: Scored) -> list[tuple[str, ...]]:
     ]
 
 
-def _calibration(scores: Sequence[Score]) -> str:
+def _calibration(scores: Sequence[ForecastScore]) -> str:
     """Coverage from 40% to 100%, against the level from 50% to 100%."""
 
     def path(coverage: dict[float, float]) -> str:

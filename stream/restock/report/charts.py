@@ -26,7 +26,7 @@ class Band(NamedTuple):
     tone: Tone = "main"
 
 
-class Line(NamedTuple):
+class ChartLine(NamedTuple):
     label: str
     values: Floats
     tone: Tone = "main"
@@ -47,7 +47,7 @@ class Shade(NamedTuple):
     tone: Tone = "third"
 
 
-Layer = Band | Line | Bars | Shade
+Layer = Band | ChartLine | Bars | Shade
 
 
 def time_chart(title: str, dates: Sequence[date], layers: Sequence[Layer], top: float | None = None) -> Markup:
@@ -115,7 +115,7 @@ def _path(layer: Layer, edges: Floats, top: float) -> str:
             f"M{x[run[0]]:g} 0H{x[run[-1] + 1]:g}V{_HEIGHT}H{x[run[0]]:g}Z" for run in _runs(layer.values > 0)
         )
     y = heights(layer.values)
-    if isinstance(layer, Line):
+    if isinstance(layer, ChartLine):
         runs = _runs(~np.isnan(layer.values))
         return "".join("M" + "L".join(f"{middles[n]:g} {y[n]}" for n in run) + "h0" for run in runs)
     width = round(0.62 * (edges[-1] / max(len(middles), 1)), 1)

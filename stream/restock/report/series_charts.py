@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from restock.contract.arrays import Floats, Table
 from restock.engine.recent import FLAGGED, KNOWN, OBSERVED, ONE_OFF, expected
-from restock.report.charts import Band, Bars, Layer, Line, Shade, time_chart
+from restock.report.charts import Band, Bars, ChartLine, Layer, Shade, time_chart
 from restock.supply.course import course
 from restock.supply.standing import Standing
 
@@ -38,13 +38,13 @@ def sales_chart(
         Bars("one-off", behind(sold, one_off), "second"),
         Shade("", behind(1, flagged, spike), "alert"),
         Bars("anomaly", behind(sold, flagged, spike), "alert"),
-        Line("forecast", np.concatenate([np.full(len(past), np.nan), ahead])),
+        ChartLine("forecast", np.concatenate([np.full(len(past), np.nan), ahead])),
     ]
     return time_chart(f"Sales of {sku} against what was expected", dates, layers)
 
 
 def months_chart(sku: str, months: list[date], forecast: Floats, last_year: Floats) -> Markup:
-    layers: list[Layer] = [Bars("sold a year before", last_year), Line("forecast", forecast)]
+    layers: list[Layer] = [Bars("sold a year before", last_year), ChartLine("forecast", forecast)]
     return time_chart(f"Forecast of {sku} by month", months, layers)
 
 
@@ -53,11 +53,11 @@ def stock_chart(standing: Standing, advised: float | None) -> Markup:
     target, as_it_stands = standing.target, course(standing)
     best = course(standing, advised) if advised else as_it_stands
     days = min(max(round(2 * target["horizon"]), 21), len(as_it_stands.stock))
-    layers: list[Layer] = [Line("reorder point", np.full(days, target["reorder_point"]), "third", dashed=True)]
+    layers: list[Layer] = [ChartLine("reorder point", np.full(days, target["reorder_point"]), "third", dashed=True)]
     if advised:
-        layers.append(Line("with the advised order", best.stock[:days], "second", dashed=True))
+        layers.append(ChartLine("with the advised order", best.stock[:days], "second", dashed=True))
     # Further ahead, later orders will have come.
     gap = (best.short[:days] > 0) & (np.arange(days) < target["horizon"])
     layers = [Shade("out of stock", gap.astype(np.float64), "alert"), *layers]
-    layers.append(Line("stock, with open orders", as_it_stands.stock[:days]))
+    layers.append(ChartLine("stock, with open orders", as_it_stands.stock[:days]))
     return time_chart(f"Projected stock of {standing.item.sku}", [standing.date_in(n) for n in range(days)], layers)

@@ -20,7 +20,7 @@ KNOWABLE = ("price", "promo")
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Origins:
     """Each origin is the first of `horizon` periods, whose total is forecast."""
 
     origins: list[date]
@@ -28,7 +28,7 @@ class Schedule:
     period_days: int
 
 
-def schedule(history: History, start: date | None, every: int | None, horizon: int | None) -> Schedule:
+def schedule(history: History, start: date | None, every: int | None, horizon: int | None) -> Origins:
     """By default: a week at a time, without overlap, over the last quarter of the history."""
     if history.sales.is_empty():
         raise InputError("there are no sales to test forecasts on")
@@ -44,13 +44,13 @@ def schedule(history: History, start: date | None, every: int | None, horizon: i
     # Weekly rows may be dated any weekday, and then the origins are too.
     offset = timedelta(start.weekday() if start and history.row_days == 7 else 0)
     periods = range(opening, end - horizon + 1, every or horizon)
-    return Schedule([calendar.first_day(period) + offset for period in periods], horizon, calendar.period_days)
+    return Origins([calendar.first_day(period) + offset for period in periods], horizon, calendar.period_days)
 
 
 def backtest(
     engine: Engine,
     history: History,
-    when: Schedule,
+    when: Origins,
     known_ahead: Collection[str] = (),
     advance: Callable[[int], None] = lambda events: None,
 ) -> pl.DataFrame:

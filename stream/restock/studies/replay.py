@@ -15,7 +15,7 @@ from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine
 from restock.files.history import History
 from restock.files.output import structs_to_csv, write_files
-from restock.report.names import report_name
+from restock.report.file_names import report_name
 from restock.report.replay import replay_report
 from restock.report.results import Results, order_sheets, pick_lists
 from restock.views import warnings

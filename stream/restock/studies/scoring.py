@@ -13,15 +13,15 @@ from scipy import special
 
 from restock.contract.arrays import Floats
 from restock.files.history import History
-from restock.report.backtest import Score
-from restock.studies.backtest import LEVELS, Schedule
+from restock.report.backtest import ForecastScore
+from restock.studies.backtest import LEVELS, Origins
 
 _KEYS = ["location", "sku"]
 _TOTALS = 13
 _SETTLED_DAYS = 28
 
 
-def outcomes(history: History, when: Schedule, forecasts: pl.DataFrame) -> dict[str, pl.DataFrame]:
+def outcomes(history: History, when: Origins, forecasts: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """For restock and each baseline, the forecasts that are scored, with their `actual`."""
     series = forecasts.select(_KEYS).unique(maintain_order=True).with_row_index("row")
 
@@ -69,16 +69,16 @@ def outcomes(history: History, when: Schedule, forecasts: pl.DataFrame) -> dict[
     return {name: pl.concat(tables) for name, tables in scored.items()}
 
 
-def scores(tables: dict[str, pl.DataFrame]) -> list[Score]:
+def scores(tables: dict[str, pl.DataFrame]) -> list[ForecastScore]:
     """For each of `outcomes`. There are none if nothing sold in the horizons that are scored."""
     return [score(name, table) for name, table in tables.items() if table["actual"].sum()]
 
 
-def score(name: str, table: pl.DataFrame) -> Score:
+def score(name: str, table: pl.DataFrame) -> ForecastScore:
     """`table` must have sold something."""
     actual, quantiles, levels = table["actual"].to_numpy(), table[list(LEVELS)].to_numpy(), np.array([*LEVELS.values()])
     error, miss, sold = table["mean"].to_numpy() - actual, actual[:, None] - quantiles, actual.sum()
-    return Score(
+    return ForecastScore(
         name,
         quantile_loss=2 * np.maximum(levels * miss, (levels - 1) * miss).mean(1).sum() / sold,
         wape=np.abs(error).sum() / sold,

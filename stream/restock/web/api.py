@@ -17,8 +17,8 @@ from restock.runtime.read_model import Found, Freshness, Query, ReadModel
 from restock.views.order_list import order_lines
 from restock.views.posterior import Posterior, posterior
 from restock.views.prospects import prospects_of
-from restock.web.answers import Json, Problem
-from restock.web.describe import json_of
+from restock.web.json_responses import Json, Problem
+from restock.web.openapi_document import json_of
 from restock.web.paging import from_cursor, to_cursor
 from restock.web.services import Cached
 

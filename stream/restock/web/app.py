@@ -8,9 +8,9 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 
 from restock.web import api, ingest, purchase_orders, sign_in, webhooks
-from restock.web.answers import Json, Problem, UntypedJson
-from restock.web.describe import openapi
+from restock.web.json_responses import Json, Problem, UntypedJson
 from restock.web.limits import Limits
+from restock.web.openapi_document import openapi
 from restock.web.planner import (
     actions,
     approving,

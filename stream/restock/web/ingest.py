@@ -12,9 +12,9 @@ from msgspec import Raw, Struct, structs
 
 from restock.contract.errors import InputError
 from restock.contract.events import Event, Signal, decode, decode_all, encode
-from restock.web.answers import Json, Problem
-from restock.web.describe import json_of
+from restock.web.json_responses import Json, Problem
 from restock.web.limits import MAX_BODY_BYTES
+from restock.web.openapi_document import json_of
 from restock.web.services import Services
 
 MAX_EVENTS = 10_000

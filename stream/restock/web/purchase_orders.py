@@ -9,10 +9,10 @@ from msgspec import MsgspecError, json
 
 from restock.report.purchase_order import Document, as_csv, as_xlsx
 from restock.views.purchase_orders import PurchaseOrder
-from restock.web.answers import Json, Problem
 from restock.web.api import Listing, Paging
-from restock.web.describe import json_of
 from restock.web.downloads import MEDIA_TYPES, download
+from restock.web.json_responses import Json, Problem
+from restock.web.openapi_document import json_of
 from restock.web.paging import to_cursor
 from restock.web.records.orders import Wanted
 from restock.web.records.records import Records

@@ -21,7 +21,7 @@ _MANIFEST_BYTES = 1 << 20
 _NOT_THE_PAGES = "The upload is not as the page sends it. Reload the page."
 
 
-class Listed(Struct):
+class UploadedFile(Struct):
     kind: Kind
     name: str
     size: Annotated[int, Meta(ge=0)]
@@ -30,7 +30,7 @@ class Listed(Struct):
 class Manifest(Struct):
     """The rest are the fields of `Sources`, and the time zone for a shop that has no events yet."""
 
-    files: Annotated[list[Listed], Meta(min_length=1, max_length=MOST_FILES)]
+    files: Annotated[list[UploadedFile], Meta(min_length=1, max_length=MOST_FILES)]
     columns: dict[str, str] = {}
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None

@@ -14,8 +14,8 @@ from restock.tills.shopify import Shopify
 from restock.tills.square import Square
 from restock.tills.till import Till, Translation
 from restock.tills.variables import Variables
-from restock.web.answers import Json, Problem
-from restock.web.describe import json_of
+from restock.web.json_responses import Json, Problem
+from restock.web.openapi_document import json_of
 from restock.web.services import Using
 
 log = logging.getLogger(__name__)

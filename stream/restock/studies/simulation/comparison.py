@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from restock.contract.arrays import Floats
-from restock.studies.simulation.scores import Score, score
-from restock.studies.simulation.setup import Simulation
+from restock.studies.simulation.scores import PolicyScore, score
+from restock.studies.simulation.setup import Scenario
 from restock.studies.simulation.world import Case
 
 POLICIES = ("restock", "fixed", "rolling")
@@ -16,19 +16,19 @@ CURVE_LEVELS = (0.7, 0.9, 0.99)
 class Comparison:
     case: Case
     left_out: int
-    scores: dict[str, Score]
-    by_series: dict[str, list[Score]]
+    scores: dict[str, PolicyScore]
+    by_series: dict[str, list[PolicyScore]]
     stock: dict[str, Floats]
     """Units on hand at the end of each period."""
-    curve: dict[float, list[Score]]
+    curve: dict[float, list[PolicyScore]]
     """By the service level asked for."""
 
 
-def periods_to_play(simulation: Simulation, curve: bool) -> int:
+def periods_to_play(simulation: Scenario, curve: bool) -> int:
     return len(simulation.case.dates) * len(POLICIES) * (1 + curve * len(CURVE_LEVELS))
 
 
-def compare(simulation: Simulation, curve: bool, advance: Callable[[int], None] = lambda periods: None) -> Comparison:
+def compare(simulation: Scenario, curve: bool, advance: Callable[[int], None] = lambda periods: None) -> Comparison:
     case = simulation.case
     plays = {name: simulation.play(name, advance) for name in POLICIES}
     variants = {level: simulation.at_service_level(level) for level in CURVE_LEVELS if curve}

@@ -8,13 +8,13 @@ from msgspec import structs
 from restock.files.output import structs_to_csv, to_csv, write_files
 from restock.files.reading import Reading
 from restock.report.assumptions import played_terms
-from restock.report.charts import Line, Tone, bar_chart, time_chart
+from restock.report.charts import ChartLine, Tone, bar_chart, time_chart
 from restock.report.curve_chart import Curve, curve_chart
-from restock.report.names import report_name
+from restock.report.file_names import report_name
 from restock.report.page import count, money, number, render
 from restock.report.terminal import checks, paragraphs, preamble, table
 from restock.studies.simulation.comparison import Comparison
-from restock.studies.simulation.scores import Score
+from restock.studies.simulation.scores import PolicyScore
 
 _TONES: dict[str, Tone] = {"restock": "main", "fixed": "muted", "rolling": "third"}
 
@@ -29,9 +29,9 @@ def write_results(results: Comparison, reading: Reading, folder: Path) -> Path:
     ]
     curve = [(level, *structs.astuple(each)) for level, scores in results.curve.items() for each in scores]
     files = {
-        "summary.csv": structs_to_csv(Score, results.scores.values()),
-        "series.csv": to_csv(("location", "sku", *Score.__struct_fields__), sorted(series)),
-        "curve.csv": to_csv(("service_level", *Score.__struct_fields__), curve),
+        "summary.csv": structs_to_csv(PolicyScore, results.scores.values()),
+        "series.csv": to_csv(("location", "sku", *PolicyScore.__struct_fields__), sorted(series)),
+        "curve.csv": to_csv(("service_level", *PolicyScore.__struct_fields__), curve),
         report: _page(results, reading).encode(),
     }
     write_files(folder, files, reading.sources.paths())
@@ -101,7 +101,7 @@ def _page(results: Comparison, reading: Reading) -> str:
     parts = {"Holding": "holding_cost", "Ordering": "order_cost", "Lost sales": "stockout_cost"}
     parts |= {"Waste": "waste_cost", "Total": "cost"} if _spoils(results) else {"Total": "cost"}
     costs = [(f"{part}: {each.policy}", getattr(each, field)) for part, field in parts.items() for each in scores]
-    lines = [Line(name, results.stock[name], tone) for name, tone in reversed(_TONES.items())]
+    lines = [ChartLine(name, results.stock[name], tone) for name, tone in reversed(_TONES.items())]
     played = [*scores, *(each for at_level in results.curve.values() for each in at_level)]
     curves = [
         Curve(name, sorted((each.fill_rate, each.mean_stock) for each in played if each.policy == name), tone)

@@ -8,7 +8,7 @@ from restock.studies.simulation.world import Case, Play
 from restock.supply.terms import YEARLY_HOLDING_RATE
 
 
-class Score(Struct, frozen=True):
+class PolicyScore(Struct, frozen=True):
     policy: str
     cost: float
     mean_stock: float
@@ -42,7 +42,7 @@ def unit_costs(terms: Table) -> tuple[Floats, Floats, Floats, Floats]:
     )
 
 
-def score(policy: str, case: Case, play: Play, rows: slice = slice(None)) -> Score:
+def score(policy: str, case: Case, play: Play, rows: slice = slice(None)) -> PolicyScore:
     stock, lost, ordered, delivered = (each[rows] for each in (play.stock, play.lost, play.ordered, play.delivered))
     holding, ordering, losing, wasting = unit_costs(case.terms[rows])
     wasted = play.wasted[rows].sum(axis=1)
@@ -59,7 +59,7 @@ def score(policy: str, case: Case, play: Play, rows: slice = slice(None)) -> Sco
     )
     cycle = np.cumsum(begins).reshape(begins.shape)
     demand = float(case.demand[rows].sum())
-    return Score(
+    return PolicyScore(
         policy,
         round(sum(costs) + waste_cost, 2),
         round(float(stock.sum(axis=0).mean()), 2),

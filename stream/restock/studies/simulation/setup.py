@@ -32,7 +32,7 @@ _OF_REAL_STOCK = (Count, Order, Receipt, Transfer, Dismiss, Approve)
 
 
 @dataclass(frozen=True)
-class Simulation:
+class Scenario:
     case: Case
     trained: bytes
     """A snapshot of the engine at the start."""
@@ -49,7 +49,7 @@ class Simulation:
             player = Buyer(self.case, snapshot.load(self.trained), self.price, self.promo, self.made)
         return play(self.case, player, advance)
 
-    def at_service_level(self, level: float) -> "Simulation":
+    def at_service_level(self, level: float) -> "Scenario":
         engine = snapshot.load(self.trained)
         assert engine.clock is not None
         items = [Item(location=location, sku=sku, service_level=level) for location, sku in self.case.keys]
@@ -59,7 +59,7 @@ class Simulation:
         return replace(self, case=replace(self.case, terms=terms), trained=snapshot.dump(engine))
 
 
-def prepare(history: History, start: date | None, advance: Callable[[int], None] = lambda events: None) -> Simulation:
+def prepare(history: History, start: date | None, advance: Callable[[int], None] = lambda events: None) -> Scenario:
     """Train the engine on everything before the first period that begins on or after `start`.
 
     By default the last quarter of the history is played.
@@ -107,7 +107,7 @@ def prepare(history: History, start: date | None, advance: Callable[[int], None]
     made = {engine.series[row]: direct[row, split:] for row in np.flatnonzero(is_made).tolist()}
     selling = history.sales.filter(pl.col("type") == "sale").select("location", "sku").unique().iter_rows()
     left_out = len(set(selling) - set(case.keys) - made.keys())
-    return Simulation(
+    return Scenario(
         case, snapshot.dump(engine), price[rows, split:], np.nan_to_num(promo[rows, split:]), left_out, made
     )
 

@@ -17,7 +17,7 @@ from restock.web.forms import hidden, mistake
 from restock.web.planner.anomalies import is_up
 from restock.web.planner.approving import cards_of
 from restock.web.planner.doing import Acting, Doing
-from restock.web.planner.doubts import LONG_DAYS, UNUSUAL, name_of
+from restock.web.planner.unusual_quantities import LONG_DAYS, UNUSUAL, name_of
 from restock.web.services import Cached
 
 router = APIRouter(prefix="/actions", include_in_schema=False)

@@ -13,10 +13,10 @@ from restock.runtime.read_model import Key, Query
 from restock.views.cards import Card
 from restock.views.purchase_orders import number_after
 from restock.web.forms import hidden, mistake, typed_number
-from restock.web.planner import doubts, orders
+from restock.web.planner import orders, unusual_quantities
 from restock.web.planner.doing import Acting, Doing, NumberTaken
-from restock.web.planner.doubts import name_of
 from restock.web.planner.orders import Offer
+from restock.web.planner.unusual_quantities import name_of
 from restock.web.records.activity import NewOrder
 
 router = APIRouter(prefix="/actions", include_in_schema=False)
@@ -63,7 +63,9 @@ async def approve(doing: Acting) -> Response:
 
 def _doubts(card: Card, offer: Offer, quantity: float) -> list[str]:
     again = f"{name_of(card)}: {exact(card.standing.ordered_today)} were ordered today, and these come on top."
-    return doubts.of_quantity(card, quantity, offer.advised, "advised") + [again] * bool(card.standing.ordered_today)
+    return unusual_quantities.of_quantity(card, quantity, offer.advised, "advised") + [again] * bool(
+        card.standing.ordered_today
+    )
 
 
 async def _under_the_minimum(

@@ -21,9 +21,9 @@ from restock.contract.errors import InputError
 from restock.contract.events import Event, decode, encode, sku_of
 from restock.report.page import count
 from restock.runtime.records import BATCH_BYTES
-from restock.web.answers import Json
 from restock.web.forms import Form, Sent, mistake
-from restock.web.planner.frame import Frame, Framed
+from restock.web.json_responses import Json
+from restock.web.planner.frame import Framed, ScreenFrame
 from restock.web.records.activity import Action, Details, Done, NewOrder
 from restock.web.records.records import Records
 from restock.web.services import Services, Using
@@ -35,7 +35,7 @@ _SHOWN_SECONDS = 0.5
 _CAUSES_NAMED = 3
 
 
-class Answer(Struct, omit_defaults=True):
+class ActionReply(Struct, omit_defaults=True):
     detail: str
     state: Literal["done", "partly", "pending", "refused", "asking"]
     undo: str | None = None
@@ -49,7 +49,7 @@ class Answer(Struct, omit_defaults=True):
 class Answered(Exception):
     """Ends a request early with this answer."""
 
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: ActionReply) -> None:
         self.answer = answer
 
 
@@ -57,7 +57,7 @@ class NumberTaken(Exception):
     """Another server has just given out the same order number."""
 
 
-def respond(answer: Answer) -> Response:
+def respond(answer: ActionReply) -> Response:
     return Json(answer, {"pending": 202, "refused": 409, "asking": 409}.get(answer.state, 200))
 
 
@@ -79,7 +79,7 @@ class Doing:
     id: str
     """The same for a repeat of the request. The action's events should have it too."""
     form: Form
-    frame: Frame
+    frame: ScreenFrame
     services: Services
     turn: AsyncExitStack
 
@@ -90,7 +90,7 @@ class Doing:
     def ask(self, questions: Sequence[str]) -> None:
         """Stop here, unless the planner has seen these very questions and said to go ahead."""
         if questions and self.form.text("sure") != (sure := xxhash.xxh3_64_hexdigest(json.encode(questions))):
-            raise Answered(Answer("Nothing is saved yet.", "asking", questions=list(questions), sure=sure))
+            raise Answered(ActionReply("Nothing is saved yet.", "asking", questions=list(questions), sure=sure))
 
     async def perform(
         self,
@@ -121,7 +121,7 @@ class Doing:
             raise NumberTaken
         return respond(await self.finish(done))
 
-    async def finish(self, done: Done) -> Answer:
+    async def finish(self, done: Done) -> ActionReply:
         """Send whatever the engine has not answered. It knows a repeat by its id."""
         await self.services.publisher.send([event for n, event in enumerate(done.events) if n not in done.answers])
         await self.turn.aclose()
@@ -141,17 +141,19 @@ class Doing:
                     await asyncio.sleep(0.02)
 
 
-def _answer(done: Done) -> Answer:
+def _answer(done: Done) -> ActionReply:
     what, undo, link = done.action.what, done.action.id if done.can_be_undone else None, done.action.link
     if done.is_pending:
-        return Answer(f"Pending: {what} It is stored, and takes effect when restock has caught up.", "pending", undo)
+        return ActionReply(
+            f"Pending: {what} It is stored, and takes effect when restock has caught up.", "pending", undo
+        )
     if done.is_refused:
-        return Answer(f"Not saved. {causes(done)}", "refused")
+        return ActionReply(f"Not saved. {causes(done)}", "refused")
     if rejected := sum(map(bool, done.answers.values())):
-        return Answer(
+        return ActionReply(
             f"{what} But {count(rejected, 'change was', 'changes were')} not made. {causes(done)}", "partly", undo, link
         )
-    return Answer(what, "done", undo, link)
+    return ActionReply(what, "done", undo, link)
 
 
 def _checked(events: Sequence[Event]) -> list[Raw]:

@@ -13,18 +13,18 @@ PATIENCE_SECONDS = 4
 
 
 @dataclass(frozen=True)
-class Feeds:
+class FeedStatus:
     shards: list[ShardStatus]
     workers: int
     rejected: list[tuple[datetime, Rejection]]
     """Newest first."""
 
 
-async def read_feeds(log: Log) -> Feeds | None:
+async def read_feeds(log: Log) -> FeedStatus | None:
     """None if the log does not answer, or has no streams yet."""
     failures: tuple[type[Exception], ...] = (*log.failures, InputError)
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
-            return Feeds(*await asyncio.gather(shard_statuses(log), log.runners(), recent_rejections(log)))
+            return FeedStatus(*await asyncio.gather(shard_statuses(log), log.runners(), recent_rejections(log)))
     except failures:
         return None

@@ -15,8 +15,8 @@ from restock.files.history import read_history
 from restock.files.inspection import inspect_file
 from restock.report.terminal import checks
 from restock.runtime import publishing
-from restock.web.answers import Json
-from restock.web.planner.frame import Frame, Framed
+from restock.web.json_responses import Json
+from restock.web.planner.frame import Framed, ScreenFrame
 from restock.web.services import Services, Using
 from restock.web.uploads import Upload, Uploaded
 
@@ -49,7 +49,7 @@ class Loaded(Struct):
     """With none, the page goes straight to the order list."""
 
 
-def screen(frame: Frame) -> Response:
+def screen(frame: ScreenFrame) -> Response:
     return frame.show("files", zone=frame.calendar.zone(None))
 
 

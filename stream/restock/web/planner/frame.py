@@ -26,7 +26,7 @@ LOST_AFTER = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
-class Frame:
+class ScreenFrame:
     request: Request
     shards: Shards
     calendar: Calendar
@@ -113,11 +113,13 @@ class Frame:
         return HTMLResponse(html, status)
 
 
-async def _frame(request: Request, services: Using, views: Cached) -> Frame:
-    return Frame(request, await views.shards(), Calendar(services.settings()), services.embedded, services.records)
+async def _frame(request: Request, services: Using, views: Cached) -> ScreenFrame:
+    return ScreenFrame(
+        request, await views.shards(), Calendar(services.settings()), services.embedded, services.records
+    )
 
 
-Framed = Annotated[Frame, Depends(_frame)]
+Framed = Annotated[ScreenFrame, Depends(_frame)]
 
 
 def back_shortly(cause: str) -> Response:

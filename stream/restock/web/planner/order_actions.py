@@ -11,7 +11,7 @@ from restock.report.page import count, day, exact, unit_money
 from restock.runtime.read_model import Key
 from restock.views.purchase_orders import PurchaseOrder, PurchaseOrderLine
 from restock.web.forms import hidden, mistake, typed_day, typed_number
-from restock.web.planner import doubts
+from restock.web.planner import unusual_quantities
 from restock.web.planner.approving import cards_of, order_link
 from restock.web.planner.doing import Acting, Doing
 from restock.web.purchase_orders import document_of
@@ -103,7 +103,7 @@ async def receive(doing: Acting) -> Response:
         if line.received_on == arrived:
             questions.append(f"{_name(line)}: a delivery has been booked for that day already. This adds to it.")
         if card := cards.get((line.location, line.sku)):
-            questions += doubts.of_counted_goods(card, units, line.placed, arrived)
+            questions += unusual_quantities.of_counted_goods(card, units, line.placed, arrived)
         if ends and ends < arrived:
             questions.append(f"{_name(line)}: its last day of sale, {day(ends)}, is before it arrived.")
         events.append(
@@ -158,8 +158,8 @@ async def change(doing: Acting) -> Response:
         if due_on != line.due and due_on < line.placed and not line.placed_earlier:
             raise mistake(f"{name} cannot be due before it was ordered, on {day(line.placed)}.")
         if units not in (0, line.quantity):
-            questions += doubts.of_quantity(card, units, line.quantity, "ordered")
-        if due_on != line.due and (due_on - line.due).days > doubts.LONG_DAYS:
+            questions += unusual_quantities.of_quantity(card, units, line.quantity, "ordered")
+        if due_on != line.due and (due_on - line.due).days > unusual_quantities.LONG_DAYS:
             questions.append(f"{name}: {day(due_on)} is {(due_on - line.due).days:,} days later than it was due.")
         short = line.short_closed if units == line.quantity else 0.0
         short = round(max(units - line.received, 0), 6) if text in closing else short

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Response
 from fastapi import Query as Parameter
 from markupsafe import Markup
 
-from restock.report.charts import Bars, Line, Tone, time_chart
+from restock.report.charts import Bars, ChartLine, Tone, time_chart
 from restock.report.page import money, number, percent
 from restock.runtime.lists import LineEntry, RunningOutEntry
 from restock.runtime.read_model import Query
@@ -130,5 +130,8 @@ def _chart(
     if not bars and len(known := np.flatnonzero(~np.isnan(values))):  # A line joins the days that were recorded.
         values = np.interp(np.arange(len(values)), known, values[known], np.nan, np.nan)
     return time_chart(
-        title, dates, [Bars("", np.where(values > 0, values, np.nan), tone) if bars else Line("", values, tone)], top
+        title,
+        dates,
+        [Bars("", np.where(values > 0, values, np.nan), tone) if bars else ChartLine("", values, tone)],
+        top,
     )

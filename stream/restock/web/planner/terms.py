@@ -14,8 +14,8 @@ from restock.web.forms import hidden, mistake
 from restock.web.planner import settings
 from restock.web.planner.actions import card_of, item_link
 from restock.web.planner.doing import Acting
-from restock.web.planner.doubts import name_of
 from restock.web.planner.settings import SETTINGS, SUPPLIER_TERMS, Changes, label_of
+from restock.web.planner.unusual_quantities import name_of
 from restock.web.records.activity import DetailKind, Details
 from restock.web.services import Cached
 

@@ -12,7 +12,7 @@ from restock.views.figures import Figures, StockValue, Waste, Week
 _Dated = TypeVar("_Dated", Week, StockValue, Waste)
 
 
-class History:
+class FigureHistory:
     def __init__(self) -> None:
         self._weeks: dict[date, dict[int, Week]] = defaultdict(dict)
         self._stock: dict[date, dict[int, StockValue]] = defaultdict(dict)

@@ -8,7 +8,7 @@ from fastapi import HTTPException
 from restock.runtime.log import Log
 from restock.runtime.streams import ACTIVITY, FIGURES, ORDER_LINES
 from restock.web.records.activity import Activity, Record
-from restock.web.records.figures import History
+from restock.web.records.figures import FigureHistory
 from restock.web.records.following import Following
 from restock.web.records.orders import Orders
 
@@ -21,7 +21,7 @@ class Records:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._db = sqlite3.connect("")  # A temporary file, of which only a few megabytes are in memory.
-        self.orders, self.activity, self.history = Orders(self._db), Activity(self._db), History()
+        self.orders, self.activity, self.history = Orders(self._db), Activity(self._db), FigureHistory()
         self.order_lines = Following(log, ORDER_LINES.stream, ORDER_LINES.type, self.orders.take)
         self.actions = Following(log, ACTIVITY.stream, Record, self.activity.take)
         self.figures = Following(log, FIGURES.stream, FIGURES.type, self.history.take)

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI
 
-from restock.web.answers import Problem
+from restock.web.json_responses import Problem
 
 
 def json_of(kind: Any, description: str) -> dict[str, Any]:
