@@ -93,10 +93,10 @@ class Targets:
         last_days = np.zeros(len(rows), np.int64)
         if closures := self._plans.spans.get(None):
             targets, locations = self.of(rows), self._series.columns["location"][rows]
-            arrival = self.days[self._ledger.stock["zone"][rows]] + np.floor(targets["lead"] + 0.5)
+            delivered = self.days[self._ledger.stock["zone"][rows]] + np.floor(targets["lead"] + 0.5)
             for span in closures:
                 here = span.location is None or locations == self._series.locations.get(span.location, -1)
-                shut = here & (span.first <= arrival) & (arrival <= span.last) & (targets["between"] < 1e-6)
+                shut = here & (span.first <= delivered) & (delivered <= span.last) & (targets["between"] < 1e-6)
                 last_days[shut] = np.maximum(last_days[shut], span.last)
         return last_days
 

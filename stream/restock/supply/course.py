@@ -36,8 +36,8 @@ class Course(NamedTuple):
         return int(min(len(self.stock) - 1 + self.stock[-1] / max(self.daily_demand, 1e-9), _LONGEST_COVER_DAYS))
 
     def delivery_after(self, day: int) -> int | None:
-        arrivals = np.floor(self.lots[:, ARRIVES] + 0.5)
-        return int(arrivals[arrivals > day].min()) if (arrivals > day).any() else None
+        deliveries = np.floor(self.lots[:, ARRIVES] + 0.5)
+        return int(deliveries[deliveries > day].min()) if (deliveries > day).any() else None
 
     def unsold(self) -> list[tuple[int, float]]:
         """Each lot that expires with some left: in how many days, and how much."""

@@ -65,13 +65,16 @@ def _allot(
 ) -> list[tuple[BookedReceipt, BookedOrder]]:
     """Go through the goods in the order in which they came."""
     findings = {id(finding.count): finding for finding in _findings(_telling(book.counts))}
-    arrivals: list[BookedReceipt | BookedCount] = [*book.receipts, *(finding.count for finding in findings.values())]
-    arrivals.sort(key=attrgetter("time", "rank"))
-    old_receipts, joining = {id(each) for each in book.receipts[:-_RECEIPTS_WEIGHED]}, _by_first_goods(lines, arrivals)
+    deliveries: list[BookedReceipt | BookedCount] = [*book.receipts, *(finding.count for finding in findings.values())]
+    deliveries.sort(key=attrgetter("time", "rank"))
+    old_receipts, joining = (
+        {id(each) for each in book.receipts[:-_RECEIPTS_WEIGHED]},
+        _by_first_goods(lines, deliveries),
+    )
     uses: list[tuple[BookedReceipt, BookedOrder]] = []
     credit: dict[str, float] = {}
     queue: list[Supply] = []
-    for place, goods in enumerate(arrivals):
+    for place, goods in enumerate(deliveries):
         if not (queue := [line for line in queue if line.open > 0] + joining[place]):
             continue
         waiting = [line for line in queue if _came_before(line, goods)]
@@ -94,9 +97,11 @@ def _allot(
     return uses
 
 
-def _by_first_goods(lines: list[Supply], arrivals: list[BookedReceipt | BookedCount]) -> defaultdict[int, list[Supply]]:
+def _by_first_goods(
+    lines: list[Supply], deliveries: list[BookedReceipt | BookedCount]
+) -> defaultdict[int, list[Supply]]:
     """The lines, by the place of the first goods that came after them, in time or in the log."""
-    times, ranks = [goods.time for goods in arrivals], list(accumulate((goods.rank for goods in arrivals), max))
+    times, ranks = [goods.time for goods in deliveries], list(accumulate((goods.rank for goods in deliveries), max))
     found = defaultdict(list)
     for line in lines:
         found[min(bisect_left(times, line.placed), bisect_left(ranks, line.rank))].append(line)
