@@ -29,7 +29,7 @@ class TableEvents(Sequence[Event]):
     def __getitem__(self, index: int) -> Event: ...
     @overload
     def __getitem__(self, index: slice) -> "TableEvents": ...
-    def __getitem__(self, index: int | slice) -> "Event | Tabled":
+    def __getitem__(self, index: int | slice) -> "Event | TableEvents":
         if isinstance(index, slice):
             return replace(self, entries=self.entries[index], places=self.places[index])
         return self.ready.get(self.places[index]) or self.whole()[self.places[index]]

@@ -93,7 +93,7 @@ def _round_up(value: float) -> float:
 
 
 def _style(layer: Layer) -> str:
-    return f"{type(layer).__name__.lower()} {layer.tone}{' dashed' if isinstance(layer, Line) and layer.dashed else ''}"
+    return f"{type(layer).__name__.lower()} {layer.tone}{' dashed' if isinstance(layer, ChartLine) and layer.dashed else ''}"
 
 
 def _path(layer: Layer, edges: Floats, top: float) -> str:

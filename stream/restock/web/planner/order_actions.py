@@ -14,6 +14,7 @@ from restock.web.forms import hidden, mistake, typed_day, typed_number
 from restock.web.planner import unusual_quantities
 from restock.web.planner.approving import cards_of, order_link
 from restock.web.planner.doing import Acting, Doing
+from restock.web.planner.unusual_quantities import name_of
 from restock.web.purchase_orders import document_of
 from restock.web.records.activity import Details
 
@@ -212,5 +213,5 @@ async def confirm(doing: Acting) -> Response:
     if all(each.order_id != number for each in card.probably_arrived):
         raise HTTPException(409, "That has been answered already.")
     event = Confirm(location=location, sku=sku, id=doing.id, order_id=number, arrived=arrived)
-    what = f"Said that {doubts.name_of(card)} on {number} has {'arrived' if arrived else 'not arrived'}."
+    what = f"Said that {name_of(card)} on {number} has {'arrived' if arrived else 'not arrived'}."
     return await doing.perform(what, [event], order_link(number))
