@@ -68,9 +68,7 @@ def speed(stores: int = 100, skus: int = 1000) -> None:
                 run_replay(sources, Settings(period="week"), Path(folder, "out"))
                 seconds[name] = time.process_time() - began
     alone, supplied = seconds.values()
-    print(
-        f"{stores} stores and {skus} SKUs: {alone:.1f} s alone, {supplied:.1f} s with a warehouse ({supplied / alone:.2f})"
-    )
+    print(f"Alone {alone:.1f} s, and with a warehouse {supplied:.1f} s: {supplied / alone:.2f} times as long.")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import pytest
 from msgspec import inspect
 
 from restock.contract.errors import InputError
-from restock.contract.events import ITEM_SETTINGS, Batch, Event, Sale, Tick, decode, encode
+from restock.contract.events import ITEM_SETTINGS, Batch, Count, Event, Item, Sale, Tick, decode, encode
 from restock.contract.settings import Location, Settings
 from restock.engine import snapshot
 from restock.engine.calendar import DAY, to_datetime, to_instant
@@ -30,6 +30,7 @@ from restock.report.series_charts import sales_chart, stock_chart
 from restock.runtime.cards import packed
 from restock.runtime.lists import NamedEntry, StockedEntry
 from restock.studies.replay import replay, write_results
+from restock.views.budget import within_budget
 from restock.views.cards import Card
 from restock.views.open_supply import overdue
 from restock.views.order_list import order_list
@@ -147,6 +148,10 @@ def test_any_event_is_applied_or_rejected_and_every_decision_is_finite(seed):
     period, model = rng.choice(["day", "day", "week"]), rng.choice(["counts", "counts", "normal"])
     engine, clock, triggers = Engine(Settings(period=period, model=model, locations=zones)), START, []
     usual = rng.choice(["", "AB", "AB", "ABCDEFGH"])
+    if seed % 2:  # A warehouse, so that the events below have a network to upset.
+        opening = [Item(sku=sku, source="west", unit_cost=2) for sku in "AB"]
+        opening += [Count(location=at, sku=sku, on_hand=20) for at in ("main", "east", "west") for sku in "AB"]
+        engine.apply(Batch(opening, [clock] * len(opening), range(len(opening))))
     for step in range(30):
         clock += int(rng.choice([0.2, 1, 1, 2]) * DAY * engine.settings.period_days)
         events = [Tick(), *(Sale(id=f"usual{step}", sku=sku, quantity=rng.randint(0, 9)) for sku in usual)]
@@ -161,6 +166,11 @@ def test_any_event_is_applied_or_rejected_and_every_decision_is_finite(seed):
         assert_finite([*outcome.triggers, *outcome.anomalies, *outcome.orders, *changed_points(engine)])
         if step % 5 == 4:
             assert_finite([*order_list(engine), *overdue(engine), *surplus(engine), *share(prospects(engine))[1]])
+            priced = [line for line in order_list(engine) if line.unit_cost is not None]
+            budget = rng.random() * sum(line.quantity * line.unit_cost for line in priced)
+            cut = within_budget(priced, {each.standing.key: each.standing for each in prospects(engine)}, budget)
+            assert_finite([*cut.lines, *cut.left_out])
+            assert sum(line.quantity * line.unit_cost for line in cut.lines) <= budget * (1 + 1e-9) + 1e-5
             assert_shown(engine)
     assert points(snapshot.load(snapshot.dump(engine))) == points(engine)
 
