@@ -207,6 +207,13 @@ def test_an_order_cannot_make_a_transfers_units_vanish():
     assert (where(shop), len(shop.rejected)) == ((450, 50, 10), 2)
 
 
+def test_a_transfer_that_has_been_received_cannot_go_back_to_its_source_as_well():
+    shop = chain(500, [10, 100])
+    shop.send(SOON, transfer(), Receipt(id="r", location="s0", sku="A", quantity=20, order_id="t"))
+    shop.send(SOON, Void(of="transfer", id="t", location="s0", sku="A"))
+    assert (where(shop), len(shop.rejected)) == ((450, 30, 30), 1)
+
+
 def test_a_stores_open_trigger_is_withdrawn_once_it_has_a_source():
     shop = chain(500, [0, 200], items=[Item(sku="A", clear=("source",))])
     shop.send(SOON, Item(sku="A", source="dc"))

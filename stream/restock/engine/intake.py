@@ -125,7 +125,7 @@ class Intake:
         time = arrival if event.time is None else calendar.instant(event.time, location)
         if time > arrival + DAY:
             raise Refused("dated more than a day after it arrived")
-        if time < arrival - WRONG_CLOCK and isinstance(event, _MOVEMENTS + _OF_SUPPLY):
+        if time < arrival - WRONG_CLOCK and isinstance(event, (*_MOVEMENTS, *_OF_SUPPLY, Traded)):
             raise Refused(f"late: dated over {WRONG_CLOCK_YEARS} years before it arrived, so check the till's clock")
         time = arrival if time > arrival + SKEW else time
         if isinstance(event, _MOVEMENTS):

@@ -150,7 +150,8 @@ class Series:
         """An item that has been replaced is not."""
         active: Bools = self.terms["active"][rows]
         if self.successors:
-            active &= [not any(map(self.predecessors, self.successors.get(row, ()))) for row in rows.tolist()]
+            replaced = [any(map(self.predecessors, self.successors.get(row, ()))) for row in rows.tolist()]
+            active &= ~np.array(replaced, np.bool_)
         return active
 
     def with_successors(self, row: int) -> list[int]:

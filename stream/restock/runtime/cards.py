@@ -110,5 +110,6 @@ def _pulse(shard: Shard, reader: Reader, cards_due: int, stock: StockValue | Non
         cards_due=len(engine.series) if engine.late.pending else cards_due,
         silent=engine.silent_locations(),
         stock=stock,
+        supplies=bool(engine.state.network),
         sales_through=engine.sales_through(),
     )

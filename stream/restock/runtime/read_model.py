@@ -51,6 +51,8 @@ class Pulse(Struct, frozen=True):
     silent: list[str]
     sales_through: date | None = None
     stock: StockValue | None = None
+    supplies: bool = False
+    """Some of its series have a source."""
 
 
 class Freshness(Struct, frozen=True):

@@ -15,6 +15,7 @@ from restock.web.planner import (
     actions,
     approving,
     attention,
+    budget,
     exports,
     files,
     frame,
@@ -24,6 +25,7 @@ from restock.web.planner import (
     parties,
     screens,
     terms,
+    transfers,
     undoing,
 )
 from restock.web.planner.doing import Answered, respond
@@ -33,7 +35,7 @@ from restock.web.services import Services
 log = logging.getLogger(__name__)
 _PAGE = (
     screens, overview, attention, order_screens, parties, exports, files,
-    actions, approving, order_actions, terms, undoing,
+    actions, approving, order_actions, terms, undoing, transfers, budget,
 )  # fmt: skip
 GUARDED: list[APIRouter] = [ingest.router, api.router, purchase_orders.router, *(module.router for module in _PAGE)]
 """GET needs the right to read, and any other method the right to write."""

@@ -15,7 +15,7 @@ from msgspec import Meta, MsgspecError, Struct, json
 
 from restock.files.sources import DateOrder, DecimalMark, Overlap, Sources
 
-Kind = Literal["sales", "stock", "items", "open_orders"]
+Kind = Literal["sales", "stock", "items", "open_orders", "recipes"]
 MOST_FILES = 200
 _MANIFEST_BYTES = 1 << 20
 _NOT_THE_PAGES = "The upload is not as the page sends it. Reload the page."
@@ -58,6 +58,7 @@ class Upload:
             stock=lists.get("stock"),
             open_orders=lists.get("open_orders"),
             items=lists.get("items"),
+            recipes=lists.get("recipes"),
             columns=said.columns,
             date_order=said.date_order,
             decimal=said.decimal,

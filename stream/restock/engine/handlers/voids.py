@@ -109,10 +109,12 @@ def _void_in_book(state: State, event: Void, row: int, is_known: bool) -> None:
 
 
 def _void_transfer(state: State, event: Void, row: int, clock: int) -> int:
-    """Its units are back at the source, whose row is returned. A receipt of them has to be voided by itself."""
+    """Its units are back at the source, whose row is returned."""
     book = state.stock.book(row)
     if (line := book.order(event.id)) is None or not line.source:
         raise _unknown(event)
+    if line.received:
+        raise Refused("some of that transfer has been received: void the receipt first")
     book.reopen(line.id)
     transfers.release(state, row, line)
     source = transfers.source_row(state, row, line)
