@@ -93,7 +93,9 @@ def _round_up(value: float) -> float:
 
 
 def _style(layer: Layer) -> str:
-    return f"{type(layer).__name__.lower()} {layer.tone}{' dashed' if isinstance(layer, ChartLine) and layer.dashed else ''}"
+    if isinstance(layer, ChartLine):
+        return f"line {layer.tone}{' dashed' * layer.dashed}"
+    return f"{type(layer).__name__.lower()} {layer.tone}"
 
 
 def _path(layer: Layer, edges: Floats, top: float) -> str:
