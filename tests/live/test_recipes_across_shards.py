@@ -1,13 +1,18 @@
 """A parent's sale reaches each component once, whichever shard has it. Real runners, on a log in memory."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
+from restock.engine.calendar import to_datetime
+from restock.files.history import read_history
+from restock.files.sources import Sources
+from restock.runtime import publishing
 from restock.runtime.rebuild import rebuild
 from restock.runtime.records import partition_of
 from tests.live.rig import count, sale
-from tests.live.simulation.memory import World
+from tests.live.simulation.memory import START, World
 
 PARTS = [f"part {number}" for number in range(6)]
 RECIPES = [
@@ -75,5 +80,55 @@ def test_components_keep_their_history_when_partitions_are_added():
         after = await world.settle()
         assert of_parts(after, "on_hand") == [790] * 6
         assert of_parts(after, "daily_demand") == pytest.approx(of_parts(before, "daily_demand"), rel=0.1)
+
+    World().run(story)
+
+
+def test_a_published_history_teaches_components_the_same_on_any_number_of_shards(tmp_path):
+    days = [to_datetime(START).date() - timedelta(ago) for ago in range(60, 0, -1)]
+    uses = [f"{each['sku']},{part},{units}" for each in RECIPES for part, units in each["components"].items()]
+    files = {
+        "sales": ["date,sku,quantity", *(f"{day},kit,{8 + day.day % 5}" for day in days)],
+        "stock": ["sku,on_hand", *(f"{part},30" for part in PARTS)],
+        "recipes": ["sku,component,quantity", *uses],
+    }
+    for name, lines in files.items():
+        (tmp_path / name).write_text("\n".join(lines))
+
+    async def story(world):
+        sources = Sources([tmp_path / "sales"], tmp_path / "stock", recipes=tmp_path / "recipes")
+        for _ in range(2):
+            plan = await publishing.fit(read_history(sources, world.settings, now=world.log.now), world.log)
+            await publishing.send(plan, world.log, lambda _: None)
+            points = await world.settle()
+        assert (of_parts(points, "on_hand"), world.read("rejected")) == ([30] * 6, [])
+        assert sorted(each["sku"] for each in world.read("reorders")) == PARTS
+        return of_parts(points, "daily_demand")
+
+    assert World(3).run(story) == pytest.approx(World(1).run(story), rel=0.05)
+
+
+def test_transfers_come_through_a_rebuild_and_a_relearning():
+    def transfer(id, quantity, **fields):
+        return {"type": "transfer", "id": id, "source": "dc", "sku": "A", "quantity": quantity, **fields}
+
+    async def story(world):
+        world.send({"type": "item", "sku": "A", "source": "dc"}, count("A", 500, location="dc"), count("A", 300))
+        for day in range(20):
+            world.wait(1)
+            world.send(sale("A", str(day), 10, time=world.time()))
+        world.send(transfer("gone", 40), transfer("picked", 60, shipped=False))
+        await world.settle()
+        await world.kill()
+        await rebuild(world.log, world.settings, 2, print)
+        await world.settle()
+        world.send(sale("A", "late", 5, location="dc", time=world.time(15)))
+        await world.settle()
+        world.send(transfer("gone", 40), transfer("too many", 400, shipped=False), transfer("picked", 60))
+        points = await world.settle()
+        assert (points["dc", "A"]["on_hand"], points["main", "A"]["on_order"]) == (395, 100)
+        assert [each["cause"] for each in world.read("rejected")] == [
+            "dc has only 395 that are neither promised nor expired"
+        ]
 
     World().run(story)
