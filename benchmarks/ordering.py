@@ -2,8 +2,9 @@
 
 python -m benchmarks.ordering DATA paper      cost, stock and stock-outs against a fixed reorder point
 python -m benchmarks.ordering DATA SET        the service given for the service asked, and the stock that it takes
+python -m benchmarks.ordering DATA SET fill   the fill rate given for the fill rate asked
 
-DATA is a folder with store_item.parquet, m5_foods.parquet and bakery.parquet.
+DATA is a folder with store_item.parquet, m5_foods.parquet, favorita.parquet and bakery.parquet.
 """
 
 import sys
@@ -18,14 +19,19 @@ from restock.files.sources import Sources
 from restock.studies.simulation.scores import score
 from restock.studies.simulation.setup import prepare
 
-STARTS = {"store_item": date(2017, 1, 1), "m5_foods": date(2015, 5, 25), "bakery": date(2022, 1, 3)}
+STARTS = {
+    "favorita": date(2015, 4, 6),
+    "store_item": date(2017, 1, 1),
+    "m5_foods": date(2015, 5, 25),
+    "bakery": date(2022, 1, 3),
+}
 PAPER_TERMS = Settings(review_days=1, holding_cost=1.8, order_cost=45, stockout_cost=12, service_level=0.95)
 PAPER_SERIES = [("1", "1"), ("5", "27"), ("8", "43")]
 ROLLING_LEVELS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999, 0.9999, 0.999999)
 
 
 def prepared(data: Path, name: str, settings: Settings):
-    return prepare(read_history(Sources([data / f"{name}.parquet"]), settings), STARTS[name])
+    return prepare(read_history(Sources([data / f"{name}.parquet"]), settings, follow_period=True), STARTS[name])
 
 
 def paper(data: Path) -> None:
@@ -63,6 +69,13 @@ def service(data: Path, name: str) -> None:
         )
 
 
+def fill(data: Path, name: str) -> None:
+    for asked in (0.9, 0.95, 0.98):
+        simulation = prepared(data, name, Settings(fill_rate=asked))
+        given = score("restock", simulation.case, simulation.play("restock"))
+        print(f"{name}, asked {asked:.0%}: fill rate {given.fill_rate:.2%}, stock {given.mean_stock:,.0f}", flush=True)
+
+
 if __name__ == "__main__":
     folder, study = Path(sys.argv[1]), sys.argv[2]
-    paper(folder) if study == "paper" else service(folder, study)
+    paper(folder) if study == "paper" else (fill if sys.argv[3:] == ["fill"] else service)(folder, study)
