@@ -189,8 +189,9 @@ def _cheapest_point(
 
 
 def _fill_rate_point(demand: Distribution | Sample, early: Distribution | None, table: Table, terms: Table) -> Floats:
-    """The least R that loses no more than the allowed share of the demand between two deliveries.
+    """The R that comes nearest to losing the allowed share of the demand between two deliveries.
 
+    For a slow seller one unit moves the fill rate by several points, so always rounding up would overshoot.
     From a position y, that loss is n(y) less what was already short at the first delivery (`early` is demand by then).
     """
     allowed, step = (1 - terms["fill_rate"]) * table["between"], table["step"]
@@ -198,12 +199,15 @@ def _fill_rate_point(demand: Distribution | Sample, early: Distribution | None, 
     for_each_height = np.tile(np.arange(len(step)), len(heights))
     by_next, by_this = demand.take(for_each_height), early and early.take(for_each_height)
 
-    def enough(point: Floats) -> Bools:
+    def lost(point: Floats) -> Floats:
         positions = (point + heights).ravel()
-        lost = by_next.shortage(positions) - (by_this.shortage(positions) if by_this else 0.0)
-        return np.asarray((shares * lost.reshape(shares.shape)).sum(axis=0) <= allowed)
+        short = by_next.shortage(positions) - (by_this.shortage(positions) if by_this else 0.0)
+        return np.asarray((shares * short.reshape(shares.shape)).sum(axis=0))
 
-    return _least(enough, -table["lot"], np.ceil(demand.quantile(np.full(len(step), 1 - 1e-6)) / step) * step, step)
+    most = np.ceil(demand.quantile(np.full(len(step), 1 - 1e-6)) / step) * step
+    enough = _least(lambda point: lost(point) <= allowed, -table["lot"], most, step)
+    one_less = (lost(enough - step) - allowed < allowed - lost(enough)) & (enough - step > -table["lot"])
+    return np.where(one_less, enough - step, enough)
 
 
 def _positions_after_review(table: Table) -> tuple[Floats, Floats]:
