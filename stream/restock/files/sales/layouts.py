@@ -132,10 +132,11 @@ def _sku_from_cells(table: Sheet) -> None:
     if "name" in table and table.title("name").lower() != "name":
         table.columns["sku"] = table.columns.pop("name")
     elif "quantity" in table or len(_items_in_headers(table)) < 2:
+        unused = table.unused()
         unknown = {
             name: meanings(header)
             for name, header in table.headers().items()
-            if table.columns.get("name") == name or name in table.unused()
+            if table.columns.get("name") == name or name in unused
             if meanings(header) <= {UNKNOWN, "name", "code", "item", "line", "type"} and table.sample(name)
         }
         texts = [name for name in unknown if mostly(table.sample(name), _is_words)]
@@ -171,7 +172,7 @@ def _items_in_headers(table: Sheet) -> dict[str, dict[str, str]]:
     if not keys or 2 * table.cells.select(keys).is_duplicated().sum() > table.cells.height:
         return {}  # It has several rows for a day, and so a column that tells them apart.
     marked: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    bare = {}
+    bare, unused = {}, table.unused()
     for name, header in table.headers().items():
         if table.columns.get("date") == name or not fits(table.sample(name), "money"):
             continue
@@ -182,7 +183,7 @@ def _items_in_headers(table: Sheet) -> dict[str, dict[str, str]]:
                     marked[item][field] = name
                 break
         else:
-            if _may_be_item(header) and name in table.unused() and fits(table.sample(name), "numbers"):
+            if _may_be_item(header) and name in unused and fits(table.sample(name), "numbers"):
                 bare[name] = header
     items = {item: fields for item, fields in marked.items() if "quantity" in fields}
     return items if len(items) >= 2 else {item: {"quantity": name} for name, item in _distinct(table, bare).items()}

@@ -16,8 +16,8 @@ _LEAST_FITTING = 0.5
 _TESTS: dict[Holds, Callable[[str], object]] = {
     "dates": dates.is_time,
     "clocks": dates.is_clock,
-    "numbers": lambda cell: cells.readings(cell) and not cells.is_money(cell),
-    "money": cells.readings,
+    "numbers": lambda cell: cell.isdecimal() or (cells.readings(cell) and not cells.is_money(cell)),
+    "money": lambda cell: cell.isdecimal() or cells.readings(cell),
     "days": lambda cell: cells.readings(cells.split_days(cell)[0]),
     "text": lambda cell: True,
 }
@@ -75,9 +75,14 @@ class _Header:
         self._row, self._layout, self._named = [cell[:MAX_TEXT] for cell in row], layout, named
         whole = list(map(squash, self._row))
         self._places = defaultdict(list)
+        self._worded: defaultdict[tuple[frozenset[str], ...], list[int]] = defaultdict(list)
+        """Columns by what their header means, with its unit and without. A wide sheet has thousands alike."""
         for n, cell in enumerate(self._row):
-            for name in {whole[n], squash(_UNIT.sub("", cell))}:
-                self._places[name].append(n)
+            if not whole[n].isdigit():
+                bare = _UNIT.sub("", cell)
+                self._worded[meanings(cell), meanings(bare)].append(n)
+                for name in {whole[n], squash(bare)}:
+                    self._places[name].append(n)
         self.found = {
             field: whole.index(squash(name))
             for field, name in named.items()
@@ -104,11 +109,11 @@ class _Header:
         """Tiers of columns, the surest first."""
         if (clue := self._layout.clues.get(field)) is None:
             return []
-        tiers = defaultdict(list)
-        for n, cell in enumerate(self._row):
-            if rank := _rank(meanings(cell), clue) or _rank(meanings(_UNIT.sub("", cell)), clue):
-                tiers[rank].append(n)
-        return [tiers[rank] for rank in sorted(tiers)]
+        tiers: defaultdict[int, list[int]] = defaultdict(list)
+        for (whole, bare), places in self._worded.items():
+            if rank := _rank(whole, clue) or _rank(bare, clue):
+                tiers[rank] += places
+        return [sorted(tiers[rank]) for rank in sorted(tiers)]
 
 
 @lru_cache(maxsize=256)

@@ -14,12 +14,14 @@ from restock.files.reading import Reading
 from restock.files.sources import Source
 from restock.files.tables import cells
 from restock.files.tables.columns import Layout, squash
+from restock.files.tables.long_frames import map_distinct
 from restock.files.tables.matching import fits, header_score, match_columns
 
 _SAMPLE = 60
 _SEARCHED_ROWS = 100_000
 """A column that is empty in a spread of rows is searched this far for any cells at all."""
 _HEADERS_SHOWN = 300
+_RIVALS_SHOWN = 8
 _UNNAMED = "(unnamed)"
 """Pivot tables and pandas leave the first header blank."""
 
@@ -165,12 +167,19 @@ class Sheet:
         fields = list(dict.fromkeys(inner for group in groups.values() for inner in group))
         kept = {key: name for key, name in self.columns.items() if name not in spread and key not in (field, *fields)}
 
-        def rows_of(value: str, group: Mapping[str, str]) -> pl.DataFrame:
-            own = {inner: text(name).replace("-", None).cast(pl.Categorical) for inner, name in group.items()}
-            part = self.cells.select(pl.exclude(*spread, *own, field), **own, **{field: pl.lit(value, pl.Categorical)})
-            return part.drop_nulls("quantity" if "quantity" in group else "on_hand")
+        height, filler = self.cells.height, pl.Series(dtype=pl.Categorical).extend_constant(None, self.cells.height)
 
-        self.cells = pl.concat([rows_of(*pair) for pair in groups.items()], how="diagonal", rechunk=True)
+        def stacked(inner: str) -> pl.Series:
+            parts = (self.cells[group[inner]] if inner in group else filler for group in groups.values())
+            column = pl.concat([_categorical(part) for part in parts], rechunk=True).alias(inner)
+            return map_distinct(column, lambda cell: None if cell.strip() in ("", "-") else cell, pl.Categorical)
+
+        own = pl.DataFrame([stacked(inner) for inner in fields]).with_row_index("place")
+        own = own.drop_nulls("quantity" if "quantity" in fields else "on_hand")
+        place, gone = own.drop_in_place("place"), {*spread, *fields, field}
+        others = [name for name in self.cells.columns if name not in gone]
+        values = pl.Series(field, list(groups), pl.Categorical).gather(place // height)
+        self.cells = self.cells.select(others)[place % height].with_columns(*own, values)
         self.columns = kept | {key: key for key in (field, *fields)}
         self.header = ["" if str(n) in spread else header for n, header in enumerate(self.header)]
         self._samples.clear()
@@ -191,9 +200,13 @@ class Sheet:
                 )
 
     def _advice(self, field: str) -> str:
-        headers = [self.header[int(name)] for name in self.rivals.get(field, ())] or ["HEADER"]
+        headers = [self.header[int(name)] for name in self.rivals.get(field, [])[:_RIVALS_SHOWN]] or ["HEADER"]
         options = (f"{field}={header}" if header.isidentifier() else f'"{field}={header}"' for header in headers)
         return " or ".join(f"--column {option}" for option in options) + self.doubts.get(field, "")
+
+
+def _categorical(column: pl.Series) -> pl.Series:
+    return column if column.dtype == pl.Categorical else column.cast(pl.String).cast(pl.Categorical)
 
 
 def _filled(column: pl.Series) -> list[str]:
