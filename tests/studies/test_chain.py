@@ -51,7 +51,7 @@ def test_components_are_ordered_from_their_parents_sales(restock):
         "replay sales.csv --stock stock.csv --recipes recipes.csv --out out",
         sales=daily(90, quantity=10, skus=["Loaf", "Bun"]),
         stock="sku,on_hand\nflour,5\n",
-        recipes="Parent,Ingredient,Qty\nloaf,Dough,0.8\nDough,Flour,0.5\nBun,Flour,0.1\n",
+        recipes="Parent,Ingredient,Qty\nloaf,Dough,0.8\ndough,Flour,0.5\nBun,FLOUR,0.1\n",
     )
     assert (code, "no sales match" in said, "uncounted" in said) == (0, False, False)
     assert [row["sku"] for row in table("order_now")] == ["Flour"]

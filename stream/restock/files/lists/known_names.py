@@ -37,8 +37,10 @@ class Catalogue:
         return spelling(location) in map(spelling, self._locations)
 
     def add_components(self, pairs: list[tuple[str, str]]) -> dict[str, str]:
-        """Each component is used wherever its parent sells. Return how to respell it, if it is a known SKU."""
-        respelled = _respell(list(dict.fromkeys(name for pair in pairs for name in pair)), list(self._sold_at))
+        """Each component is used wherever its parent sells. Return how the sales, or else the pairs, spell each."""
+        usual = {spelling(sku): sku for sku in self._sold_at}
+        names = (name for pair in pairs for name in pair if name not in self._sold_at)
+        respelled = {name: usual.setdefault(spelling(name), name) for name in names}
         parts: dict[str, list[str]] = defaultdict(list)
         for parent, component in pairs:
             parts[respelled.get(parent, parent)].append(respelled.get(component, component))

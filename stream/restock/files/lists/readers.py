@@ -192,7 +192,8 @@ def _rows(source: Source, layout: Layout, reading: Reading, catalogue: Catalogue
     if layout is columns.RECIPES:
         table.reject(values["quantity"] <= 0, "the quantity must be above zero")
         pairs = pl.DataFrame([values["sku"], values["component"]]).drop_nulls().rows()
-        values["component"] = values["component"].cast(pl.String).replace(catalogue.add_components(pairs))
+        respelled = catalogue.add_components(pairs)
+        values |= {field: values[field].cast(pl.String).replace(respelled) for field in ("sku", "component")}
     for first, last in (("start", "end"), ("ordered", "received")):
         if first in layout.required:
             days = [values[field].cast(pl.String).str.head(10) for field in (first, last)]
