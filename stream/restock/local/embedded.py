@@ -19,6 +19,8 @@ SNAPSHOT_EVERY = 300_000
 """Events. A restart reads them again in about a second."""
 START_SECONDS = 15
 """To wait for the shard before serving the page without it, as during a rebuild or the first compilation."""
+RESTART_SECONDS = 1.5
+"""The same, where the page has figures from the last run to show meanwhile."""
 STOP_SECONDS = 25
 _SWITCH_SECONDS = 0.0005
 """A thread that comes back from SQLite or a socket waits this long for the other. Python's own 5 ms add up."""
@@ -36,9 +38,10 @@ class Embedded:
         process_memory.collect_rarely()
         sys.setswitchinterval(_SWITCH_SECONDS)
         thread = threading.Thread(target=self._work, args=[on_failure], name="runner", daemon=True)
+        has_figures = bool(asyncio.run(self.views.shards()).pulses)
         thread.start()
         try:
-            self._started.wait(START_SECONDS)
+            self._started.wait(RESTART_SECONDS if has_figures else START_SECONDS)
             if self._error is None:
                 yield
         finally:
