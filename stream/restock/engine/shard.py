@@ -204,6 +204,9 @@ class Engine:
         """Location and SKU, by row."""
         return self.state.series.keys
 
+    def has_series(self, key: object) -> bool:
+        return key in self.state.series.rows
+
     def item(self, row: int) -> Item:
         """A series' settings, from every level. Defaults are left out."""
         return self.state.series.item(row)

@@ -81,6 +81,9 @@ class Posteriors(Store[Key, Posterior]):
                 return found
         raise KeyError(key)
 
+    def __contains__(self, key: object) -> bool:
+        return any(shard.engine.has_series(key) for shard in self._shards())
+
     def __iter__(self) -> Iterator[Key]:
         return (key for shard in self._shards() for key in shard.engine.series)
 

@@ -20,6 +20,7 @@ def main():
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", choices=WEIGHTS, help="These faults, in this order.")
+    parser.add_argument("--keep", action="store_true", help="Keep the logs of a run that passes, too.")
     options = parser.parse_args()
     faults = options.only or schedule(options.seed, options.faults)
     folder = Path(tempfile.mkdtemp(prefix="restock-faults-"))
@@ -37,7 +38,8 @@ def main():
     if result.problems:
         raise SystemExit("\n".join(result.problems))
     print("Nothing was lost or doubled.")
-    shutil.rmtree(folder)
+    if not options.keep:
+        shutil.rmtree(folder)
 
 
 if __name__ == "__main__":
