@@ -1,6 +1,7 @@
-"""A warehouse and its stores: what the advice costs beside the exact optimum, and how long it takes to plan.
+"""A warehouse's advice and a budget's choice beside the exact optimum, and how long a chain takes to plan.
 
 python -m benchmarks.network optimum
+python -m benchmarks.network budget
 python -m benchmarks.network speed [STORES SKUS]
 """
 
@@ -17,6 +18,8 @@ import polars as pl
 from restock.cli.replay import run_replay
 from restock.contract.settings import Settings
 from restock.files.sources import Sources
+from restock.supply.knapsack import solve
+from tests.supply.test_knapsack import exactly, gained, problem
 from tests.supply.two_stores import Case, least_cost, restocks_cost
 
 WEEKS = 26
@@ -29,6 +32,18 @@ def optimum() -> None:
         print(f"{case}: {gaps[-1]:.1%} over the optimum", flush=True)
     within = sum(gap <= 0.03 for gap in gaps)
     print(f"Mean {np.mean(gaps):.1%}, worst {max(gaps):.1%}, and {within} of {len(gaps)} within 3%.")
+
+
+def budget() -> None:
+    gaps = []
+    for seed, (lines, orders, share) in enumerate(itertools.product((30, 200), (4, 25), (0.1, 0.3, 0.6))):
+        case = problem(np.random.default_rng(seed), lines, 6, orders)
+        money = case.cost[:, -1].sum() * share
+        gaps.append(1 - gained(case, solve(case, money)) / exactly(case, money))
+    print(f"Under the solver's upper bound by {np.mean(gaps):.2%} on average, and at worst {max(gaps):.2%}.")
+    case, began = problem(np.random.default_rng(0), 10_000, 17, 200), time.process_time()
+    solve(case, case.cost[:, -1].sum() / 3)
+    print(f"10,000 lines take {time.process_time() - began:.1f} s.")
 
 
 def write_chain(folder: Path, stores: int, skus: int) -> dict[str, Sources]:
@@ -72,4 +87,4 @@ def speed(stores: int = 100, skus: int = 1000) -> None:
 
 
 if __name__ == "__main__":
-    {"optimum": optimum, "speed": speed}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {"optimum": optimum, "budget": budget, "speed": speed}[sys.argv[1]](*map(int, sys.argv[2:]))

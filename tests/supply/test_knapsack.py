@@ -20,6 +20,11 @@ def gained(case, picks):
     return case.gain[np.arange(len(picks)), picks].sum()
 
 
+def allows(case, picks, budget):
+    spent = case.spent(picks)
+    return spent.sum() <= budget + 1e-6 and ((spent == 0) | (spent >= case.minimum - 1e-6)).all()
+
+
 def exactly(case, budget):
     """An upper bound within 0.1% of the optimum, from the whole integer programme."""
     lines, options = case.cost.shape
@@ -43,13 +48,21 @@ def test_a_small_budget_is_spent_as_well_as_by_trying_everything(seed):
     budget = case.cost[:, -1].sum() * rng.uniform(0, 1)
     every = [np.array(each) for each in itertools.product(range(4), repeat=5)]
     picks = solve(case, budget)
-    assert case.allows(picks, budget)
-    assert gained(case, picks) >= 0.998 * max(gained(case, each) for each in every if case.allows(each, budget))
+    assert allows(case, picks, budget)
+    assert gained(case, picks) >= 0.998 * max(gained(case, each) for each in every if allows(case, each, budget))
 
 
-@pytest.mark.parametrize(("orders", "share"), [(3, 0.3), (6, 0.1), (40, 0.5)])
+@pytest.mark.parametrize(("orders", "share"), [(3, 0.3), (4, 0.1), (6, 0.1), (40, 0.5)])
 def test_a_large_budget_is_spent_within_a_hundredth_of_an_exact_solvers_gain(orders, share):
     case = problem(np.random.default_rng(orders), lines=240, options=6, orders=orders)
     picks = solve(case, budget := case.cost[:, -1].sum() * share)
-    assert case.allows(picks, budget)
+    assert allows(case, picks, budget)
     assert gained(case, picks) >= 0.99 * exactly(case, budget)
+
+
+def test_an_order_that_must_be_placed_whole_is_found_among_many_lines():
+    case = problem(np.random.default_rng(0), lines=3000, options=6, orders=300)
+    case = case._replace(minimum=np.bincount(case.order, case.cost[:, -1]))
+    picks = solve(case, budget := case.minimum.sum() / 2)
+    assert allows(case, picks, budget)
+    assert case.spent(picks).sum() > 0.99 * budget

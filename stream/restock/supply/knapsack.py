@@ -1,19 +1,18 @@
 """The options, one for each line, that gain most within a budget. Arrays in, arrays out.
 
-Money is first given a price, the least at which each line's best option fits the budget. That is optimal but for the
-money left over. The lines nearest to another choice are then settled by an integer programme.
+A dynamic programme adds a line, or an order that has a minimum, at a time. Of the ways to spend about the same sum it
+keeps the best, so its work is bounded. Each way keeps its exact cost, so no budget or minimum is missed by rounding.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from restock.contract.arrays import Bools, Floats, Ints
+from restock.contract.arrays import Floats, Ints, compiled
 
-_CORE_LINES = 80
-_GAP, _NODES = 1e-3, 300
-"""The programme stops within this share of its optimum, or after so many nodes: never by the clock."""
+_WAYS_IN_ALL, _FEWEST_WAYS, _MOST_WAYS = 2_000_000, 300, 5000
+"""Sums of money that are told apart: fewer for a long list, in which one line's share is small anyway."""
+_WAYS_AN_ORDER = 1000
 _CENT = 1e-6
 """Sums of money may be out by this much."""
 
@@ -29,90 +28,84 @@ class Knapsack(NamedTuple):
 
     def spent(self, picks: Ints) -> Floats:
         """By order."""
-        return self.by_order(self.cost, picks)
+        return np.bincount(self.order, self.cost[np.arange(len(picks)), picks], len(self.minimum)).astype(np.float64)
 
-    def by_order(self, values: Floats, picks: Ints) -> Floats:
-        return np.bincount(self.order, values[np.arange(len(picks)), picks], len(self.minimum)).astype(np.float64)
 
-    def allows(self, picks: Ints, budget: float) -> bool:
-        spent = self.spent(picks)
-        return bool(spent.sum() <= budget + _CENT and ((spent == 0) | (spent >= self.minimum - _CENT)).all())
+class _Ways(NamedTuple):
+    """Ways to spend money on some lines, cheapest first. The first is to order nothing."""
 
-    def best_at(self, prices: Floats) -> Ints:
-        """Each line's best option, if a unit of money is worth so much: by order."""
-        picks: Ints = (self.gain - prices[self.order, None] * self.cost).argmax(axis=1)
-        return picks
+    cost: Floats
+    gain: Floats
+    steps: list[tuple[Ints, Ints]]
+    """For each part that was added, and by way: the way before it, and the part's option."""
+
+    def options(self, way: int) -> list[int]:
+        """That were taken of each part."""
+        taken = []
+        for before, option in reversed(self.steps):
+            taken.append(int(option[way]))
+            way = before[way]
+        return taken[::-1]
 
 
 def solve(problem: Knapsack, budget: float) -> Ints:
     """The option to take for each line. Gains must rise with the cost."""
-    orders, dearest = len(problem.minimum), 2 * float((problem.gain / np.maximum(problem.cost, 1e-9)).max()) + 1e-9
-    reaching, _ = _bisect(lambda at: problem.spent(problem.best_at(at)) < problem.minimum - _CENT, dearest, orders)
+    count = min(max(_WAYS_IN_ALL // len(problem.order), _FEWEST_WAYS), _MOST_WAYS)
+    price, options = _price(problem, budget), list(zip(problem.cost, problem.gain, strict=True))
+    free = np.flatnonzero(problem.minimum[problem.order] <= 0).tolist()
+    parts, orders = [options[line] for line in free], []
+    for order in np.flatnonzero(problem.minimum > 0).tolist():
+        lines = np.flatnonzero(problem.order == order)
+        own = _ways([options[line] for line in lines], budget, price, min(count, _WAYS_AN_ORDER))
+        allowed = np.flatnonzero((own.cost >= problem.minimum[order] - _CENT) | (np.arange(len(own.cost)) == 0))
+        parts.append((own.cost[allowed], own.gain[allowed]))
+        orders.append((lines, own, allowed))
 
-    def picks_at(price: Floats, allowed: Bools) -> Ints:
-        """An order is filled up to its minimum, or dropped if that is not worth the money."""
-        picks = problem.best_at(np.minimum(price, reaching))
-        worthwhile = problem.by_order(problem.gain, picks) >= price * problem.spent(picks)
-        return np.where((allowed & worthwhile)[problem.order], picks, 0)
-
-    allowed = problem.minimum <= budget + _CENT
-    for _ in range(2):  # The second time shares out what dropped orders have left.
-        _, price = _bisect(lambda at: np.array([problem.allows(picks_at(at, allowed), budget)]), dearest, 1)  # noqa: B023
-        picks = picks_at(price, allowed)
-        allowed = (problem.spent(picks) > 0) | (problem.minimum == 0)
-    refined = _refine(problem, budget, picks, float(price[0]))
-    if problem.allows(refined, budget):
-        picks = max(picks, refined, key=lambda each: problem.by_order(problem.gain, each).sum())
+    whole, picks = _ways(parts, budget, price, count), np.zeros(len(problem.order), np.int64)
+    taken = whole.options(int(whole.gain.argmax()))
+    picks[free] = taken[: len(free)]
+    for (lines, own, allowed), way in zip(orders, taken[len(free) :], strict=True):
+        picks[lines] = own.options(allowed[way])
     return _use_up(problem, budget, picks)
 
 
-def _bisect(is_high: Callable[[Floats], Bools], highest: float, size: int) -> tuple[Floats, Floats]:
-    """Prices just below and just above where `is_high` turns true."""
-    low, high = np.full(size, highest * 1e-18), np.full(size, highest)
-    for _ in range(30):
-        above = is_high(middle := np.sqrt(low * high))
-        low, high = np.where(above, low, middle), np.where(above, middle, high)
-    return low, high
+def _price(problem: Knapsack, budget: float) -> float:
+    """About what a unit of money gains at the margin. It decides between two ways that cost nearly the same."""
+    cost, gain = np.diff(problem.cost).ravel(), np.diff(problem.gain).ravel()
+    rates = gain[cost > 0] / cost[cost > 0]
+    order = np.argsort(-rates, kind="stable")
+    beyond = order[cost[cost > 0][order].cumsum() > budget]
+    return float(rates[beyond[0]]) if len(beyond) else 0.0
 
 
-def _refine(problem: Knapsack, budget: float, picks: Ints, price: float) -> Ints:
-    from scipy import optimize, sparse  # Slow to import, and most runs have no budget.
+def _ways(parts: list[tuple[Floats, Floats]], budget: float, price: float, count: int) -> _Ways:
+    """Each part is the cost and the gain of its options."""
+    width = max(min(budget, sum(costs.max() for costs, _ in parts)) / count, _CENT)
+    cost, gain, steps = np.zeros(1), np.zeros(1), []
+    for costs, gains in parts:
+        before, option = _best_pairs(cost, gain, costs, gains, budget + _CENT, price, width, count)
+        cost, gain = cost[before] + costs[option], gain[before] + gains[option]
+        steps.append((before, option))
+    return _Ways(cost, gain, steps)
 
-    lines, net = np.arange(len(picks)), problem.gain - price * problem.cost
-    differs = problem.cost != problem.cost[lines, picks][:, None]
-    regret = np.where(differs, np.abs(net[lines, picks][:, None] - net), np.inf).min(axis=1)
-    core = np.sort(np.argsort(regret, kind="stable")[:_CORE_LINES])
-    fixed = picks.copy()
-    fixed[core] = 0
-    place, option = np.nonzero(np.diff(problem.cost[core], axis=1))
-    if not len(place):
-        return picks
-    line, option, spent = core[place], option + 1, problem.spent(fixed)
-    cost, columns = problem.cost[line, option], np.arange(len(line))
 
-    # The variables: whether each option is taken, then whether each of the core's orders is placed.
-    orders, order = np.unique(problem.order[core], return_inverse=True)
-    taken = sparse.csr_array((np.ones(len(line)), (place, columns)), (len(core), len(line)))
-    placed = sparse.csr_array((np.ones(len(core)), (np.arange(len(core)), order)))
-    value = sparse.csr_array((cost, (order[place], columns)), (len(orders), len(line)))
-    lacking = sparse.diags_array(problem.minimum[orders] - spent[orders])
-    gains = np.append(problem.gain[line, option], np.zeros(len(orders)))
-    result = optimize.milp(
-        -gains / max(gains.max(), 1e-12) * 1e3,
-        integrality=1,
-        bounds=optimize.Bounds(np.append(0 * cost, spent[orders] > 0), 1),
-        constraints=[
-            optimize.LinearConstraint(sparse.hstack([taken, -placed]), ub=0),
-            optimize.LinearConstraint(sparse.hstack([value, -lacking]), lb=0),
-            optimize.LinearConstraint(np.append(cost, np.zeros(len(orders))), ub=budget - spent.sum()),
-        ],
-        options={"mip_rel_gap": _GAP, "node_limit": _NODES},
-    )
-    if result.x is None:
-        return picks
-    chosen = result.x[: len(line)] > 0.5
-    fixed[line[chosen]] = option[chosen]
-    return fixed
+@compiled
+def _best_pairs(
+    cost: Floats, gain: Floats, costs: Floats, gains: Floats, budget: float, price: float, width: float, count: int
+) -> tuple[Ints, Ints]:
+    """Of a way and an option: nothing at all, the best in each band of cost, and the dearest, for a minimum's sake."""
+    best, way, option = np.full(count + 3, -np.inf), np.zeros(count + 3, np.int64), np.zeros(count + 3, np.int64)
+    best[0] = 0.0
+    for one in range(len(cost)):
+        for other in range(len(costs)):
+            total = cost[one] + costs[other]
+            if total <= budget:
+                band, net = 1 + min(int(total / width), count), gain[one] + gains[other] - price * total
+                if net > best[band]:
+                    best[band], way[band], option[band] = net, one, other
+                if total > best[-1]:
+                    best[-1], way[-1], option[-1] = total, one, other
+    return way[best > -np.inf], option[best > -np.inf]
 
 
 def _use_up(problem: Knapsack, budget: float, picks: Ints) -> Ints:
