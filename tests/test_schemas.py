@@ -9,6 +9,7 @@ from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger
 from restock.contract.errors import InputError
 from restock.contract.events import decode, encode
 from restock.contract.schemas import schemas
+from scripts.reference import PAGES, refreshed, sections
 
 FOLDER = Path(__file__).parents[1] / "schemas"
 SALE = {"type": "sale", "id": "t9-1", "time": "2026-03-01T10:15:00Z", "location": "s1", "sku": "A12", "quantity": 2}
@@ -25,6 +26,12 @@ def test_the_published_schemas_match_the_types():
     paths = [FOLDER / "event.json", *FOLDER.glob("events/*"), *FOLDER.glob("decisions/*")]
     stored = {path.relative_to(FOLDER).as_posix(): validator(path).schema for path in paths}
     assert stored == json.loads(json.dumps(schemas())), "run scripts/schemas"
+
+
+def test_the_manuals_settings_and_events_match_the_types():
+    texts = [page.read_text(encoding="utf-8") for page in PAGES]
+    assert texts == list(map(refreshed, PAGES)), "run scripts/schemas"
+    assert all(section in "".join(texts) for section in sections().values())
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,12 @@ MAX_SERIES = 1_000_000
 MAX_LOTS = 1000
 MAX_COMPONENTS = 200
 
+
+def about(text: str) -> Meta:
+    """A field's description, which `scripts/schemas` copies into the schemas and the manual."""
+    return Meta(description=text)
+
+
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Time = Annotated[
     str, Meta(max_length=40, description="An ISO 8601 date, or date and time. With no offset it is local time.")
@@ -37,46 +43,64 @@ Weekdays = Annotated[
 ]
 _SPAN = r"(\d{4}-\d\d-\d\d)(?: *(?:/|to) *(\d{4}-\d\d-\d\d))?"
 Holidays = Annotated[str, Meta(max_length=2000, description="Such as `2026-08-03 to 2026-08-21, 2026-12-25`.")]
-PriceBreaks = Annotated[
-    str, Meta(max_length=1000, description="Unit costs from a quantity up, such as `100: 1.90; 1000: 1.75`.")
-]
+PriceBreaks = Annotated[str, Meta(max_length=1000, description="Such as `100: 1.90; 1000: 1.75`.")]
 Promo = Annotated[float, Meta(ge=0, le=1)] | bool
 PageAction = Annotated[Text, Meta(description="Set by the page, which is then told whether the event took effect.")]
 AsOf = Annotated[
-    int, Meta(ge=0, description="The series' revision that the planner saw. Rejected if it has been ordered since.")
+    int, Meta(ge=0, description="The revision that the page showed. Reject it if the series has been ordered since.")
 ]
 
 
 class Terms(Struct, kw_only=True, frozen=True, omit_defaults=True, gc=False):
-    """How an item is bought. A field left out is taken from the next more general level of settings."""
+    """How an item is bought. A field left out is taken from its supplier, its category or the shop."""
 
-    lead_time_days: Days | None = None
-    lead_time_working_days: (
-        Annotated[Days, Meta(description="In place of lead_time_days: Monday to Friday, less holidays.")] | None
-    ) = None
-    review_days: Days | None = None
-    cover_days: Days | None = None
-    service_level: Probability | None = None
-    fill_rate: (
-        Annotated[Probability, Meta(description="The share of demand to serve, in place of service_level.")] | None
-    ) = None
-    order_days: Weekdays | None = None
-    delivery_days: Weekdays | None = None
-    supplier_holidays: Holidays | None = None
-    backorders: Annotated[bool, Meta(description="Customers wait, so unmet demand is owed and not lost.")] | None = None
-    shelf_life_days: Annotated[float, Meta(gt=0, le=36500)] | None = None
-    min_stock: Annotated[Quantity, Meta(description="The reorder point is never lower.")] | None = None
-    max_stock: Annotated[Quantity, Meta(description="No delivery takes the stock higher.")] | None = None
-    min_order_value: Annotated[Money, Meta(description="Of one order to the supplier, over all its SKUs.")] | None = (
+    lead_time_days: Annotated[
+        Days | None, about("Days from placing an order to its delivery, until deliveries show otherwise.")
+    ] = None
+    lead_time_working_days: Annotated[
+        Days | None, about("In place of `lead_time_days`: Monday to Friday, less public holidays.")
+    ] = None
+    review_days: Annotated[Days | None, about("Days between chances to order.")] = None
+    cover_days: Annotated[
+        Days | None, about("Days of demand to order above the reorder point, unless costs set the amount.")
+    ] = None
+    service_level: Annotated[
+        Probability | None, about("The chance of not running out before the next order can be delivered.")
+    ] = None
+    fill_rate: Annotated[
+        Probability | None, about("In place of `service_level`: the share of demand to serve from the shelf.")
+    ] = None
+    order_days: Annotated[
+        Weekdays | None, about("When the supplier takes orders. They replace the default `review_days`.")
+    ] = None
+    delivery_days: Annotated[Weekdays | None, about("When the supplier delivers.")] = None
+    supplier_holidays: Annotated[Holidays | None, about("When the supplier is shut.")] = None
+    backorders: Annotated[bool | None, about("Customers wait, so unmet demand and stock below zero are owed.")] = None
+    shelf_life_days: Annotated[
+        Annotated[float, Meta(gt=0, le=36500)] | None,
+        about("The days on which a delivery can be sold, its own day first."),
+    ] = None
+    min_stock: Annotated[Quantity | None, about("The reorder point is never lower.")] = None
+    max_stock: Annotated[
+        Quantity | None, about("No delivery takes the stock higher, but for the smallest to an empty shelf.")
+    ] = None
+    min_order_value: Annotated[Money | None, about("The smallest value of one location's order to the supplier.")] = (
         None
     )
-    pack_size: Annotated[float, Meta(ge=1e-6, le=MAX_QUANTITY)] | None = None
-    min_order: Quantity | None = None
-    unit_cost: Money | None = None
-    holding_cost: Annotated[Money, Meta(description="To hold one unit for a week.")] | None = None
-    order_cost: Annotated[Money, Meta(description="To place one order.")] | None = None
-    stockout_cost: Annotated[Money, Meta(description="To lose the sale of one unit.")] | None = None
-    transfer_cost: Annotated[Money, Meta(description="To bring one unit from another store.")] | None = None
+    pack_size: Annotated[
+        Annotated[float, Meta(ge=1e-06, le=MAX_QUANTITY)] | None,
+        about("Orders are multiples of it. By default 1, or 0.001 for goods sold in fractions."),
+    ] = None
+    min_order: Annotated[Quantity | None, about("The smallest quantity of one SKU that can be ordered.")] = None
+    unit_cost: Annotated[Money | None, about("What one unit costs to buy.")] = None
+    holding_cost: Annotated[
+        Money | None, about("To hold one unit for a week. By default, 25% of `unit_cost` a year.")
+    ] = None
+    order_cost: Annotated[Money | None, about("To place one order for one SKU.")] = None
+    stockout_cost: Annotated[Money | None, about("To lose the sale of one unit.")] = None
+    transfer_cost: Annotated[
+        Money | None, about("To bring one unit from another store. By default, a fifth of `unit_cost`.")
+    ] = None
 
     def __post_init__(self) -> None:
         if self.supplier_holidays:
@@ -118,32 +142,32 @@ class _SeriesEvent(_Answerable, kw_only=True, frozen=True):
 
 
 class Sale(_Trade, tag="sale", kw_only=True, frozen=True):
-    """Units sold. `in_stock: false` says that the shelf was empty for some or all of the period."""
+    """Units sold. They are demand, and leave the stock."""
 
     id: Text
-    quantity: Quantity
-    price: Money | None = None
-    promo: Promo | None = None
-    in_stock: bool = True
+    quantity: Annotated[Quantity, about("Units. It may be 0, to report only a price or an empty shelf.")]
+    price: Annotated[Money | None, about("Of one unit.")] = None
+    promo: Annotated[Promo | None, about("Whether it was on promotion, or for what share of the period.")] = None
+    in_stock: Annotated[bool, about("False if the shelf was empty for some or all of the period.")] = True
 
 
 class Return(_Trade, tag="return", kw_only=True, frozen=True):
     """Units brought back. It cancels the demand of a sale of the same quantity in the same period."""
 
     id: Text
-    quantity: Quantity
-    restocked: bool = True
+    quantity: Annotated[Quantity, about("Units.")]
+    restocked: Annotated[bool, about("False if they cannot be sold again.")] = True
 
 
 class Count(_SeriesEvent, tag="count", kw_only=True, frozen=True):
-    """Stock on hand, covering every event up to and including its time."""
+    """Sets the stock. It includes every event up to and at its time."""
 
     id: Text | None = None
-    on_hand: Signed
-    reserved: Annotated[Quantity, Meta(description="The part of `on_hand` that is already promised.")] | None = None
-    expires: Annotated[Time, Meta(description="The last day on which it may be sold: it is one lot.")] | None = None
+    on_hand: Annotated[Signed, about("Units. Below zero, they are owed to customers or the books are wrong.")]
+    reserved: Annotated[Quantity | None, about("The part of `on_hand` that is already promised.")] = None
+    expires: Annotated[Time | None, about("Makes it the count of one lot, with this last day of sale.")] = None
     lots: Annotated[
-        dict[Time, Quantity], Meta(max_length=MAX_LOTS, description="Parts of `on_hand`, by their last day of sale.")
+        dict[Time, Quantity], Meta(max_length=MAX_LOTS), about("Parts of `on_hand`, by their last day of sale.")
     ] = {}
 
     def __post_init__(self) -> None:
@@ -155,35 +179,35 @@ class Adjustment(_SeriesEvent, tag="adjustment", kw_only=True, frozen=True):
     """A signed change of stock that is never demand, such as waste or theft."""
 
     id: Text
-    quantity: Signed
+    quantity: Annotated[Signed, about("Units added to the stock. Negative for a loss.")]
 
 
 class Order(_SeriesEvent, tag="order", kw_only=True, frozen=True):
     """A purchase order line. A later one with the same `order_id` replaces it, and a quantity of 0 cancels it."""
 
     id: Text | None = None
-    order_id: Text
-    quantity: Quantity
-    due: Time | None = None
-    unit_cost: Annotated[Money, Meta(description="As agreed for this order. By default, the item's.")] | None = None
-    short_closed: Annotated[Quantity, Meta(description="Ordered beyond `quantity`, and never to come.")] = 0.0
-    trigger_id: Text | None = None
-    placed_earlier: Annotated[bool, Meta(description="It was placed before `time`, so it teaches no lead time.")] = (
-        False
-    )
+    order_id: Annotated[Text, about("The purchase order's number, which its lines share.")]
+    quantity: Annotated[Quantity, about("All that is to be delivered, with what has been received already.")]
+    due: Annotated[Time | None, about("By default, the lead time after it was placed.")] = None
+    unit_cost: Annotated[Money | None, about("As agreed for this order. By default, the item's.")] = None
+    short_closed: Annotated[Quantity, about("Units that were ordered beyond `quantity`, and will never come.")] = 0.0
+    trigger_id: Annotated[Text | None, about("The trigger that it answers.")] = None
+    placed_earlier: Annotated[
+        bool, about("It is an older order that is still open at `time`. It teaches no lead time.")
+    ] = False
 
 
 class Receipt(_SeriesEvent, tag="receipt", kw_only=True, frozen=True):
     """Units delivered by a supplier. Lines of one delivery note share an `id`, and differ in `lot` or `expires`."""
 
     id: Text
-    quantity: Quantity
-    order_id: Text | None = None
-    received_before: (
-        Annotated[Quantity, Meta(description="Rejected if more than this has been received of the order.")] | None
-    ) = None
-    lot: Text | None = None
-    expires: Annotated[Time, Meta(description="The last day on which it may be sold.")] | None = None
+    quantity: Annotated[Quantity, about("Units.")]
+    order_id: Annotated[Text | None, about("The order or transfer that it is for. By default, the soonest due.")] = None
+    received_before: Annotated[
+        Quantity | None, about("Reject it if more than this has been received of the order.")
+    ] = None
+    lot: Annotated[Text | None, about("The supplier's lot number.")] = None
+    expires: Annotated[Time | None, about("The last day on which it may be sold.")] = None
 
 
 class Transfer(_SeriesEvent, tag="transfer", kw_only=True, frozen=True):
@@ -193,10 +217,10 @@ class Transfer(_SeriesEvent, tag="transfer", kw_only=True, frozen=True):
     """
 
     id: Text
-    source: Text
-    quantity: Quantity
-    due: Time | None = None
-    shipped: bool = True
+    source: Annotated[Text, about("The location that it leaves.")]
+    quantity: Annotated[Quantity, about("Units.")]
+    due: Annotated[Time | None, about("By default, the lead time after it was sent.")] = None
+    shipped: Annotated[bool, about("False while it is only approved.")] = True
     as_of: AsOf | None = None
 
     def __post_init__(self) -> None:
@@ -208,70 +232,73 @@ class Confirm(_SeriesEvent, tag="confirm", kw_only=True, frozen=True):
     """Says whether an order that a count made "probably arrived" really has."""
 
     id: Text | None = None
-    order_id: Text
-    arrived: bool = True
+    order_id: Annotated[Text, about("The order.")]
+    arrived: Annotated[bool, about("True books the receipt. False opens the order again.")] = True
 
 
 class Delivery(_SeriesEvent, tag="delivery", kw_only=True, frozen=True):
     """When a past order was placed and when it came. It teaches the lead time, and moves no stock."""
 
     id: Text
-    ordered: Time
-    received: Time
+    ordered: Annotated[Time, about("When it was placed.")]
+    received: Annotated[Time, about("When it came.")]
 
 
 class Dismiss(_SeriesEvent, tag="dismiss", kw_only=True, frozen=True):
-    """Closes a trigger, or with none named all, and silences the need until `until`: by default, the next review."""
+    """Closes a trigger, or with none named all, and takes the item off the order list for a time."""
 
     id: Text | None = None
-    trigger_id: Text | None = None
-    until: Time | None = None
+    trigger_id: Annotated[Text | None, about("By default, all the series' open triggers.")] = None
+    until: Annotated[Time | None, about("By default, one review period from now.")] = None
     as_of: AsOf | None = None
 
 
 class Approve(_SeriesEvent, tag="approve", kw_only=True, frozen=True):
-    """A planner orders `quantity` in answer to these triggers. It is rejected unless all of them are still open.
+    """A planner places an order, which is announced on `restock.orders`.
 
-    With `as_of`, it answers every trigger that is open.
+    It is rejected unless each of `trigger_ids` is still open. With `as_of`, it answers every trigger that is open.
     """
 
     id: Text
-    quantity: Annotated[float, Meta(gt=0, le=MAX_QUANTITY)]
-    trigger_ids: Annotated[tuple[Text, ...], Meta(max_length=1000)] = ()
-    order_id: Annotated[Text, Meta(description="The purchase order that it is a line of. By default, `id`.")] | None = (
-        None
-    )
+    quantity: Annotated[float, Meta(gt=0, le=MAX_QUANTITY), about("Units to order.")]
+    trigger_ids: Annotated[tuple[Text, ...], Meta(max_length=1000), about("The triggers that it answers.")] = ()
+    order_id: Annotated[Text | None, about("The purchase order that it is a line of. By default, `id`.")] = None
     as_of: AsOf | None = None
 
 
 class Review(_SeriesEvent, tag="review", kw_only=True, frozen=True):
-    """A planner's verdict on the period that holds `date`: learn nothing from it, or take it as the new level."""
+    """A planner's verdict on an unusual period. It has nothing to do with the review period."""
 
     id: Text | None = None
-    date: Time
-    verdict: Literal["one_off", "new_normal"]
+    date: Annotated[Time, about("A day in the period.")]
+    verdict: Annotated[
+        Literal["one_off", "new_normal"],
+        about("`one_off` learns nothing from it. `new_normal` takes it as the new level."),
+    ]
 
 
 class Item(Terms, tag_field="type", tag="item", kw_only=True, frozen=True):
     """Settings of an SKU: at one location or, with none given, at all. For each field the latest time wins."""
 
     time: Time | None = None
-    location: Text | None = None
+    location: Annotated[Text | None, about("By default, every location that has no value of its own.")] = None
     sku: Text
     id: Text | None = None
     page_action: PageAction | None = None
-    everywhere: Annotated[bool, Meta(description="With no location: also in place of locations' own values.")] = False
-    expected_daily_demand: Quantity | None = None
-    price: Money | None = None
-    supplier: Text | None = None
-    supplier_sku: Annotated[Text, Meta(description="The supplier's own code, for purchase orders.")] | None = None
-    source: Annotated[Text, Meta(description="The location that supplies it, in place of a supplier.")] | None = None
-    price_breaks: PriceBreaks | None = None
-    category: Text | None = None
-    name: Text | None = None
-    active: bool | None = None
-    replaces: Text | None = None
-    clear: Annotated[tuple[Text, ...], Meta(max_length=50, description="Settings to put back to their defaults.")] = ()
+    everywhere: Annotated[bool, about("With no `location`: also replace the locations' own values.")] = False
+    expected_daily_demand: Annotated[Quantity | None, about("A first estimate for a new item.")] = None
+    price: Annotated[Money | None, about("What one unit sells for. It ranks the order list.")] = None
+    supplier: Annotated[Text | None, about("Orders are grouped, and lead times learned, by supplier.")] = None
+    supplier_sku: Annotated[Text | None, about("The supplier's own code, for purchase orders.")] = None
+    source: Annotated[Text | None, about("The location that supplies it, in place of a supplier.")] = None
+    price_breaks: Annotated[PriceBreaks | None, about("Lower unit costs for larger orders.")] = None
+    category: Annotated[Text | None, about("Items of one category share what is learned of their seasons.")] = None
+    name: Annotated[Text | None, about("What to call it in lists and on purchase orders.")] = None
+    active: Annotated[bool | None, about("False for a discontinued item, which is never ordered.")] = None
+    replaces: Annotated[
+        Text | None, about("The SKU whose demand it inherits. That one is used up, and no longer bought.")
+    ] = None
+    clear: Annotated[tuple[Text, ...], Meta(max_length=50), about("Settings to put back to their defaults.")] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -311,9 +338,10 @@ class Recipe(_Answerable, tag="recipe", kw_only=True, frozen=True):
     id: Text | None = None
     components: Annotated[
         dict[Text, Annotated[float, Meta(gt=0, le=MAX_QUANTITY)]],
-        Meta(max_length=MAX_COMPONENTS, description="By SKU."),
+        Meta(max_length=MAX_COMPONENTS),
+        about("How much of each, by SKU."),
     ]
-    start: Annotated[Time, Meta(description="From when it holds. By default, its `time`.")] | None = None
+    start: Annotated[Time | None, about("From when it holds. By default, its `time`.")] = None
 
     @property
     def location(self) -> None:
@@ -321,26 +349,30 @@ class Recipe(_Answerable, tag="recipe", kw_only=True, frozen=True):
 
 
 class Plan(_Answerable, tag="plan", kw_only=True, frozen=True):
-    """What is known ahead, from the day `start` to the day `end` inclusive. An `uplift` of 1.5 is half as much more."""
+    """What is known ahead of an item's demand. Where plans overlap, the later one stands."""
 
-    location: Text | None = None
+    location: Annotated[Text | None, about("By default, all.")] = None
     sku: Text
     id: Text | None = None
-    start: Time
-    end: Time
-    price: Money | None = None
-    promo: Promo | None = None
-    uplift: Annotated[float, Meta(ge=0, le=1000)] | None = None
-    daily_demand: Annotated[Quantity, Meta(description="The planner's own forecast for those days.")] | None = None
+    start: Annotated[Time, about("Its first day.")]
+    end: Annotated[Time, about("Its last day.")]
+    price: Annotated[Money | None, about("Of one unit.")] = None
+    promo: Annotated[Promo | None, about("Whether it is on promotion, or for what share of the time.")] = None
+    uplift: Annotated[
+        Annotated[float, Meta(ge=0, le=1000)] | None, about("Multiplies the forecast: 1.5 is 50% more.")
+    ] = None
+    daily_demand: Annotated[Quantity | None, about("The planner's own forecast for those days. 0 ends a season.")] = (
+        None
+    )
 
 
 class Closure(_Answerable, tag="closure", kw_only=True, frozen=True):
-    """A location, or with none given every one, is closed from the day `start` to the day `end` inclusive."""
+    """Days on which a location is closed. Their demand is zero, and nothing is learned from them."""
 
-    location: Text | None = None
+    location: Annotated[Text | None, about("By default, all.")] = None
     id: Text | None = None
-    start: Time
-    end: Time
+    start: Annotated[Time, about("The first day closed.")]
+    end: Annotated[Time, about("The last day closed.")]
 
 
 class Void(_Answerable, tag="void", kw_only=True, frozen=True):
@@ -349,14 +381,31 @@ class Void(_Answerable, tag="void", kw_only=True, frozen=True):
     An order may be named by its `order_id`. A plan or a closure that has no id is named by its `start`.
     """
 
-    of: Literal[
-        "sale", "return", "count", "adjustment", "order", "receipt", "confirm", "delivery",
-        "dismiss", "approve", "review", "item", "plan", "closure", "transfer", "recipe",
-    ]  # fmt: skip
-    id: Text | None = None
-    location: Text | None = None
-    sku: Text | None = None
-    start: Time | None = None
+    of: Annotated[
+        Literal[
+            "sale",
+            "return",
+            "count",
+            "adjustment",
+            "order",
+            "receipt",
+            "confirm",
+            "delivery",
+            "dismiss",
+            "approve",
+            "review",
+            "item",
+            "plan",
+            "closure",
+            "transfer",
+            "recipe",
+        ],
+        about("The type of the event to take back."),
+    ]
+    id: Annotated[Text | None, about("Of that event.")] = None
+    location: Annotated[Text | None, about("Of that event.")] = None
+    sku: Annotated[Text | None, about("Of that event. A closure has none.")] = None
+    start: Annotated[Time | None, about("Of a plan or a closure that has no `id`.")] = None
 
     def __post_init__(self) -> None:
         if (self.sku is None) != (self.of == "closure"):
@@ -373,11 +422,9 @@ class Export(_Event, tag="export", kw_only=True, frozen=True):
     """A location's sales from the day `start` to the day `end` follow. Later days are unknown until they are sent."""
 
     location: Text
-    start: Time
-    end: Time
-    cut_at: Annotated[Time, Meta(description="The time of the last sale, if the last day is not all there.")] | None = (
-        None
-    )
+    start: Annotated[Time, about("Its first day.")]
+    end: Annotated[Time, about("Its last day.")]
+    cut_at: Annotated[Time | None, about("The time of the last sale, if the last day is not all there.")] = None
 
 
 class Traded(_Event, tag="traded", kw_only=True, frozen=True):
@@ -387,9 +434,12 @@ class Traded(_Event, tag="traded", kw_only=True, frozen=True):
 
 
 class Relearn(_Event, tag="relearn", kw_only=True, frozen=True):
-    """Learn now from events that came out of order: with `before`, also from those set aside before that offset."""
+    """Tells a shard to learn now from the events that came out of order."""
 
-    before: Annotated[int, Meta(ge=0, le=2**62)] | None = None
+    before: Annotated[
+        Annotated[int, Meta(ge=0, le=2**62)] | None,
+        about("Also learn from the events that were set aside before this offset."),
+    ] = None
 
 
 Signal = Tick | Export | Traded | Relearn

@@ -4,7 +4,16 @@ from typing import Any, get_args
 
 import msgspec
 
-from restock.contract.decisions import Anomaly, ApprovedOrder, OrderLineState, Rejection, ReorderPoint, Trigger
+from restock.contract.decisions import (
+    Anomaly,
+    Answer,
+    ApprovedOrder,
+    OrderLineState,
+    Rejection,
+    ReorderPoint,
+    Trigger,
+    Withdrawal,
+)
 from restock.contract.events import Event
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -12,6 +21,8 @@ _DECISIONS = {
     "approved-order": ApprovedOrder,
     "order-line": OrderLineState,
     "trigger": Trigger,
+    "withdrawal": Withdrawal,
+    "answer": Answer,
     "anomaly": Anomaly,
     "reorder-point": ReorderPoint,
     "rejection": Rejection,

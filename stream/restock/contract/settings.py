@@ -1,11 +1,11 @@
 """The settings of an engine. A config file has the same shape."""
 
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from restock.contract.events import Terms
+from restock.contract.events import Terms, about
 
 DEFAULT_TERMS = Terms(lead_time_days=7, review_days=7, cover_days=7, service_level=0.95)
 
@@ -25,13 +25,19 @@ class GroupTerms(Terms, forbid_unknown_fields=True, frozen=True):
 class Settings(GroupTerms, kw_only=True, frozen=True):
     """The fields of `Terms` here hold for every item; those left out fall back on `DEFAULT_TERMS`."""
 
-    period: Literal["day", "week"] = "day"
-    model: Literal["counts", "normal"] = "counts"
-    timezone: str = "UTC"
-    country: str | None = None
-    locations: dict[str, Location] = {}  # noqa: RUF012 (msgspec copies an empty default)
-    suppliers: dict[str, GroupTerms] = {}  # noqa: RUF012
-    categories: dict[str, GroupTerms] = {}  # noqa: RUF012
+    period: Annotated[Literal["day", "week"], about("How often beliefs are updated. Weekly totals need `week`.")] = (
+        "day"
+    )
+    model: Annotated[
+        Literal["counts", "normal"], about("`counts` suits any rate of sale. `normal` is the paper's model.")
+    ] = "counts"
+    timezone: Annotated[str, about("An IANA name, such as `Europe/Paris`. It says when a day ends.")] = "UTC"
+    country: Annotated[str | None, about("An ISO code, such as `FR`, for public holidays.")] = None
+    locations: Annotated[
+        dict[str, Location], about("A `timezone` and `country` for each location that has its own.")
+    ] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    suppliers: Annotated[dict[str, GroupTerms], about("Terms for every item of a supplier.")] = {}  # noqa: RUF012
+    categories: Annotated[dict[str, GroupTerms], about("Terms for every item of a category.")] = {}  # noqa: RUF012
 
     def __post_init__(self) -> None:
         super().__post_init__()
