@@ -22,12 +22,13 @@ def restock(tmp_path, monkeypatch, capsys):
     """Run the command in an empty folder, with files given by their text. Return its exit code and all it printed."""
     monkeypatch.chdir(tmp_path)
 
-    def run(command, **files):
+    def run(command, only_stdout=False, **files):
         for name, text in files.items():
             (tmp_path / f"{name}.csv").write_text(text, encoding="utf-8")
         monkeypatch.setattr(sys, "argv", ["restock", *shlex.split(command)])
         with pytest.raises(SystemExit) as ended:
             main()
-        return ended.value.code, "".join(capsys.readouterr())
+        out, err = capsys.readouterr()
+        return ended.value.code, out if only_stdout else out + err
 
     return run
