@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from restock.contract.events import Confirm, Void
+from restock.contract.events import Confirm, Receipt, Void
 from restock.views.open_supply import probably_arrived
 from tests.engine.shop import at, order, receipt
 
@@ -50,6 +50,20 @@ def test_confirming_it_books_the_goods_once(waiting):
     waiting.count(106.5, 544)
     waiting.send(106.6, Confirm(sku="A", order_id="po"))
     assert (arrived(waiting), waiting.point().on_hand, waiting.point().on_order) == ([], 544, 0)
+
+
+def test_a_receipt_with_no_time_books_the_goods_that_the_count_found_and_does_not_add_them_again(waiting):
+    waiting.count(106.5, 544)
+    waiting.send(107.5, Receipt(id="r", sku="A", quantity=144, order_id="po"))
+    assert (arrived(waiting), waiting.point().on_hand, waiting.point().on_order) == ([], 544, 0)
+    waiting.send(107.6, Void(of="receipt", id="r", sku="A"))
+    assert (arrived(waiting), waiting.point().on_hand) == ([("po", 144)], 544)
+
+
+def test_a_receipt_that_is_dated_after_the_count_is_other_goods(waiting):
+    waiting.count(106.5, 544)
+    waiting.send(107.5, Receipt(id="r", time=at(107.4), sku="A", quantity=144, order_id="po"))
+    assert (waiting.point().on_hand, waiting.point().on_order) == (544 + 144, 0)
 
 
 def test_voiding_the_count_opens_the_order_again(waiting):

@@ -69,6 +69,8 @@ def receipt(state: State, event: Receipt, when: Moment) -> int:
             raise Refused("this order has been cancelled since it was looked at")
     if event.time and is_date(event.time):
         time = book.time_of_receipt(event.quantity, time)
+    elif not event.time and named and named.inference:  # A count has these goods already, so they came before it.
+        time = min(time, named.inference.time)
     order = book.add_receipt(time, state.calendar.day_at(time, event.location), event.quantity, event.order_id)
     if order and order.inference:  # It came before it was booked.
         order.teaches &= time < order.inference.time
