@@ -34,7 +34,7 @@ def steps(guide):
 def wording(text):
     """With every date and figure replaced, but zero: an empty list must not pass for a full one."""
     text = re.sub(r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun) \d+ \w{3} \d{4}|\d{4}-\d\d-\d\d( [\d:]{8})?|\d+ s ago", "#", text)
-    text = re.sub(r"-?\d+(?:[,.]\d+)*%?", lambda found: "0" if found[0] in ("0", "0.0") else "#", text)
+    text = re.sub(r"(?:(?<!\w)-)?\d+(?:[,.]\d+)*%?", lambda found: "0" if found[0] in ("0", "0.0") else "#", text)
     return " ".join(text.split())
 
 

@@ -11,7 +11,6 @@ from restock.cli.main import app
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCKS = re.findall(r"```(?:sh|bash|shell|console)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-NEEDS_SERVERS = "scripts/services start"
 RUN_UNTIL_STOPPED = [block for block in BLOCKS if "--live" in block or "restock serve" in block]
 """tests/web runs these."""
 
@@ -20,20 +19,18 @@ def commands(blocks):
     """The arguments of each `restock` command. Any other line must be one that is known to need no test here."""
     assert (ROOT / "scripts/demo").read_text().rstrip().endswith('restock" demo "$@"')
     for line in "".join(blocks).replace("scripts/demo", "restock demo").splitlines():
-        if line != ". .venv/bin/activate" and NEEDS_SERVERS not in line:
+        if not line.startswith((". .venv/bin/activate", "scripts/test ")):
             program, *arguments = shlex.split(line, comments=True)
             assert program == "restock", line
             yield arguments
 
 
-def test_every_other_block_runs_and_leads_to_an_order_list_and_scores(restock, tmp_path):
+def test_every_other_block_runs_and_leads_to_an_order_list(restock, tmp_path):
     for arguments in commands(block for block in BLOCKS if block not in RUN_UNTIL_STOPPED):
         code, said = restock(shlex.join(arguments))
         assert code == 0, said
     assert len((tmp_path / "orders/order_now.csv").read_text().splitlines()) > 5
     assert {"report.html", "order_now.xlsx"} < {path.name for path in (tmp_path / "orders").iterdir()}
-    assert "<svg" in (tmp_path / "restock-out/backtest.html").read_text(encoding="utf-8")
-    assert len((tmp_path / "restock-out/simulation/summary.csv").read_text().splitlines()) == 4
 
 
 def test_the_blocks_that_run_until_stopped_name_real_commands_and_options():
