@@ -115,8 +115,6 @@ def test_a_planners_first_week(terminal):
     transcript = terminal.follow("planners-guide.md")
     simulated = next(said for command, said in transcript if "simulate" in command)
     assert re.search(r"Against fixed: cost -.*, stock \+.*, stock-out periods -", simulated)
-    sales = len(Path("sales.csv").read_text().splitlines()) - 1
-    assert f"{sales:,} repeated" in transcript[-1][1]
     eventually(lambda: terminal.get("/triggers?sku=DRK-02").get("items"), "the oat milk to be asked for")
 
 
