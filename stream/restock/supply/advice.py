@@ -1,8 +1,9 @@
 """What to order now. It depends on stock, supply on its way and beliefs, and on nothing else.
 
-An order buys what can sell between its own arrival and the next delivery, less what will be left by then. While stock
-will last and nothing can expire, that is the published rule: at or below R, order up to R + W. Otherwise the same rule
-is applied to the projection, in which sales that will be lost are not bought, and stock that will expire is no supply.
+An order buys what can sell between its own delivery and the next, less what will be left by then. While stock will last
+and nothing can expire, that is the published rule: at or below the reorder point R, order up to R + W, where W is the
+lot size. Otherwise the same rule is applied to the projection, in which sales that will be lost are not bought, and
+stock that will expire is no supply.
 """
 
 import math
@@ -36,7 +37,7 @@ _AT_ONCE = 1000
 
 
 class Walk(NamedTuple):
-    """The arguments of the projection's functions."""
+    """The arguments of `projection.drawn` and `projection.risk`, which describe them."""
 
     daily: Floats
     lots: Floats
@@ -48,18 +49,22 @@ class Walk(NamedTuple):
 
 
 def tables(standings: Sequence[Standing]) -> tuple[Table, Table]:
-    """Their targets and terms."""
+    """Stack the series' records into one table of `policy.TARGETS` and one of `TERMS`, a row for each."""
     targets = np.frombuffer(b"".join([each.packed_target for each in standings]), policy.TARGETS)
     return targets, np.frombuffer(b"".join([each.packed_terms for each in standings]), TERMS)
 
 
 def counted_until(terms: Table | np.void) -> Floats:
-    """Supply counts towards the position if it is due before the next order could arrive, even at the stated pace."""
+    """Days from today within which an order must be due to count towards the position.
+
+    That is until the next order could be delivered. For a supplier who is usually early, the stated lead time is used.
+    """
     days: Floats = terms["lead_time_days"] - np.minimum(terms["delay"], 0) + window_days(terms)
     return days
 
 
 def walk_of(standing: Standing, lots: Sequence[tuple[float, float, float]], owed: float) -> Walk:
+    """Pack one series' forecast, `lots` (from `Standing.supply`) and back-orders for the projection."""
     target, terms = standing.target, standing.terms
     lead, life = float(target["lead"]), standing.shelf_life
     until_next = lead + float(window_days(terms))
@@ -71,7 +76,7 @@ def walk_of(standing: Standing, lots: Sequence[tuple[float, float, float]], owed
 
 
 def advise(standings: Sequence[Standing]) -> Table:
-    """A row of `ADVICE` for each of these counted series."""
+    """Work out what each of these counted series should order now. Return a row of `ADVICE` for each."""
     if len(standings) > _AT_ONCE:
         return np.concatenate([advise(standings[at : at + _AT_ONCE]) for at in range(0, len(standings), _AT_ONCE)])
     (targets, terms), advice = tables(standings), np.zeros(len(standings), ADVICE)
@@ -117,7 +122,7 @@ def advise(standings: Sequence[Standing]) -> Table:
 
 
 def _project(advice: Table, rows: Ints, walks: list[Walk], lot: Floats, targets: Table, terms: Table) -> None:
-    """Put the projection's point and level in place of the published ones."""
+    """For these `rows` of `advice`, replace the published reorder point and order-up-to level by the projection's."""
     until_next, until_expiry = np.empty((2, len(rows), PATHS))
     means = np.empty((len(rows), 3))
     for at, walk in enumerate(walks):

@@ -1,8 +1,8 @@
 """One series' record of supply: its orders, receipts and counts, which are facts, and the triggers raised for it.
 
-What an order, a dismissal or a receipt for a known order uses up is settled at once. What any other receipt is for, and
-whether a count has found a delivery, is worked out afresh after each change, in `matching`. Times are microseconds
-since 1970, and days are dates' ordinals.
+When an order or a dismissal uses up a trigger, or a receipt names its order, the units are *settled* at once. Other
+receipts, and counts that may have found a delivery, are matched to orders afresh after each change: see `matching`.
+Times are microseconds since 1970, and days are dates' ordinals.
 """
 
 from bisect import bisect_left, bisect_right
@@ -12,7 +12,7 @@ from msgspec import Struct
 
 _DAY = 86_400_000_000
 _VERSIONS = 20
-"""Of one order, kept so that the latest can be voided."""
+"""How many versions of one order are kept, so that the latest can be voided."""
 _time = attrgetter("time")
 
 
@@ -21,17 +21,17 @@ class Supply(Struct, array_like=True, gc=False):
 
     id: str
     rank: int
-    """Its place in the order of arrival. An order that names a trigger takes the trigger's."""
+    """Its place in the order in which the book's events arrived. An order that names a trigger takes the trigger's."""
     placed: int
     day: int
-    """Of `placed`."""
+    """The local date of `placed`."""
     expected: int
     """The day of delivery, if it takes the lead time."""
     quantity: float
     settled: float = 0.0
-    """Used up for good."""
+    """Units that are used up for good."""
     open: float = 0.0
-    """Neither settled nor, for now, matched with goods."""
+    """Units still to come: neither settled nor, for now, matched with a receipt or a count."""
 
     @property
     def due(self) -> int:
@@ -39,14 +39,14 @@ class Supply(Struct, array_like=True, gc=False):
 
 
 class BookedTrigger(Supply):
-    """A trigger."""
+    """A trigger, and how much of it is still open."""
 
     withdrawn: bool = False
     answered: float = 0.0
     """How much of it has been announced as used up."""
 
     def use(self, units: float) -> float:
-        """Settle up to so many, and return how many are over."""
+        """Settle up to `units` of the trigger. Return the units that were left over."""
         taken = min(units, self.quantity - self.settled)
         self.settled, self.open = round(self.settled + taken, 6), max(round(self.open - taken, 6), 0.0)
         return round(units - taken, 6)
@@ -64,7 +64,7 @@ class OrderVersion(Struct, array_like=True, gc=False):
 
 
 class Bought(Struct, array_like=True, frozen=True, gc=False):
-    """The item as it was when ordered. What was not known then is filled in when it is."""
+    """The item's details when it was ordered. One that was unknown then is filled in once it is known."""
 
     name: str | None = None
     supplier: str | None = None
@@ -82,21 +82,23 @@ class Inference(Struct, array_like=True, gc=False):
 
 
 class BookedOrder(Supply):
+    """A line of a purchase order, or a transfer to this location."""
+
     versions: list[OrderVersion] = []
     """In time order. The last stands."""
     claimed: float = 0.0
-    """The largest quantity that it ever had. So much has been taken from triggers."""
+    """The largest quantity that the order ever had, and so the most that it has used up of triggers."""
     answers_trigger: bool = False
     names_trigger: bool = False
     teaches: bool = False
-    """Its delivery, not yet seen, will be evidence of the lead time."""
+    """The day of its delivery, once seen, will be evidence of the supplier's lead time."""
     listed: int = 0
-    """When it was last said to be open. No goods up to then are its own, unless they name it."""
+    """When a list of open orders last had it. Goods that came by then are for it only if their receipt names it."""
     denials: list[int] = []
-    """When it was said not to have arrived. No count up to then has found it."""
+    """The times at which a planner said that it had not come. Counts up to then cannot have found it."""
     inference: Inference | None = None
     serial: int = 0
-    """The book's count of changes when it was placed."""
+    """`Book.changes` when it was placed."""
     bought: Bought = Bought()
     received_on: int = 0
     """The day of its latest receipt."""
@@ -109,7 +111,7 @@ class BookedOrder(Supply):
 
     @property
     def received(self) -> float:
-        """By receipts. What a count has only probably found is left out."""
+        """Units booked by receipts. What a count has only probably found is left out."""
         inferred = self.inference.quantity if self.inference else 0.0
         return round(max(self.settled, self.quantity - self.open - inferred), 6)
 
@@ -131,7 +133,7 @@ class BookedOrder(Supply):
         return self.stated_due or self.expected
 
     def revise(self, version: OrderVersion) -> None:
-        """A version with no date or cost keeps that of the one before."""
+        """Add a version, in time order. One with no due date or cost keeps that of the one before."""
         place = bisect_right(self.versions, version.time, key=_time)
         version.due = version.due or (self.versions[place - 1].due if place else None)
         if version.unit_cost is None and place:
@@ -154,14 +156,14 @@ class BookedCount(Struct, array_like=True, gc=False):
     on_hand: float
     reserved: float = 0.0
     lots: dict[int, float] = {}
-    """By the first day on which they cannot be sold."""
+    """Units, by the first day on which they cannot be sold."""
     by_lot: bool = False
     """It came as the count of one lot."""
     joins: bool = False
     """It adds a lot to the count before, and the two are one count."""
     rank: int = 0
     difference: float = 0.0
-    """What it found beyond the books. NaN for the first count."""
+    """Units counted, less the stock by the books. NaN for the first count."""
     explained: float = 0.0
     """The part of `difference` that a receipt has since booked."""
     previous: int = 0
@@ -177,11 +179,15 @@ class Dismissal(Struct, array_like=True, gc=False):
     time: int
     until: int
     shortfall: float | None
-    """How far the position was below the level to order up to. None if that was not recorded."""
+    """How far the position was below the order-up-to level. None if that was not recorded."""
     had_stock: bool
 
     def holds(self, clock: int, shortfall: float, available: float, daily_demand: float) -> bool:
-        """Not once things are clearly worse: the shelf has emptied, or the need is half as much again as foreseen."""
+        """Whether the dismissal still applies.
+
+        It ends early if the shelf has emptied, or if the shortfall has grown by half, beyond what expected sales
+        explain.
+        """
         if clock >= self.until or self.shortfall is None:
             return clock < self.until
         foreseen = daily_demand * ((clock - self.time) / _DAY + 1)
@@ -194,15 +200,16 @@ class Book(Struct, array_like=True, gc=False):
     orders: dict[str, BookedOrder] = {}
     past_triggers: dict[str, BookedTrigger] = {}
     past_orders: dict[str, BookedOrder] = {}
-    """Wholly settled, oldest first. A late event may still name them."""
+    """Wholly settled, oldest first. They are kept because a late event may still name them."""
     receipts: list[BookedReceipt] = []
-    """Those that name no known order."""
+    """The receipts that name no known order."""
     counts: list[BookedCount] = []
     """In time order."""
     dismissals: list[Dismissal] = []
     changes: int = 0
+    """A counter that rises with each order, trigger, receipt and count. The page calls it the revision."""
     promised: dict[str, float] = {}
-    """To transfers that have been approved, and not yet shipped."""
+    """Units set aside for each transfer that has been approved, and not yet shipped."""
 
     def trigger(self, id: str | None) -> BookedTrigger | None:
         return self.triggers.get(id or "") or self.past_triggers.get(id or "")
@@ -211,7 +218,7 @@ class Book(Struct, array_like=True, gc=False):
         return self.orders.get(id or "") or self.past_orders.get(id or "")
 
     def ordered_since(self, changes: int) -> BookedOrder | None:
-        """An order that stands, and was placed after the book had had so many changes."""
+        """An order, not cancelled, that was placed after the revision `changes`."""
         orders = (*self.orders.values(), *self.past_orders.values())
         return next((order for order in orders if order.serial > changes and order.quantity > 0), None)
 
@@ -230,7 +237,7 @@ class Book(Struct, array_like=True, gc=False):
         return any(each.time > time for each in self.counts[-1:]) or any(each.time > time for each in self.receipts)
 
     def dismissal(self, clock: int) -> Dismissal | None:
-        """The latest that has not run out."""
+        """The latest dismissal that has not run out."""
         return next((each for each in reversed(self.dismissals) if clock < each.until), None)
 
     def next_rank(self) -> int:
@@ -238,19 +245,22 @@ class Book(Struct, array_like=True, gc=False):
         return self.changes
 
     def reopen(self, id: str | None) -> BookedOrder | None:
-        """The order, brought back among those that are matched."""
+        """Return the order, moving it back from the past orders if it is there, so that it is matched again."""
         if id in self.past_orders:
             self.orders[id] = self.past_orders.pop(id)
         return self.orders.get(id or "")
 
     def add_order(self, order: BookedOrder) -> None:
-        """Receipts may have named it before it was known."""
+        """Add an order, and settle against it any receipts that named it before it was known."""
         self.orders[order.id] = order
         order.settled = round(sum(each.quantity for each in self.receipts if each.order_id == order.id), 6)
         self.receipts = [each for each in self.receipts if each.order_id != order.id]
 
     def answer_triggers(self, order: BookedOrder, quantity: float, trigger_id: str | None) -> None:
-        """An order uses up the trigger that it names, then the oldest. Cutting it later does not bring them back."""
+        """Use up triggers with an order: the one that it names, then the oldest.
+
+        Cutting it later does not reopen them.
+        """
         claim, order.claimed = max(round(quantity - order.claimed, 6), 0), max(order.claimed, quantity)
         order.answers_trigger |= trigger_id is not None
         if named := self.trigger(trigger_id):
@@ -262,7 +272,7 @@ class Book(Struct, array_like=True, gc=False):
                 trigger.use(taken)
 
     def add_receipt(self, time: int, day: int, quantity: float, order_id: str | None) -> BookedOrder | None:
-        """Return the order that it names, if that is known."""
+        """Record a receipt. Return the order that it names, if that is known."""
         if (order := self.reopen(order_id)) is None:
             self.receipts.append(BookedReceipt(time, day, self.next_rank(), quantity, order_id))
             return None
@@ -282,7 +292,11 @@ class Book(Struct, array_like=True, gc=False):
             order.settled = max(round(order.settled - quantity, 6), 0.0)
 
     def time_of_receipt(self, quantity: float, midnight: int) -> int:
-        """Goods with a date and no time came after that day's counts, unless one of those may have seen them."""
+        """The time to give a receipt that has only a date, which starts at `midnight`.
+
+        It comes after that day's counts, unless one of them found at least half of its goods. Then it comes before
+        them.
+        """
         counts = [count for count in self.counts if midnight <= count.time < midnight + _DAY]
         unseen = counts and all(count.difference < quantity / 2 for count in counts)
         return counts[-1].time + 1 if unseen else midnight
@@ -293,9 +307,10 @@ class Book(Struct, array_like=True, gc=False):
         return self.counts[place] if place < len(self.counts) else None
 
     def add_count(self, count: BookedCount, books: float, moved: float) -> None:
-        """`moved` is the net change in stock from its time to the next count, or with no such count, to now.
+        """Insert a count in time order, and work out how far it and the next one differ from the books.
 
-        `books` is the stock on hand now: NaN if it was never counted.
+        `moved` is the net change in stock from its time to the next count or, with no such count, to now. `books` is
+        the stock on hand now: NaN if it was never counted.
         """
         place = bisect_right(self.counts, count.time, key=_time)
         count.rank, count.previous = self.next_rank(), self.counts[place - 1].time if place else 0
@@ -307,7 +322,7 @@ class Book(Struct, array_like=True, gc=False):
         self.counts.insert(place, count)
 
     def void_count(self, place: int) -> float:
-        """Return what the stock on hand changes by: NaN if it is no longer known."""
+        """Remove the count at `place`. Return the change in the stock on hand: NaN if that is no longer known."""
         count = self.counts.pop(place)
         if place == len(self.counts):
             return -count.difference
@@ -335,6 +350,6 @@ class Book(Struct, array_like=True, gc=False):
 
 
 def _last_word(order: BookedOrder) -> int:
-    """An order is remembered for as long after its due day as after its last change, so its receipt can be voided."""
+    """When a finished order's age counts from: its last change or, if goods came, its due day if that is later."""
     changed = order.versions[-1].time if order.versions else order.placed
     return max(changed, order.placed + (order.due - order.day) * _DAY * (order.settled > 0))

@@ -16,6 +16,8 @@ _LONGEST_COVER_DAYS = 3650
 
 
 class Course(NamedTuple):
+    """One series' expected stock, as arrays over the days from today."""
+
     stock: Floats
     """By day: what there is to sell in the morning, deliveries included."""
     short: Floats
@@ -28,7 +30,7 @@ class Course(NamedTuple):
 
     @property
     def runs_out(self) -> int:
-        """In how many days."""
+        """Days from today until the shelf is first empty."""
         if self.stock[0] <= 0:
             return 0
         if len(days := np.flatnonzero(self.short > 1e-6)):
@@ -36,17 +38,18 @@ class Course(NamedTuple):
         return int(min(len(self.stock) - 1 + self.stock[-1] / max(self.daily_demand, 1e-9), _LONGEST_COVER_DAYS))
 
     def delivery_after(self, day: int) -> int | None:
+        """The first day after `day` on which goods are delivered, counted from today. None if there is none."""
         deliveries = np.floor(self.lots[:, ARRIVES] + 0.5)
         return int(deliveries[deliveries > day].min()) if (deliveries > day).any() else None
 
     def unsold(self) -> list[tuple[int, float]]:
-        """Each lot that expires with some left: in how many days, and how much."""
+        """For each lot that expires within the course: in how many days, and the units left then."""
         ends = self.lots[:, EXPIRES].tolist()
         return [(int(day), left) for day, left in zip(ends, self.left.tolist(), strict=True) if day <= len(self.stock)]
 
 
 def course(standing: Standing, ordering: float = 0.0) -> Course:
-    """With the orders that are open and, if `ordering` is given, one for so many that is placed now."""
+    """Project the stock with the open orders and, if `ordering` is given, a new order for that many units."""
     lead = float(standing.target["lead"])
     lots, owed = standing.supply(lead)
     if ordering:

@@ -8,6 +8,7 @@ REMEMBERED = 20
 """Deliveries kept per series."""
 
 _FEWEST = 3
+"""Late or finished orders that are needed before anything is learned."""
 _PRIOR_DELIVERIES = 2
 """The stated lead time weighs as much as this many punctual deliveries."""
 

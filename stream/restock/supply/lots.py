@@ -11,7 +11,7 @@ class Lot(Struct, array_like=True, gc=False):
     ends: int | None = None
     """The first day on which it cannot be sold, where that was stated."""
     guessed: bool = False
-    """Nothing says when it came: a count found it, and it is taken to have been fresh then."""
+    """A count found it, so its age is unknown. It is taken to have been fresh that day."""
 
 
 class Lots:
@@ -37,10 +37,7 @@ class Lots:
             self.lots = sorted([*self.lots, new], key=self.ends)
 
     def sell(self, day: int, units: float) -> None:
-        """The oldest that is still good goes first. If more sold than was good, the dates were not kept to.
-
-        Units below zero have been brought back.
-        """
+        """Take sold units from the oldest unexpired lots, and then from expired ones. Negative `units` are returns."""
         good = [lot for lot in self.lots if self.ends(lot) > day]
         if units > 0:
             self._take([*good, *(lot for lot in reversed(self.lots) if self.ends(lot) <= day)], units)
@@ -48,11 +45,11 @@ class Lots:
             good[0].quantity = round(good[0].quantity - units, 6)
 
     def write_off(self, units: float) -> None:
-        """The oldest goes first, expired or not."""
+        """Take units from the oldest lots, expired or not."""
         self._take(self.lots, units)
 
     def count(self, day: int, on_hand: float, stated: dict[int, float]) -> None:
-        """Bring the lots to `on_hand`. `stated` has any part of it whose dates are given."""
+        """Make the lots add up to `on_hand`. `stated` has the part of it whose expiry is given, by `Lot.ends`."""
         if stated:
             self.lots = [lot for lot in self.lots if lot.ends is None]
         undated = max(round(on_hand - sum(stated.values()), 6), 0.0)

@@ -1,4 +1,4 @@
-"""Which orders and triggers the goods that came were for.
+"""Matching the goods that came to the orders and triggers (the *lines*) that they were for.
 
 A receipt is a fact, and uses them up unit for unit. A count that finds more than the books is only a sign of a
 delivery: it takes a whole order or trigger, or none of it, and only if its time and size are plausible.
@@ -15,17 +15,17 @@ from restock.supply.book import Book, BookedCount, BookedOrder, BookedReceipt, B
 
 _HOUR = 3_600_000_000
 RECOUNT = 2 * _HOUR
-"""A count this soon after another may be a correction of it."""
+"""Microseconds. A count this soon after another may be a correction of it."""
 _LEAST_SHARE = 0.5
-"""Of a line, that a count must find."""
+"""The share of a line's open quantity that a count must find to be taken for its delivery."""
 _CLOSE = 0.02
 """A count that is within this share of a line's quantity has found that line, whatever else is open."""
 _EARLY_DAYS = 7
 """A delivery may come this long before it is due, or half its lead time if that is more."""
 _COUNTS_WEIGHED = 40
-"""A till may count after every sale. This keeps the work for each count small."""
+"""How many recent counts are matched. A till may count after every sale, and this bounds the work for each."""
 _RECEIPTS_WEIGHED = 40
-"""Of those that name no order. Older ones stay for good with the orders that they went to."""
+"""How many recent receipts that name no order are matched afresh. Older ones keep the orders that they went to."""
 
 
 @dataclass
@@ -35,15 +35,18 @@ class _Finding:
     count: BookedCount
     units: float
     first: bool
-    """There were no books to differ from."""
+    """It is the series' first count, so there were no books to differ from."""
     corrects: bool = False
     """It comes soon after a count that differed from the books."""
     missed: float = 0.0
-    """By the count before. Either that was a slip, and this one makes it good, or those goods are gone."""
+    """Units that the count before was short by.
+
+    Either that was a miscount, which this one corrects, or they are gone.
+    """
 
 
 def match(book: Book, shelf_life: float, final_before: int) -> list[tuple[BookedReceipt, BookedOrder]]:
-    """Work out what is open, and settle for good what came before `final_before`.
+    """Set each line's `open` quantity, and settle for good the goods that came before the instant `final_before`.
 
     Return which receipt went to which order. `shelf_life` is in days, and infinite for goods that keep.
     """
@@ -63,7 +66,7 @@ def match(book: Book, shelf_life: float, final_before: int) -> list[tuple[Booked
 def _allot(
     book: Book, lines: list[Supply], shelf_life: float, final_before: int
 ) -> list[tuple[BookedReceipt, BookedOrder]]:
-    """Go through the goods in the order in which they came."""
+    """Give each receipt and count, in time order, to the lines that were waiting for it."""
     findings = {id(finding.count): finding for finding in _findings(_telling(book.counts))}
     deliveries: list[BookedReceipt | BookedCount] = [*book.receipts, *(finding.count for finding in findings.values())]
     deliveries.sort(key=attrgetter("time", "rank"))
@@ -100,7 +103,7 @@ def _allot(
 def _by_first_goods(
     lines: list[Supply], deliveries: list[BookedReceipt | BookedCount]
 ) -> defaultdict[int, list[Supply]]:
-    """The lines, by the place of the first goods that came after them, in time or in the log."""
+    """Group the lines by the index of the first of `deliveries` that came after them, in time or in the log."""
     times, ranks = [goods.time for goods in deliveries], list(accumulate((goods.rank for goods in deliveries), max))
     found = defaultdict(list)
     for line in lines:
@@ -109,6 +112,7 @@ def _by_first_goods(
 
 
 def _receive(receipt: BookedReceipt, waiting: list[Supply]) -> list[tuple[Supply, float]]:
+    """Share a receipt among the waiting lines in turn. Return each line with its units."""
     left, taken = receipt.quantity, []
     for line in waiting:
         if left > 0:
@@ -118,9 +122,10 @@ def _receive(receipt: BookedReceipt, waiting: list[Supply]) -> list[tuple[Supply
 
 
 def _infer(finding: _Finding, waiting: list[Supply], credit: dict[str, float]) -> list[tuple[Supply, float]]:
-    """The lines that a count has probably found.
+    """Return the lines that a count has probably found, each with its units.
 
-    What is too little or too early for any is credited to the oldest trigger, so that part deliveries add up.
+    A find that is too small or too early for any line is added to the oldest trigger's `credit`, so that a delivery
+    that comes in parts is recognised once they add up.
     """
     count, left = finding.count, finding.units
     if left < 0:
@@ -145,13 +150,14 @@ def _infer(finding: _Finding, waiting: list[Supply], credit: dict[str, float]) -
 
 
 def _telling(counts: list[BookedCount]) -> list[BookedCount]:
-    """The latest count, the recent ones that differ from the books, and any older one that has found a delivery."""
+    """The counts worth matching: the latest, recent ones that differ from the books, and any that found a delivery."""
     differing = [count for count in counts[:-1] if count.difference]
     older, recent = differing[:-_COUNTS_WEIGHED], differing[-_COUNTS_WEIGHED:]
     return [count for count in older if count.found_goods] + recent + counts[-1:]
 
 
 def _findings(counts: list[BookedCount]) -> list[_Finding]:
+    """What each count found, once counts of single lots are joined and corrections are netted off."""
     findings: list[_Finding] = []
     for count in counts:
         first = math.isnan(count.difference)
@@ -177,9 +183,10 @@ def _findings(counts: list[BookedCount]) -> list[_Finding]:
 
 
 def _take_back(findings: list[_Finding], place: int, follows: bool) -> None:
-    """What a count misses was never there, if the count before or one within a day had found it.
+    """Net a count's shortfall off what earlier counts found.
 
-    But a count of nothing, hours later, may be fresh goods thrown out.
+    A count of 120 and then one of 20 is a correction, not a delivery and a loss. That holds for the count just before,
+    and for any within a day. But a count of zero, hours later, is taken as fresh goods thrown out.
     """
     missing = findings[place]
     for back in range(place - 1, -1, -1):
@@ -196,7 +203,10 @@ def _take_back(findings: list[_Finding], place: int, follows: bool) -> None:
 
 
 def _came_before(line: Supply, goods: BookedReceipt | BookedCount) -> bool:
-    """A trigger was raised knowing of all goods reported before it, so those cannot be its own, nor its order's."""
+    """Whether the line was already waiting when these goods came.
+
+    A trigger allows for all goods that were reported before it, so those can be neither its own nor its order's.
+    """
     if isinstance(line, BookedOrder):
         if goods.time <= max([line.listed, *(line.denials if isinstance(goods, BookedCount) else ())]):
             return False
@@ -210,12 +220,15 @@ def _earliest_day(line: Supply) -> float:
 
 
 def _could_have_come(line: Supply, count: BookedCount) -> bool:
-    """Not on the day that it was ordered, unless it is due then, and not long before it is due."""
+    """Whether a count's day is plausible for the delivery: after the day of ordering or due, and not far too early."""
     return (count.day > line.day or count.day >= line.due) and count.day >= _earliest_day(line)
 
 
 def _place_in_queue(line: Supply, day: int, shelf_life: float) -> tuple[bool, float, bool, int, int]:
-    """Orders before triggers, soonest due first. Last come those that are far off, or would have expired by now."""
+    """A sort key: orders before triggers, soonest due first.
+
+    Last come lines that are far off, or would have expired.
+    """
     return (
         day >= line.due + shelf_life,
         max(_earliest_day(line), day),

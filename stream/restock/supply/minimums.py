@@ -23,7 +23,9 @@ class Candidate:
 
 
 def top_up(candidates: Sequence[Candidate], missing: float) -> list[float]:
-    """Extra quantities worth at least `missing`, taken from what would be ordered soonest anyway.
+    """For each candidate, extra units to order, together worth at least `missing`.
+
+    Those needed soonest are added first.
 
     If the minimum cannot be reached without overstocking, nothing is added.
     """

@@ -12,7 +12,7 @@ def smallest_order(terms: np.void, step: float) -> float:
 
 
 def order_quantity(need: float, at_delivery: float, terms: np.void, step: float) -> float:
-    """Round up to whole packs and the minimum order, but not past the planner's maximum.
+    """Round a need up to whole packs and the minimum order, but not past the planner's maximum.
 
     `at_delivery` is the stock expected when the order arrives. A maximum below the smallest order still lets an empty
     shelf be filled.
@@ -27,4 +27,5 @@ def order_quantity(need: float, at_delivery: float, terms: np.void, step: float)
 
 
 def pack_of(terms: np.void, step: float) -> float:
+    """The item's pack size, or else `step`: its smallest unit."""
     return float(step if math.isnan(terms["pack_size"]) else terms["pack_size"])

@@ -1,4 +1,4 @@
-"""The reorder point and the lot, from the predictive distribution. docs/ordering.md has the reasoning.
+"""The reorder point and the lot size, from the predictive distribution. docs/ordering.md has the reasoning.
 
 Symbols: L the lead time and T the review period, in days; D demand over L + T; d demand a day; h the cost of holding a
 unit for a day; K the cost of an order; p the cost of a lost sale; w that of a unit thrown away; R the reorder point; W
@@ -18,13 +18,17 @@ from restock.supply.prediction import Prediction, lasting_share, noise_and_doubt
 from restock.supply.terms import window_days
 
 FRACTION = 0.001
-"""The step of quantities, for a series that sells fractions."""
+"""The smallest unit of a series that sells fractions."""
 LONGEST_LOT_DAYS = 365
+"""No order is for more than this many days of demand."""
 
 _LINGERING = 0.3
-"""Fitted to exact dynamic programmes, for lead times of one to three review periods."""
+"""How much longer a leftover unit is held because of the lead time: see `_cheapest_point`.
+
+It was fitted to exact dynamic programmes, for lead times of one to three review periods.
+"""
 _SAFE = 0.99
-"""Stock that is this likely to last until a delivery loses too few sales to change the order."""
+"""If stock is this likely to last until the delivery, lost sales are too few to change the order."""
 TARGETS = np.dtype(
     [
         ("daily_demand", "f8"),
@@ -57,17 +61,17 @@ class Demands(NamedTuple):
     until_next: Distribution | Sample
     until_expiry: Distribution | Sample
     until_this: Distribution | None = None
-    """A sample has none: it already leaves out what is lost before this order arrives."""
+    """Demand until this order is delivered. None for a `Sample`, which already leaves out the sales lost by then."""
 
 
 def protected_days(terms: Table) -> Floats:
-    """From now until the next order can arrive, or until this one spoils."""
+    """L + T: days until the next order can be delivered, or until this one spoils."""
     days: Floats = terms["lead_time_days"] + np.fmin(terms["review_days"], terms["shelf_life_days"])
     return days
 
 
 def days_needed(terms: Table) -> Floats:
-    """How far ahead `targets` reads the forecast."""
+    """How many days of forecast `targets` reads, by row."""
     days: Floats = protected_days(terms) + np.maximum(terms["cover_days"], 7) + 1
     spoils = terms["shelf_life_days"] <= LONGEST_LOT_DAYS
     return np.where(spoils, np.fmax(days, terms["lead_time_days"] + terms["shelf_life_days"]), days)
@@ -84,14 +88,20 @@ def by_service_level(terms: Table) -> Bools:
 
 
 def waste_cost(terms: Table) -> Floats:
-    """Goods that keep for over a year are taken to sell in time."""
+    """w, by row: the cost of a unit thrown away. Zero for goods that keep for over a year."""
     return np.where(terms["shelf_life_days"] <= LONGEST_LOT_DAYS, np.nan_to_num(terms["unit_cost"]), 0.0)
 
 
 def targets(
     forecast: Prediction, terms: Table, fractional: Bools, downstream: Floats | float = 0, exposure: Floats | float = 1
 ) -> Table:
-    """What each series aims for, whatever its stock."""
+    """Each series' reorder point and order-up-to level, which do not depend on its stock.
+
+    Return a row of `TARGETS` each.
+
+    `terms` has a row of `TERMS` for each, and `fractional` says which sell fractions. `downstream` and `exposure` are
+    for sources, and are described in `TARGETS`.
+    """
     table = np.zeros(len(terms), TARGETS)
     table["step"] = step = np.where(fractional, FRACTION, 1.0)
     table["downstream"], table["exposure"] = downstream, exposure
@@ -123,7 +133,10 @@ def targets(
 
 
 def reorder_point(demands: Demands, table: Table, terms: Table) -> Floats:
-    """Each rule that applies asks for a point, and the highest stands. Below zero, less than a lot is wanted."""
+    """R, by row: the highest that the service level, the fill rate or the costs ask for.
+
+    It is below zero where even one whole lot is more than is wanted.
+    """
     point, demand = np.full(len(terms), -np.inf), demands.until_next
     if len(rows := np.flatnonzero(by_service_level(terms))):
         point[rows] = demand.take(rows).quantile(terms["service_level"][rows])
@@ -151,7 +164,10 @@ def within_limits(point: Floats, lot: Floats, table: Table, terms: Table) -> tup
 
 
 def economic_lot(daily: Floats, terms: Table) -> Floats:
-    """Orders of √(2Kd / h) cost least. The position is on average half a review's sales under R when one is placed."""
+    """W for `daily` demand d: the economic order quantity √(2Kd / h), less dT / 2.
+
+    The position is on average dT / 2 under R when an order is placed, so orders then average the economic quantity.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
         order = np.sqrt(2 * np.nan_to_num(terms["order_cost"]) * daily / (terms["holding_cost"] / 7))
     lot: Floats = np.clip(order - daily * terms["review_days"] / 2, 0, daily * LONGEST_LOT_DAYS)
@@ -211,10 +227,11 @@ def _fill_rate_point(demand: Distribution | Sample, early: Distribution | None, 
 
 
 def _positions_after_review(table: Table) -> tuple[Floats, Floats]:
-    """Five heights above R, by rows, and the share of reviews that leave the position at each.
+    """How the position is spread just after a review: five heights above R, and the share of reviews at each.
 
-    A review that orders leaves it at R + W. The number of reviews until x more have sold is the renewal function:
-    1 + P(one period sells ≤ x) + P(two do) + ..., and from the third on it is taken as a straight line.
+    Both are 5 by rows. A review that orders leaves the position at R + W. The expected number of reviews until x more
+    have sold is the renewal function 1 + P(one period sells ≤ x) + P(two do) + ..., taken as a straight line from the
+    third term on.
     """
     lot, step, mean = table["lot"], table["step"], np.maximum(table["between"], 1e-9)
     variance = table["noise"] * mean + table["doubt"] * mean**2
@@ -227,7 +244,7 @@ def _positions_after_review(table: Table) -> tuple[Floats, Floats]:
 
 
 def _demand_over(days: Floats, forecast: Prediction, terms: Table) -> Distribution:
-    """Demand over a span that ends with a delivery, widened by the doubt about when that comes."""
+    """Demand over `days` that end with a delivery. Its variance includes d² times that of the lead time."""
     demand = forecast.total(days)
     daily = demand.mean / np.maximum(days, 1)
     return replace(demand, variance=demand.variance + daily**2 * terms["lead_variance"])
@@ -239,12 +256,16 @@ def _has_order_costs(terms: Table) -> Bools:
 
 
 def _lot_cost_a_day(daily: Floats, terms: Table) -> Floats:
+    """√(2Kdh): the daily cost of ordering and holding, at the economic order quantity."""
     cost: Floats = np.sqrt(2 * np.nan_to_num(terms["order_cost"]) * daily * terms["holding_cost"] / 7)
     return cost
 
 
 def _least(enough: Callable[[Floats], Bools], low: Floats, high: Floats, step: Floats) -> Floats:
-    """Bisect in whole steps, per row, between a `low` that is not enough and a `high` that is."""
+    """By row, the least multiple of `step` that is `enough`, by bisection.
+
+    `low` must not be enough, and `high` must be.
+    """
     low, high = np.round(low / step), np.round(high / step)
     while (unsettled := high - low > np.maximum(np.spacing(np.maximum(high, -low)), 1)).any():
         middle = (low + high) // 2

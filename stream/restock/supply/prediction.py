@@ -11,16 +11,18 @@ from restock.demand.forecast import Forecast
 
 
 class Prediction(Protocol):
+    """A forecast for many series, a row for each."""
+
     @property
     def faded(self) -> Bools: ...
 
     def total(self, days: Floats) -> Distribution:
-        """Demand over each row's next so many days."""
+        """The distribution of each row's total demand over its next `days` days."""
 
 
 @dataclass(frozen=True)
 class FromToday:
-    """A forecast starts with the open period. Today may be `skip` days later: in mid-week, or further east."""
+    """A forecast that starts today, which may be `skip` days into the open period: in mid-week, or further east."""
 
     forecast: Forecast
     skip: Ints
@@ -47,9 +49,10 @@ class FromToday:
 
 
 def lasting_share(whole: Distribution, half: Distribution) -> Floats:
-    """The share of a span's variance that is doubt about the level, and so grows with the square of the mean.
+    """By row, the share of demand's variance that comes from doubt about the level, not from day-to-day noise.
 
-    `half` is demand over the first half of the span.
+    `whole` is demand over some days, and `half` over the first half of them. Doubt grows with the square of the mean
+    and noise with the mean, so the two tell them apart.
     """
     grown = 1 - (half.variance * whole.mean + 1e-12) / (whole.variance * half.mean + 1e-12)
     share: Floats = np.clip(grown * whole.mean / np.maximum(whole.mean - half.mean, 1e-9), 0, 1)
@@ -57,9 +60,10 @@ def lasting_share(whole: Distribution, half: Distribution) -> Floats:
 
 
 def noise_and_doubt(whole: Distribution, half: Distribution) -> tuple[Floats, Floats]:
-    """While the item is on sale, any part of the span that has the mean m has the variance noise·m + doubt·m².
+    """Split the variance of demand, while the item is on sale, as noise·m + doubt·m² for any days with mean demand m.
 
-    The noise is each day's own. The doubt is about the level, and all days share it.
+    Noise is independent from day to day. Doubt is about the level, so all days share it. The arguments are those of
+    `lasting_share`.
     """
     whole, half = _while_on_sale(whole), _while_on_sale(half)
     mean = np.maximum(whole.mean, 1e-9)

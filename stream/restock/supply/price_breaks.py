@@ -17,7 +17,7 @@ from restock.supply.terms import YEARLY_HOLDING_RATE
 
 
 class Tier(NamedTuple):
-    """A tier above the quantity that is needed."""
+    """A price break above the quantity needed, with the money that it saves and the cost of holding the extra."""
 
     quantity: float
     unit_cost: float
@@ -31,7 +31,7 @@ class Tier(NamedTuple):
 
 
 def offers(standing: Standing, quantity: float, at_delivery: float) -> list[Tier]:
-    """Smallest first. `at_delivery` is the stock expected when the order arrives."""
+    """The price breaks above `quantity`, smallest first. `at_delivery` is the stock expected when the order comes."""
     item, target, terms = standing.item, standing.target, standing.terms
     if (usual := item.cost_of(quantity)) is None:
         return []
@@ -58,5 +58,6 @@ def offers(standing: Standing, quantity: float, at_delivery: float) -> list[Tier
 
 
 def best_quantity(standing: Standing, quantity: float, at_delivery: float) -> float:
+    """The quantity of the price break that gains most, or `quantity` itself if none gains."""
     best = max(offers(standing, quantity, at_delivery), key=lambda offer: offer.gain, default=None)
     return best.quantity if best and best.gain > 0 else quantity

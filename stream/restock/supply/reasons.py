@@ -34,6 +34,7 @@ def span_of_sales(cover: float) -> str:
 
 
 def why_this_point(target: np.void, terms: np.void) -> str:
+    """A sentence that goes from the forecast to the reorder point."""
     point, expected, rest = target["reorder_point"], target["expected"], target["horizon"] - target["lead"]
     until = "until it expires" if terms["shelf_life_days"] < terms["review_days"] else "to the next order"
     span = f"{roughly(target['lead'])} to deliver, {roughly(rest)} {until}"
@@ -58,7 +59,7 @@ def why_this_point(target: np.void, terms: np.void) -> str:
 
 
 def why_this_order(standing: Standing, advice: np.void) -> str:
-    """From the forecast to the quantity."""
+    """The reason for an order, in sentences that go from the forecast to the quantity."""
     target, terms = standing.target, standing.terms
     sentences = [why_this_point(target, terms)]
     if advice["lost"] >= 0.5:
@@ -100,7 +101,7 @@ def overbuying(advice: np.void, target: np.void, terms: np.void) -> str | None:
 
 
 def _why_this_tier(tiers: list[Tier], quantity: float) -> list[str]:
-    """The price break that is taken, if any, and the next."""
+    """Sentences on the price break that is taken, if any, and on the next one up."""
     sentences: list[str] = []
     for offer in [each for each in tiers if each.quantity >= quantity]:
         tier = f"{number(offer.quantity)} at {offer.unit_cost:,.4f}".removesuffix("00")

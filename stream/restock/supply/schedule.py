@@ -14,14 +14,14 @@ _WORKING_WEEK = 0b0011111
 
 
 class Timing(NamedTuple):
-    """Of an order decided on today, in days."""
+    """When an order that is decided on today is placed and delivered, in days."""
 
     wait: int
     """Until the supplier takes it."""
     lead: float
-    """Until it arrives, the wait included."""
+    """Until it is delivered, the wait included."""
     review: float
-    """From then until the next order can arrive."""
+    """From its delivery until the next order can be delivered."""
 
 
 class Schedule(NamedTuple):
@@ -36,7 +36,7 @@ class Schedule(NamedTuple):
 
 
 def schedule_of(item: Item, country: str | None) -> Schedule | None:
-    """None where every day is alike."""
+    """The calendar of an item's supplier. None if it takes orders, works and delivers every day."""
     spans = tuple((first.toordinal(), last.toordinal()) for first, last in holiday_spans(item.supplier_holidays or ""))
     days = weekday_bits(item.order_days), weekday_bits(item.delivery_days), spans
     working_days = item.lead_time_working_days is not None
@@ -49,7 +49,11 @@ def weekday_bits(text: str | None) -> int:
 
 @lru_cache(maxsize=4096)
 def timing(schedule: Schedule, today: int, lead: float, review: float) -> Timing:
-    """With orders on Mondays and Thursdays and a lead time of 2, Tuesday's is (2, 4, 4): it must last to Wednesday."""
+    """Apply a supplier's calendar to a stated lead time and review period.
+
+    With orders on Mondays and Thursdays and a lead time of 2, Tuesday gives (2, 4, 4): the order is placed on Thursday,
+    comes on Saturday, and must last until Wednesday.
+    """
     ordered = _next_day(schedule, today, schedule.order_days)
     arrives, gap = delivery_day(schedule, ordered, lead), max(math.ceil(review), 1)
     following = _next_day(schedule, ordered + gap, schedule.order_days)

@@ -14,8 +14,10 @@ from restock.supply.gains import Steps, chances_of_selling
 from restock.supply.standing import Standing
 
 _HOLD_BACK = 0.5
-"""A pack that is kept can still go to whichever store turns out to need it. That is worth this share of a sale, if the
-network does run short."""
+"""What a pack kept at the source is worth if the network runs short, as a share of a sale.
+
+It can still go to whichever store turns out to need it.
+"""
 ASSUMED_TRANSFER_SHARE = 0.2
 """Of a unit's cost: what moving it between stores is taken to cost, where `transfer_cost` is not given."""
 
@@ -28,7 +30,7 @@ class StoreNeed(NamedTuple):
 
 
 class Move(NamedTuple):
-    """From one store to another, each by its place among the claims."""
+    """A transfer from one store to another. `giver` and `taker` are indexes into the stores' needs."""
 
     giver: int
     taker: int
@@ -38,12 +40,12 @@ class Move(NamedTuple):
 
 
 def to_ship(source: Standing) -> float:
-    """What is on its own shelves, and neither expired nor promised."""
+    """Units that a location can send: on its own shelves, and neither expired nor promised."""
     return 0.0 if math.isnan(source.shelf.on_hand) else structs.replace(source.shelf, downstream=0.0).available(False)
 
 
 def share_out(source: Standing, claims: Sequence[StoreNeed]) -> list[float]:
-    """What to send each store."""
+    """Divide a source's stock among its stores. Return the units to send to each."""
     stock, wanted = to_ship(source), [claim.quantity for claim in claims]
     if stock <= 0 or not any(wanted):
         return [0.0] * len(claims)
@@ -55,7 +57,7 @@ def share_out(source: Standing, claims: Sequence[StoreNeed]) -> list[float]:
 
 
 def moves(claims: Sequence[StoreNeed], sent: Sequence[float]) -> list[Move]:
-    """From stores above their own level to those that the source leaves short, where the sales saved pay for it."""
+    """Transfers from stores with a surplus to those left short by the source, where the sales saved pay for it."""
     costs = [transfer_cost(claim.standing) for claim in claims]
     takers = [at for at, claim in enumerate(claims) if sent[at] < claim.quantity and costs[at] is not None]
     spare = {at: units for at, claim in enumerate(claims) if (units := _spare(claim.standing)) > 0} if takers else {}
@@ -80,7 +82,7 @@ def moves(claims: Sequence[StoreNeed], sent: Sequence[float]) -> list[Move]:
 
 
 def transfer_cost(store: Standing) -> float | None:
-    """Of a unit. None if there is nothing to go by."""
+    """The cost of bringing one unit to this store from another. None if neither it nor the unit cost is given."""
     item = store.item
     if item.transfer_cost is None and item.unit_cost:
         return ASSUMED_TRANSFER_SHARE * item.unit_cost
@@ -88,7 +90,7 @@ def transfer_cost(store: Standing) -> float | None:
 
 
 def _spare(store: Standing) -> float:
-    """What it has beyond its level and the sales of one more review: its source cannot make it good soon."""
+    """Units that a store can give away: those beyond its order-up-to level and one review period's sales."""
     needs = float(store.target["order_up_to"] + store.target["between"])
     return min(to_ship(store), store.shelf.available(False) - needs)
 
@@ -106,9 +108,12 @@ def _in_packs(store: Standing, units: float) -> float:
 
 
 def _fill(claims: Sequence[StoreNeed], offers: Sequence[Steps], stock: float, least: Sequence[float]) -> list[float]:
-    """Hand out steps in order of what a unit of each saves, leaving out those less likely to sell than `least`.
+    """Share out `stock` a few packs at a time, each to the store where it saves most.
 
-    Stores that are equally sure to sell get equal shares of their claims.
+    Return the units for each store.
+
+    Packs whose chance of selling is under the store's `least` are not sent. Stores that are equally sure to sell get
+    equal shares of their needs.
     """
     places = np.repeat(np.arange(len(claims)), [len(offer.upto) for offer in offers])
     upto, chance = np.concatenate([each.upto for each in offers]), np.concatenate([each.chance for each in offers])
@@ -127,7 +132,10 @@ def _fill(claims: Sequence[StoreNeed], offers: Sequence[Steps], stock: float, le
 
 
 def _chance_of_shortage(source: Standing, claims: Sequence[StoreNeed]) -> float:
-    """That the network runs out before a purchase made now arrives. No matter, if the next shipment comes later."""
+    """The chance that the network runs out before a purchase made now is delivered.
+
+    Zero if that delivery comes before the next shipment, since there is then no reason to keep stock back.
+    """
     review = min(float(each.target["horizon"] - each.target["lead"]) for each, _ in claims)
     lead = float(source.target["lead"])
     if lead <= review:

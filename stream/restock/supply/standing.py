@@ -18,12 +18,14 @@ class Coming(NamedTuple):
     """Supply on its way."""
 
     due: float
-    """Below zero if it is overdue."""
+    """Days from today. Below zero if it is overdue."""
     quantity: float
     id: str
 
 
 class ShelfStock(Struct, array_like=True, gc=False):
+    """The stock at one location now, in units."""
+
     on_hand: float
     """By the books. NaN until counted."""
     reserved: float = 0.0
@@ -34,7 +36,7 @@ class ShelfStock(Struct, array_like=True, gc=False):
     inherited: list[tuple[float, float]] = []
     """Lots of the items that this one replaces, which are used up first."""
     downstream: float = 0.0
-    """Of a source: what its stores have, or have coming, that spares it a purchase. Below zero, they owe customers."""
+    """Of a source: the part of its stores' positions that it need not buy again. Below zero, they owe customers."""
 
     @property
     def expired(self) -> float:
@@ -50,7 +52,7 @@ class ShelfStock(Struct, array_like=True, gc=False):
         return lots, owed * backorders
 
     def available(self, backorders: bool) -> float:
-        """Below zero only where customers wait."""
+        """Units that can be sold. Below zero only where customers wait."""
         lots, owed = self.for_sale(backorders)
         return round(sum(quantity for _, quantity in lots) - owed, 6)
 
@@ -64,13 +66,15 @@ class ShelfStock(Struct, array_like=True, gc=False):
 
 
 class Standing(Struct, array_like=True, gc=False):
+    """One series' settings, targets, forecast, stock and open supply."""
+
     item: Item
     today: date
     packed_target: bytes
     packed_terms: bytes
     packed_daily: bytes
     notes: int
-    """What the forecast says of itself."""
+    """The forecast's caveats, as `demand.notes.Note` flags."""
     shelf: ShelfStock
     coming: list[Coming]
     dismissal: Dismissal | None = None
@@ -81,7 +85,7 @@ class Standing(Struct, array_like=True, gc=False):
     ordered_today: float = 0.0
     """Units, which count towards the supplier's minimum order value."""
     allowed: float = math.inf
-    """On a store's card: what it can be sent, where its source is short."""
+    """For a store: the most units that it can be sent, where its source is short."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -113,13 +117,13 @@ class Standing(Struct, array_like=True, gc=False):
         return self.today + timedelta(math.floor(days + 0.5))
 
     def supply(self, lead: float) -> tuple[list[tuple[float, float, float]], float]:
-        """Every lot as arrival, expiry and quantity, the shelf's first; and what is owed."""
+        """Return each lot as (delivery day, expiry day, units), the shelf's first; and the units on back-order."""
         on_shelf, owed = self.shelf.for_sale(bool(self.item.backorders))
         return [(0.0, *lot) for lot in on_shelf] + lots_on_their_way(self.coming, lead, self.shelf_life), owed
 
 
 def lots_on_their_way(coming: list[Coming], lead: float, shelf_life: float) -> list[tuple[float, float, float]]:
-    """The arrival, expiry and quantity of each.
+    """Each open order as a lot: (delivery day, expiry day, units).
 
     An order that is three days overdue is expected in three more, and no later than one placed today. It expires as if
     it had been on time, so yesterday's bread order is no supply for today.
@@ -129,7 +133,7 @@ def lots_on_their_way(coming: list[Coming], lead: float, shelf_life: float) -> l
 
 
 def _less(lots: list[tuple[float, float]], units: float) -> tuple[list[tuple[float, float]], float]:
-    """Take units from the first lots. Also return how many they lacked."""
+    """Take `units` from the first lots. Return the lots that are left, and the units that they could not supply."""
     left = []
     for expires, quantity in lots:
         if quantity > units:

@@ -36,7 +36,7 @@ TERMS = np.dtype(
 
 
 def as_row(item: Item) -> tuple[float, ...]:
-    """An item's terms, with the defaults filled in."""
+    """An item's terms as a record of `TERMS`, with the defaults filled in."""
     given = {name: value for name in _NUMBERS if (value := getattr(item, name, None)) is not None}
     if item.unit_cost and item.holding_cost is None:
         given["holding_cost"] = item.unit_cost * YEARLY_HOLDING_RATE / 52
@@ -67,13 +67,16 @@ def is_fresh(terms: Table | np.void) -> Bools:
 
 
 def window_days(terms: Table | np.void) -> Floats:
-    """How long an order has to last from its arrival: until the next one can come, or until it spoils."""
+    """Days that an order has to last from its delivery: until the next one can come, or until it spoils."""
     days: Floats = np.fmin(np.maximum(terms["review_days"], 1), terms["shelf_life_days"])
     return days
 
 
 def on_day(terms: Table, schedules: Sequence[Schedule | None], today: Ints) -> Table:
-    """Stated terms as they stand on each row's `today`, by the supplier's calendar and its usual delay."""
+    """A copy of `terms` whose lead time and review period allow for the supplier's calendar and usual delay.
+
+    `schedules` and `today`, a date's ordinal, are by row.
+    """
     terms = terms.copy()
     lead, review = terms["lead_time_days"], terms["review_days"]
     for at, schedule in enumerate(schedules):
