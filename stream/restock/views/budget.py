@@ -20,9 +20,9 @@ from restock.views.order_list import OrderLine
 from restock.views.prospects import Prospect
 
 _FEWEST_STEPS, _STEPS_IN_ALL = 16, 1200
-"""A short list is cut finer."""
+"""Each line can be cut in at least 16 steps. A short list shares 1,200 among its lines."""
 _LATER_USE = 1e-4
-"""For each unit of money: the gain from stock that only the weeks after the next delivery will need."""
+"""A tiny gain for each unit of money spent on stock that only later weeks need, so that spare money still buys it."""
 _NAMED = 5
 
 
@@ -52,7 +52,10 @@ def require_budget(budget: float) -> None:
 
 
 def within_budget(lines: Sequence[OrderLine], known: Mapping[tuple[str, str], Standing], budget: float) -> Budgeted:
-    """`known` has the standing of each line, and of whatever else was ordered from its supplier today."""
+    """Cut the order list to the quantities that save most profit for `budget`.
+
+    `known` has the standing of each line, and of whatever else was ordered from its supplier today.
+    """
     require_budget(budget)
     if unpriced := list(dict.fromkeys(line.sku for line in lines if line.unit_cost is None)):
         more = f" and {len(unpriced) - _NAMED:,} more" * (len(unpriced) > _NAMED)
@@ -101,14 +104,19 @@ def _value(line: OrderLine) -> float:
 
 
 def _margin(item: Item, unit_cost: float) -> float:
-    """What a lost sale costs. With no price known, as much as the unit."""
+    """The profit lost with one sale. With no price known, it is taken to equal the unit cost."""
     if item.stockout_cost is not None:
         return item.stockout_cost
     return max(item.price - unit_cost, 0.0) if item.price else unit_cost
 
 
 def _orders(lines: Sequence[OrderLine], known: Mapping[tuple[str, str], Standing]) -> tuple[Ints, Floats]:
-    """Each line's order, and each order's minimum. One that is short of it even in full goes whole or not at all."""
+    """Group the lines into orders, by location and supplier.
+
+    Return each line's order, and each order's minimum value.
+
+    An order that is under its minimum even uncut gets its own value as the minimum, so it is kept whole or dropped.
+    """
     numbers: dict[tuple[str, str | None], int] = {}
     order = np.array([numbers.setdefault((line.location, line.supplier), len(numbers)) for line in lines])
     minimum: dict[int | None, float] = defaultdict(float)

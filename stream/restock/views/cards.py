@@ -25,7 +25,7 @@ from restock.views.points import points
 from restock.views.posterior import summaries
 
 FORECAST_DAYS = (42, 364)
-"""At least, and at most. Between them, as far as the policy looks."""
+"""The fewest and the most days of forecast on a card. Between them, it has as many as the policy reads."""
 
 
 class OpenTrigger(Struct, array_like=True, gc=False):
@@ -60,7 +60,7 @@ class Card(Struct, array_like=True, gc=False):
     ordered_at: int
     """The revision at which its newest order was placed, unless that was cancelled."""
     found: tuple[date, float] | None
-    """The latest count that found more than the books, and how much of that no receipt has explained."""
+    """The date of the latest count that found more than the books, and the units that no receipt has explained."""
     opens: date
     """The first day of the open period."""
     period_days: int
@@ -92,13 +92,13 @@ class Card(Struct, array_like=True, gc=False):
         return np.frombuffer(self.packed_months, np.float32).astype(np.float64).reshape(2, -1)
 
     def at(self, point: ReorderPoint) -> "Card":
-        """The card after the sales made since it was written, which the series' point has taken in."""
+        """The card with its stock and status updated from the series' newer reorder point."""
         shelf = self.standing.shelf.after_sales(math.nan if point.on_hand is None else point.on_hand)
         return structs.replace(self, standing=structs.replace(self.standing, shelf=shelf), status=point.status)
 
 
 def cards(engine: Engine, rows: Ints) -> list[Card]:
-    """For rows in rising order."""
+    """Make the card of each of these rows, which are in rising order."""
     state, period = engine.state, engine.state.learner.window.open
     opens, no_book = state.calendar.first_day(period), Book()
     anomalies, found = _anomalies(state, set(rows.tolist())), []
@@ -163,7 +163,7 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
 
 
 def _found(book: Book) -> tuple[date, float] | None:
-    """A recount that takes it back again makes it a slip."""
+    """The value of `Card.found`. A find that a later count took back was a miscount, and is passed over."""
     missed = 0.0
     for count in reversed(book.counts):
         if (units := round(count.difference - count.explained - missed, 6)) > 0:
@@ -173,6 +173,7 @@ def _found(book: Book) -> tuple[date, float] | None:
 
 
 def _forecasts(state: State, rows: Ints) -> list[tuple[bytes, list[float]]]:
+    """By row: the values of `Card.packed_forecast` and `Card.belief`."""
     days = np.clip(policy.days_needed(state.targets.terms(rows)), *FORECAST_DAYS)
     periods = np.ceil(days / state.calendar.period_days).astype(np.int64).tolist()
     packed = [(b"", list[float]())] * len(rows)

@@ -8,7 +8,7 @@ from restock.engine.shard import Engine
 from restock.views.prospects import need_watching
 
 _STORES_A_CARD = 3
-"""So many stores' advice takes about as long as one card."""
+"""Working out the advice of this many stores takes about as long as making one card."""
 
 
 class DueCards:
@@ -29,7 +29,7 @@ class DueCards:
         return int(np.count_nonzero(self._due))
 
     def note_changes(self) -> None:
-        """Anything but a sale changes a card at once. So does selling what the books do not have."""
+        """Mark the cards of series that have had any event but a sale, or whose stock has crossed zero."""
         ledger, size = self._engine.state.ledger, len(self._engine.series)
         self._overdrawn = with_room(self._overdrawn, size, False)
         overdrawn = ledger.stock["on_hand"][:size] < 0
@@ -37,7 +37,7 @@ class DueCards:
         self._overdrawn[:size] = overdrawn
 
     def note_sales(self) -> None:
-        """Sales change the money at risk on a line, and so its rank. These cards go last."""
+        """Mark, at the lowest priority, the cards whose rank in a list may have moved with their sales."""
         stock = self._engine.state.ledger.stock[: len(self._engine.series)]
         sold = np.flatnonzero((stock["touched_at"] >= self._sales_seen_until) & ~np.isnan(stock["on_hand"]))
         rows = sold[need_watching(self._engine, sold)]
@@ -46,7 +46,7 @@ class DueCards:
         self._due[rows], self._sales_seen_until = np.maximum(self._due[rows], 1), self._engine.clock or 0
 
     def note_spikes(self) -> int:
-        """A spike in the open period is shown with what has sold by now. Return how many have moved."""
+        """Mark the cards of spikes in the open period that have sold more since. Return how many there are."""
         state = self._engine.state
         period, before = state.learner.window.open, self._spikes
         rows = list(state.learner.recent.notes.anomalies.get(period, ()))
@@ -56,7 +56,7 @@ class DueCards:
         return len(moved)
 
     def take(self, limit: int) -> Ints:
-        """In rising order."""
+        """Return up to `limit` of the most pressing rows, in rising order, and mark their cards as up to date."""
         due = np.flatnonzero(self._due)
         rows = np.sort(due[np.argpartition(-self._due[due], limit)[:limit]]) if len(due) > limit else due
         if network := self._engine.state.network:  # A source's card takes a look at each of its stores.
@@ -72,7 +72,7 @@ class DueCards:
                 self.allowed[row], self._due[row] = units, self._turn
 
     def _note(self, changed: Bools) -> None:
-        """When every card has changed, as at a close, those with open triggers go first."""
+        """Mark these rows as the newest change. If all have changed, as at a close, those with triggers go first."""
         self._due, self._turn = with_room(self._due, len(changed), 0), self._turn + 1
         if network := self._engine.state.network:
             changed[network.above(np.flatnonzero(changed))] = True

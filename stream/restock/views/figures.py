@@ -17,7 +17,7 @@ _ROWS_AT_ONCE = 10_000
 
 
 class Week(Struct, frozen=True, array_like=True):
-    """From a Monday. All but `lost_value` are in units."""
+    """One week's totals, from a Monday. All but `lost_value` are in units."""
 
     starts: date
     sold: float
@@ -31,7 +31,7 @@ class Week(Struct, frozen=True, array_like=True):
 
 
 class StockValue(Struct, frozen=True, array_like=True):
-    """At cost."""
+    """The stock on one day, valued at cost."""
 
     day: date
     value: float
@@ -63,7 +63,7 @@ class Figures(Struct, frozen=True):
 
 
 def figures(engine: Engine, shard: int, since: date) -> Figures:
-    """With the weeks from the one that holds `since`, as far back as the engine keeps them."""
+    """A shard's figures, for the weeks from the one that holds `since`, as far back as the engine keeps them."""
     return Figures(shard, _weeks(engine.state, since), stock_value(engine), _waste(engine.state))
 
 
@@ -114,7 +114,7 @@ def _sums(state: State, rows: Ints, skipped: int, starts: Ints) -> Floats:
 
 
 def _waste(state: State) -> list[Waste]:
-    """For each day that is not yet sealed."""
+    """The waste of each day that is not yet sealed."""
     calendar, rows = state.calendar, np.fromiter(state.stock.books, np.int64)
     by_day: dict[date, Floats] = defaultdict(lambda: np.zeros(2))
     for row in rows[state.shelves.can_expire(rows)].tolist():

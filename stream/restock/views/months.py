@@ -9,7 +9,7 @@ from restock.engine.recent import first_day_of, month_of
 from restock.engine.state import State
 
 MONTHS = 6
-"""Counting the one in which the open period begins."""
+"""How many months are shown, starting with that of the open period."""
 
 
 def months_from(opens: date) -> list[date]:
@@ -17,9 +17,10 @@ def months_from(opens: date) -> list[date]:
 
 
 def by_month(state: State, rows: Ints) -> Floats:
-    """Rows, in rising order, by (forecast, a year before) by `MONTHS`. NaN where the sales do not cover a month.
+    """Monthly totals, with the shape (rows, 2, `MONTHS`): the forecast, then the sales of a year before.
 
-    The first month's forecast includes what it has sold in closed periods.
+    Rows are in rising order. A month that the sales do not cover is NaN. The first month's forecast includes what it
+    has sold in closed periods.
     """
     days, opens = state.calendar.period_days, state.calendar.first_day(state.learner.window.open)
     now, recent = month_of(opens), state.learner.recent

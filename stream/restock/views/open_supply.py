@@ -37,7 +37,10 @@ class ProbablyArrived(Struct, frozen=True):
 
 
 def overdue(engine: Engine) -> list[Overdue]:
-    """Longest overdue first. A trigger is due once it could have been ordered and delivered."""
+    """Open orders and triggers that are past their due day, longest first.
+
+    A trigger is given one review period more, in which to be ordered.
+    """
     state, found = engine.state, []
     if state.clock is None:
         return []
@@ -54,7 +57,7 @@ def overdue(engine: Engine) -> list[Overdue]:
 
 
 def answer_to(engine: Engine, trigger: Trigger) -> Answer | None:
-    """None if it is another shard's, or nothing of it has been used up."""
+    """What is still open of a trigger. None if it is another shard's, or none of it has been used up."""
     state, key = engine.state, (trigger.location, trigger.sku)
     if (book := state.stock.books.get(state.series.rows.get(key, -1))) is None:
         return None
@@ -63,7 +66,7 @@ def answer_to(engine: Engine, trigger: Trigger) -> Answer | None:
 
 
 def probably_arrived(engine: Engine) -> list[ProbablyArrived]:
-    """Latest first."""
+    """The orders that counts seem to have found, latest first."""
     found = [each for row in engine.state.stock.books for each in inferences(engine, row)]
     return sorted(found, key=lambda line: (-line.counted_on.toordinal(), line.location, line.sku, line.order_id))
 

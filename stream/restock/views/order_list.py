@@ -28,9 +28,9 @@ class OrderLine(Struct, frozen=True):
     order_on: date
     """The supplier's next order day."""
     stockout_chance: float
-    """Of running out before an order placed now arrives."""
+    """The chance of running out before an order placed now is delivered."""
     money_at_risk: float
-    """The sales lost if nothing is ordered until the next review. With no price or cost known, a unit counts as 1."""
+    """The value of the sales lost by waiting for the next review. With no price or cost known, a unit counts as 1."""
     top_up: float
     """The part of `quantity` that is there to reach the supplier's minimum order value."""
     below_minimum: float
@@ -42,7 +42,11 @@ def order_list(engine: Engine) -> list[OrderLine]:
 
 
 def order_lines(counted: Sequence[Prospect], reach_minimums: bool = True) -> list[OrderLine]:
-    """Most money at risk first. To reach its minimum, a supplier's series at a location must all be given."""
+    """The lines to order, most money at risk first.
+
+    With `reach_minimums`, `counted` must have all of a supplier's series at a location, since any may be used to top
+    up.
+    """
     extra, lacking = _reach_minimums(counted) if reach_minimums else ({}, {})
     lines = [
         _line(each, extra.get(at, 0.0), lacking.get(at, 0.0))

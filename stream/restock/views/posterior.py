@@ -22,7 +22,7 @@ class Posterior(Struct, frozen=True):
     mean: float
     standard_deviation: float
     quantiles: dict[str, float]
-    """By level: demand is no more than `quantiles["0.95"]` with a chance of at least 95%."""
+    """By probability: demand is no more than `quantiles["0.95"]` with a chance of at least 95%."""
 
 
 def summaries(forecast: Forecast) -> list[list[float]]:

@@ -1,4 +1,4 @@
-"""What lies ahead of each counted series. Every list is read off these, so that no two figures disagree."""
+"""Each counted series' advice and projection. Every list is made from these, so that no two figures disagree."""
 
 import math
 from collections.abc import Sequence
@@ -18,6 +18,8 @@ from restock.supply.standing import Standing
 
 @dataclass(frozen=True)
 class Prospect:
+    """One series, with its advice."""
+
     standing: Standing
     advice: np.void
     """A record of `ADVICE`."""
@@ -28,12 +30,12 @@ class Prospect:
 
     @property
     def quantity(self) -> float:
-        """To order now."""
+        """Units to order now."""
         return 0.0 if self.dismissed else min(float(self.advice["quantity"]), self.allowed)
 
     @cached_property
     def course(self) -> Course:
-        """If nothing more is ordered."""
+        """The expected stock by day, if nothing more is ordered."""
         return course(self.standing)
 
     @cached_property
@@ -43,13 +45,13 @@ class Prospect:
         return projection.risk(*walk_of(standing, *standing.supply(float(standing.target["lead"]))))
 
     def worth(self, units: float) -> float:
-        """Of so many sales. With no price or cost known, a unit counts as 1."""
+        """The value of selling `units`. With no price or cost known, a unit counts as 1."""
         each = float(self.standing.terms["unit_worth"])
         return round(units * (1.0 if math.isnan(each) else each), 2)
 
 
 def prospects_of(standings: Sequence[Standing], clock: int) -> list[Prospect]:
-    """Of those that have been counted."""
+    """A prospect for each of these series that has been counted."""
     counted, found = [each for each in standings if not math.isnan(each.shelf.on_hand)], []
     for each, advice in zip(counted, advise(counted), strict=True):
         holds = False
@@ -61,7 +63,7 @@ def prospects_of(standings: Sequence[Standing], clock: int) -> list[Prospect]:
 
 
 def prospects(engine: Engine) -> list[Prospect]:
-    """Of every series that could be on a list. Most have stock to spare, and are passed over."""
+    """A prospect for each series that could be on a list. Most have stock to spare, and are passed over."""
     state = engine.state
     rows = np.flatnonzero(~np.isnan(state.ledger.stock["on_hand"][: len(state.series)]))
     if state.clock is None or not len(rows):
@@ -72,7 +74,10 @@ def prospects(engine: Engine) -> list[Prospect]:
 
 
 def need_watching(engine: Engine, rows: Ints) -> Bools:
-    """They are low, or closed, or have stock that can expire. No other series can need an order or run out."""
+    """By row: whether it is low, closed, or has stock that is not a plain number.
+
+    No other can need an order or run out.
+    """
     state = engine.state
     low = state.ledger.stock["on_hand"][rows] - state.stock.reserved[rows] <= state.targets.of(rows)["reorder_point"]
     watched: Bools = low | ~state.positions.are_plain(rows) | (state.targets.closed_until(rows) > 0)
@@ -80,7 +85,7 @@ def need_watching(engine: Engine, rows: Ints) -> Bools:
 
 
 def advised(engine: Engine, rows: Ints) -> Floats:
-    """Just the quantity that each of these counted series needs now, whether or not it was dismissed."""
+    """The units that each of these counted rows needs now, whether or not that was dismissed."""
     state, quantities = engine.state, np.zeros(len(rows))
     position = state.ledger.stock["on_hand"][rows] - state.stock.reserved[rows]
     position += state.positions.supply(rows)[:, ORDERS]

@@ -69,12 +69,12 @@ class Performance(Struct, frozen=True):
 
 
 def number_after(last: str | None) -> str:
-    """The page numbers its orders PO-00001, PO-00002 and so on."""
+    """The next order number: PO-00001, PO-00002 and so on."""
     return f"PO-{int(last.removeprefix('PO-')) + 1 if last else 1:05d}"
 
 
 def purchase_order(states: Sequence[OrderLineState]) -> PurchaseOrder:
-    """From the latest state of each of its lines."""
+    """Put an order together from the latest state of each of its lines."""
     every = [PurchaseOrderLine(**structs.asdict(state), total=_total(state)) for state in states]
     every.sort(key=lambda line: (line.location, (line.name or line.sku).casefold(), line.sku))
     lines = [line for line in every if line.quantity or line.received]
@@ -93,7 +93,7 @@ def purchase_order(states: Sequence[OrderLineState]) -> PurchaseOrder:
 
 
 def performance(states: Iterable[OrderLineState]) -> Performance:
-    """A line that was cancelled says nothing of the supplier. One that was closed short counts against it."""
+    """Score a supplier on its finished lines. Cancelled lines are left out, and those closed short count against it."""
     done = [line for line in states if line.quantity and not (line.open or line.probably_arrived)]
     timed = [line for line in done if line.received_on or line.short_closed]
     lead_times: dict[str, int] = {}
@@ -111,7 +111,7 @@ def performance(states: Iterable[OrderLineState]) -> Performance:
 
 
 def _total(line: OrderLineState) -> float | None:
-    """In decimals, so that half a cent is rounded as the supplier's invoice will round it."""
+    """A line's cost, worked in decimals so that half a cent is rounded as on the supplier's invoice."""
     if line.unit_cost is None:
         return None
     exact = Decimal(str(round(line.quantity - line.short_closed, 6))) * Decimal(str(line.unit_cost))

@@ -28,7 +28,10 @@ class Surplus(Struct, frozen=True):
 
 
 def excesses(state: State) -> tuple[Ints, Floats]:
-    """The rows that have a surplus, and its units. Stock that waits for its season, or a reopening, is none."""
+    """The rows that are overstocked, and each one's excess units.
+
+    Stock that waits for a season or a reopening is not.
+    """
     rows = np.flatnonzero(state.ledger.stock["on_hand"][: len(state.series)] > 0)
     if not len(rows):
         return rows, np.zeros(0)
@@ -41,7 +44,7 @@ def excesses(state: State) -> tuple[Ints, Floats]:
 
 
 def surplus(engine: Engine) -> list[Surplus]:
-    """Most money tied up first."""
+    """The overstocked series, most money tied up first."""
     state, found = engine.state, []
     rows, units = excesses(state)
     for row, excess, target in zip(rows.tolist(), units.tolist(), state.targets.of(rows), strict=True):

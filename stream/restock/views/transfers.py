@@ -31,9 +31,11 @@ class TransferLine(Struct, frozen=True):
 
 
 def share(counted: Sequence[Prospect]) -> tuple[list[Prospect], list[TransferLine]]:
-    """The same prospects, with what each store is sent, and the transfers by source and store.
+    """Divide each source's stock among its stores.
 
-    With each store must come its source, unless that has not been counted, and the source's other stores.
+    Return the prospects with `allowed` set, and the transfers to make.
+
+    With each store, `counted` must have its source, unless that has not been counted, and the source's other stores.
     """
     networks: dict[tuple[str, str], list[int]] = defaultdict(list)
     for at, each in enumerate(counted):
@@ -70,7 +72,7 @@ class Sent(NamedTuple):
 
 
 def sent_from(engine: Engine, sources: Ints) -> dict[int, Sent]:
-    """By the row of each of these sources."""
+    """What each of these sources should send now, by its row."""
     state = engine.state
     if not len(sources) or state.clock is None:
         return {}
@@ -90,7 +92,7 @@ def sent_from(engine: Engine, sources: Ints) -> dict[int, Sent]:
 
 
 def shipped(engine: Engine, stores: Ints) -> dict[tuple[str, str], float]:
-    """Just what each of these stores gets from its own source, if no other store asks today."""
+    """The units that each of these stores gets from its own source, if no other store asks today."""
     state, clock = engine.state, engine.state.clock or 0
     ahead = prospects_of(state.positions.standings(np.union1d(stores, state.network.source[stores]), clock), clock)
     asking = {state.series.keys[row]: state.series.sources[row] for row in stores.tolist()}

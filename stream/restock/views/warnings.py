@@ -1,4 +1,4 @@
-"""Trouble that the order list does not mend: empty shelves, orders that are held back, and stock that will expire."""
+"""Trouble that ordering does not solve: empty shelves, orders that are held back, and stock that will expire."""
 
 import math
 from collections.abc import Sequence
@@ -15,9 +15,9 @@ from restock.supply.reasons import days, number, roughly
 from restock.views.prospects import Prospect
 
 _LONG_CLOSURE_DAYS = 90
-"""A longer one may be a slip of the pen."""
+"""A longer closure is listed as holding orders back, since its date may be mistyped."""
 _RECENT_SALE_DAYS = 120
-"""An item that has faded is worth a mention for so long after it last sold."""
+"""A faded item with no stock is listed for this many days after its last sale."""
 
 
 class _Line(Struct, frozen=True):
@@ -57,16 +57,17 @@ class Expiring(_Line, frozen=True):
 
 
 def running_out(counted: Sequence[Prospect]) -> list[RunningOut]:
-    """Most money first."""
+    """The shelves that will be empty before their next delivery, most money at risk first."""
     return sorted(filter(None, map(_running_out, counted)), key=lambda line: (-line.money_at_risk, *_key(line)))
 
 
 def held_back(counted: Sequence[Prospect]) -> list[HeldBack]:
+    """The orders that something holds back, largest first."""
     return sorted(filter(None, map(_held_back, counted)), key=lambda line: (-(line.need or 0), *_key(line)))
 
 
 def expiring(counted: Sequence[Prospect]) -> list[Expiring]:
-    """Soonest first."""
+    """The lots that will expire unsold, soonest first."""
     found = []
     for each in counted:
         standing, cost = each.standing, each.standing.item.unit_cost
@@ -153,6 +154,7 @@ def _held_back(prospect: Prospect) -> HeldBack | None:
 
 
 def _in_steps(prospect: Prospect, units: float) -> float:
+    """Round to the series' smallest unit."""
     step = prospect.standing.target["step"]
     return round(float(np.floor(units / step + 0.5) * step), 3)
 
