@@ -16,9 +16,11 @@ from restock.contract.settings import Settings
 
 DAY = 86_400_000_000
 SEAL_DAYS = 7
+"""A closed period takes events for this long. It bounds the sales that are kept to recognise repeats."""
 SUPPLY_WINDOW_DAYS = 90
+"""Orders, receipts and adjustments are few, and paperwork is slow, so they may be dated this far back."""
 SKEW = 10_000_000
-"""Two good clocks may differ by this much. An event dated further ahead is taken to have happened as it arrived."""
+"""Microseconds by which two good clocks may differ. An event dated further ahead takes effect as it arrives."""
 WRONG_CLOCK_YEARS = 20
 """An event that is older than this as it arrives comes from a till whose clock was reset."""
 WRONG_CLOCK = WRONG_CLOCK_YEARS * 365 * DAY
@@ -37,7 +39,10 @@ def to_datetime(instant: int) -> datetime:
 
 
 def _instants(texts: Iterable[str], zone: str) -> Ints:
-    """Exact until the year 2106, and for whole seconds after."""
+    """Parse ISO 8601 times, local to `zone` unless they have an offset.
+
+    Exact until 2106, and for whole seconds after.
+    """
     offset = ZoneInfo(zone).utcoffset
     seconds = [
         moment.timestamp() if moment.tzinfo else (moment - _LOCAL_EPOCH - (offset(moment) or _NO_TIME)).total_seconds()
@@ -53,7 +58,7 @@ def _instant(text: str, zone: str) -> int:
 
 
 def _instants_or(arrivals: Ints, texts: list[str | None], zone: str) -> Ints:
-    """Most events have the time of the one before, which is then read only once."""
+    """Parse each time, or take the arrival where there is none. A run of equal times is parsed once."""
     column = np.array(texts, object)
     starts = np.flatnonzero(np.append(True, column[1:] != column[:-1])[: len(texts)])
     dated = column[starts].astype(np.bool_)
@@ -102,7 +107,7 @@ class Calendar:
         return _instant(text, self._zones.get(location or "", self._zone))
 
     def instants(self, texts: list[str | None], locations: list[str], arrivals: Ints) -> Ints:
-        """Of many events. One with no time happened as it arrived."""
+        """The instant at which each of many events happened. One with no time happened as it arrived."""
         if len(self.zones) == 1:
             return _instants_or(arrivals, texts, self._zone)
         zones, found = np.array([self.zone(location) for location in locations]), arrivals.copy()
@@ -124,7 +129,10 @@ class Calendar:
         return midnight(self.first_day(period).toordinal(), zone)
 
     def closes_at(self, period: int) -> int:
-        """A shard closes a period once, when it has ended in every zone, because seasons are learned from all."""
+        """The instant at which a period has ended in every zone.
+
+        It closes only then, as seasons are learned from all.
+        """
         if period not in self._closes:
             self._closes[period] = max(self.starts_at(period + 1, zone) for zone in self.zones)
         return self._closes[period]
@@ -148,7 +156,7 @@ class Calendar:
         return self.date_at(instant, location).toordinal()
 
     def morning_after(self, counted_at: int, location: str, clock: int) -> int:
-        """The day whose stock a count shows: one taken as a day ends is the next morning's."""
+        """The day on which a count's stock is on the shelf: for a count taken as a day ends, the next day."""
         day = self.day_at(counted_at + 1, location)
         return (
             self.today(clock, self.zone(location))
@@ -160,7 +168,7 @@ class Calendar:
         return self._planned_from is not None and clock >= self._planned_from[1]
 
     def next_turn(self, clock: int) -> int:
-        """When the day next changes in some zone. Every period closes at such a turn."""
+        """The next *turn*: the instant at which a new day begins in some zone. Periods close only at turns."""
         turns = [midnight(_date_at(clock, zone).toordinal() + 1, zone) for zone in self.zones]
         if self._planned_from and clock < self._planned_from[1]:
             turns.append(self._planned_from[1])

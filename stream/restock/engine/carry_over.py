@@ -1,6 +1,7 @@
-"""Giving an engine that has gone through the log again what it cannot work out: what was ordered and asked for.
+"""After a relearning or a rebuild: giving the new engine the old one's orders and triggers.
 
-Its beliefs are its own. A series keeps its old stock, unless events for it were set aside.
+The log alone cannot give those, since they were decided on other beliefs. The new engine keeps its own beliefs. A
+series keeps its old stock, unless late events for it were set aside.
 """
 
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from restock.supply.book import Book
 
 
 def carry_over(state: State, old: State, owns: Callable[[str], bool]) -> None:
+    """Copy from `old` into `state`, for the SKUs that `owns` accepts."""
     assert state.clock is not None
     late_orders: dict[tuple[str, str], list[str]] = {}
     for location, sku, id in sorted(old.late.orders):
@@ -47,7 +49,10 @@ def carry_over(state: State, old: State, owns: Callable[[str], bool]) -> None:
 
 
 def _take_counts(book: Book, replayed: Book) -> None:
-    """Late sales change what each count found. One that is new cannot have found what was asked for after it."""
+    """Put the replayed counts in the old book, since late sales change what each count found.
+
+    A count that is new to the book is ranked before the orders and triggers that came after it, so it cannot find them.
+    """
     known = {(count.time, count.on_hand): count for count in book.counts}
     lines = [*book.orders.values(), *book.triggers.values()]
     for count in replayed.counts:
@@ -59,6 +64,7 @@ def _take_counts(book: Book, replayed: Book) -> None:
 
 
 def _take_orders(book: Book, replayed: Book, ids: list[str]) -> None:
+    """Put the replayed orders with these `ids`, which late events named, in the old book."""
     for id in ids:
         if order := replayed.order(id):
             was = book.reopen(id)

@@ -19,7 +19,7 @@ _NO_SALE = Sale(id="", sku="", quantity=0)
 
 
 def sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple[Table, Bools]:
-    """An entry for each event, and which are plain sales: of a known series, and in time."""
+    """Return an `ENTRY` for each event, and which events are plain sales: of a known series, neither late nor early."""
     if isinstance(events, TableEvents):
         entries = events.entries.copy()
         entries["row"] = state.series.finder.by_index(events.series, entries["row"])
@@ -45,7 +45,7 @@ def _by_column(state: State, sales: list[Sale], arrivals: Ints) -> Table:
 
 
 def entry_of(event: Sale | Return | Count | Receipt | Adjustment, time: int, row: int) -> EntryFields:
-    """Receipts and adjustments go without their ids, which `Facts` remembers for longer."""
+    """The ledger entry of one event. Receipts and adjustments go without their ids, which `Facts` keeps for longer."""
     key, stocked = NO_ID, True
     match event:
         case Sale():

@@ -1,4 +1,4 @@
-"""Events that are few and may be back-dated, by id: to know a repeat, and to void one. The ledger has the rest."""
+"""Remembering events by id, to recognise a repeat and to void one. Sales, returns and most counts are in the ledger."""
 
 import xxhash
 from msgspec import Struct, structs
@@ -8,7 +8,7 @@ from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS
 
 CONFLICT = "conflict: an earlier event has the same type, location, SKU and id, but says something else"
 _EARLY_DAYS = 16
-"""By then its period is sealed, even if that is a week."""
+"""How long an event that was dated ahead is remembered. By then its period is sealed, even if that is a week."""
 
 
 class Refused(Exception):
@@ -16,15 +16,17 @@ class Refused(Exception):
 
 
 class TooLate(Refused):
-    """It is about a time that the shard has let go of, and would be accepted had it come in order."""
+    """The event is of a sealed period. It would have been accepted had it come in time."""
 
 
 class Fact(Struct, array_like=True, gc=False):
+    """What is remembered of one event."""
+
     arrived: int
     content: int
     """A hash of what it said."""
     lot: str = ""
-    """Lines of one delivery note or one count share an id, and differ in this. So do a transfer's two steps."""
+    """Tells apart events that share an id: the lots of one delivery note or count, or a transfer's two steps."""
     time: int = 0
     """When it took effect."""
     effect: bytes = b""
@@ -41,12 +43,15 @@ class Fact(Struct, array_like=True, gc=False):
 class Facts:
     def __init__(self) -> None:
         self.seen: dict[bytes, list[Fact]] = {}
-        """By a hash of the identity, oldest first."""
+        """By a hash of type, location, SKU and id, oldest first."""
         self.early: dict[int, int] = {}
         """By a hash of the whole event: when each of those that were dated ahead arrived."""
 
     def is_repeat(self, event: Event) -> bool:
-        """An event with no id never is: of its kind the latest wins, so a repeat does no harm."""
+        """Whether this event has been seen. Raise `Refused` if its id has been seen with other content.
+
+        An event with no id is never a repeat: the latest of its kind wins, so applying it again does no harm.
+        """
         lot = _lot(event)
         same = [fact for fact in self.seen.get(_key_of(event), ()) if fact.lot == lot or not (fact.lot and lot)]
         if same and all(fact.content != _content(event) for fact in same):
@@ -59,7 +64,10 @@ class Facts:
             self.seen.setdefault(key, []).append(fact)
 
     def is_early_repeat(self, event: Event, clock: int, is_early: bool) -> bool:
-        """An event that was dated ahead took effect as it arrived. A retry, which arrives later, must not again."""
+        """Whether this repeats an event that was dated ahead.
+
+        That took effect as it arrived, and a retry must not again.
+        """
         if not (is_early or self.early):
             return False
         is_repeat = (key := xxhash.xxh3_64_intdigest(encode(event))) in self.early
@@ -68,10 +76,11 @@ class Facts:
         return is_repeat
 
     def named_by(self, void: Void, location: str | None) -> list[Fact]:
+        """The remembered events that a void names."""
         return self.seen.get(_key(void.of.capitalize(), location, void.sku, void.id), [])
 
     def forget(self, clock: int) -> None:
-        """Let go of ids whose events would by now be refused as late, even if dated a day after they arrived."""
+        """Drop the ids of events so old that a repeat would now be refused as late."""
         self.early = {key: at for key, at in self.early.items() if at >= clock - _EARLY_DAYS * DAY}
         expired = []
         for key, facts in self.seen.items():

@@ -1,4 +1,4 @@
-"""What has come from each location, day by day, and so whether a period with no sales is news of demand.
+"""The days on which each location's sales have come, to tell a day of no demand from a day of missing data.
 
 Shards tell each other of the days on which a location traded, so that all of them judge a period alike.
 """
@@ -20,13 +20,13 @@ from restock.engine.ledger import Ledger
 from restock.engine.series import Series
 
 _LOOK_BACK = {1: 91, 7: 26}
-"""Periods from which a location's habit is judged, by their length in days."""
+"""How many past periods show whether a location trades regularly, by the period's length in days."""
 _RARELY = 0.05
 """A location is regular if its sales stop on fewer than this share of its trading days."""
 
 
 class LocationFeed(Struct, array_like=True, gc=False):
-    """Days are dates' ordinals."""
+    """What has come from one location. Days are dates' ordinals."""
 
     traded: IntRanges
     reported: IntRanges
@@ -41,10 +41,10 @@ class Feeds:
     def __init__(self, calendar: Calendar, series: Series, ledger: Ledger) -> None:
         self._calendar, self._series, self._ledger = calendar, series, ledger
         self.watched = False
-        """Sales come as they are made, and so may stop coming. A replay of files has them all."""
+        """The shard is live, so a location's sales may stop coming. In a replay, the files have them all."""
         self.by_location: dict[str, LocationFeed] = {}
         self._known: Ints = np.zeros((0, 2), np.int64)
-        """By twice the location's code, plus one for sales above zero: a span of time in which one is no news."""
+        """A cache, by 2 × location code + (1 if units were sold): the times at which another sale is no news."""
 
     def _feed(self, location: str) -> LocationFeed:
         return self.by_location.get(location) or self.by_location.setdefault(
@@ -52,7 +52,10 @@ class Feeds:
         )
 
     def hear(self, entries: Table, open_period: int) -> list[Traded]:
-        """Note the days of these entries' sales. Return a notice of each day of trade that was not known."""
+        """Record the days of these entries' sales.
+
+        Return a notice for the other shards of each newly seen day of trade.
+        """
         self._known = known = with_room(self._known, 2 * len(self._series.locations), 0)
         slots, times = 2 * self._series.columns["location"][entries["row"]] + (entries["quantity"] > 0), entries["time"]
         notices, news = [], np.flatnonzero(entries["kind"] == SALE)
@@ -77,7 +80,7 @@ class Feeds:
         return [notice(location, day)] if is_new and sold else []
 
     def note_trade(self, event: Traded, day: int, open_period: int) -> bool:
-        """Return whether it changes a closed period of this shard's series."""
+        """Record another shard's notice of trade. Return whether it changes a closed period of this shard's series."""
         feed = self._feed(event.location)
         changes = day not in feed.traded and self._period(day) < open_period
         feed.traded.add(day, day + 1)
@@ -87,7 +90,7 @@ class Feeds:
         return changes and event.location in self._series.locations
 
     def note_export(self, event: Export, first: int, last: int) -> int | None:
-        """Return the first day of which nothing was known before, if there is one."""
+        """Record that an export covers the days `first` to `last`. Return the first that was unknown before, if any."""
         feed, location, period = self._feed(event.location), event.location, self._period(last)
         news = next(
             (day for day in range(first, last + 1) if day not in feed.reported and day not in feed.traded), None
@@ -112,7 +115,11 @@ class Feeds:
         self._ledger.stock["revised"][self._series.select(location, None)[:1]] = True
 
     def judge(self, period: int, locations: Ints) -> tuple[Trade | None, Bools]:
-        """For series at these location codes: what is known of trade, and which series' sales are only partly there."""
+        """Say how to read a period's sales, for series at these location codes.
+
+        Return, by location, whether it traded on another shard and whether its sales are missing; and, by series,
+        whether an export stopped inside the period.
+        """
         if not self.watched:
             return None, np.zeros(len(locations), np.bool_)
         elsewhere, unknown, partial = np.zeros((3, locations.max(initial=-1) + 1), np.bool_)
@@ -132,7 +139,7 @@ class Feeds:
         return Trade(elsewhere, unknown), partial[locations]
 
     def _is_regular(self, feed: LocationFeed, period: int) -> bool:
-        """Until its sales last stopped, the location hardly ever missed a period like this one."""
+        """Whether the location usually trades in a period like this one, and its sales have hardly ever stopped."""
         if (last_day := feed.traded.last_before(self._days(period).start)) < 0:
             return False
         length, last = self._calendar.period_days, self._period(last_day)

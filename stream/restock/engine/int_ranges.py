@@ -16,11 +16,12 @@ class IntRanges(Struct, array_like=True, gc=False):
         return bisect_right(self.edges, number) % 2 == 1
 
     def add(self, start: int, stop: int) -> None:
+        """Add the numbers from `start` to just before `stop`."""
         left, right = bisect_left(self.edges, start), bisect_right(self.edges, stop)
         self.edges[left:right] = [start] * (left % 2 == 0) + [stop] * (right % 2 == 0)
 
     def last_before(self, stop: int) -> int:
-        """-1 if there is none."""
+        """The largest member below `stop`, or -1 if there is none."""
         place = bisect_left(self.edges, stop)
         return stop - 1 if place % 2 else self.edges[place - 1] - 1 if place else -1
 

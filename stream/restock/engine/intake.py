@@ -1,4 +1,4 @@
-"""Applies events that arrive between two turns of the day."""
+"""Applying one stretch of events within a day: accept or reject each, and pass it to the ledger or its handler."""
 
 import numpy as np
 
@@ -53,7 +53,7 @@ from restock.engine.state import State
 from restock.engine.trigger_checks import TriggerChecks
 
 _SLICE = 2048
-"""Events that fit the processor's cache together."""
+"""How many events are handled together: few enough to fit the processor's cache."""
 _MOVEMENTS = (Sale, Return, Count)
 _OF_SUPPLY = (Transfer, Order, Receipt, Adjustment, Dismiss, Approve, Confirm)
 
@@ -66,7 +66,7 @@ class Intake:
         self._arrivals, self._checks = arrivals, TriggerChecks(state, outcome)
 
     def run(self) -> int:
-        """Return how many events were applied. It stops after a recipe, or a check that falls due before the last."""
+        """Apply the events, and return how many. It stops early after a recipe, or when a postponed check falls due."""
         for start in range(0, len(self._clocks), _SLICE):
             if reached := self._run_slice(start, min(start + _SLICE, len(self._clocks))):
                 break
@@ -74,7 +74,10 @@ class Intake:
         return reached or len(self._clocks)
 
     def _run_slice(self, start: int, stop: int) -> int | None:
-        """Runs of sales go to the ledger's compiled loop whole. Any other event goes by itself."""
+        """Apply the events from `start` to `stop`. Return the index reached, if it stopped early.
+
+        Runs of plain sales go to the ledger's compiled loop whole. Any other event goes by itself.
+        """
         events = self._batch.events[start:stop]
         arrivals, late = self._arrivals[start:stop], self._state.late
         entries, plain = sale_entries(self._state, events, arrivals)
@@ -115,11 +118,14 @@ class Intake:
         return None
 
     def _is_linked(self, key: tuple[str, str]) -> bool:
-        """The series may be new, and replace another or be replaced: adding it must wait for the sales before it."""
+        """Whether a series, if new, may replace another or be replaced.
+
+        If so, the sales before it must be posted first.
+        """
         return self._state.series.is_awaited(key) or self._state.series.stated.names(*key)
 
     def _time_of(self, event: Event, index: int) -> int:
-        """When the event happened, if that is a time the engine accepts."""
+        """The instant at which the event takes effect. Raise `Refused` or `TooLate` if its date is not accepted."""
         calendar, location = self._state.calendar, getattr(event, "location", None)
         arrival = self._batch.arrivals[index]
         time = arrival if event.time is None else calendar.instant(event.time, location)
@@ -172,7 +178,10 @@ class Intake:
             self._checks.after_relearning(when.clock, line)
 
     def _apply_fact(self, event: Event, when: Moment, index: int) -> None:
-        """`effect` is what a void would have to undo, and `time` when that happened."""
+        """Pass an event to its handler, and remember it.
+
+        `effect` is what a void must undo, and `time` when that happened.
+        """
         state, time, rows = self._state, when.time, None
         effect: Event | None = None
         picked = transfers.being_picked(state, event) if isinstance(event, Receipt | Confirm) else []
@@ -213,7 +222,10 @@ class Intake:
             self._check(event, rows, index)
 
     def _count(self, event: Count, when: Moment, index: int) -> None:
-        """Tills may send a count after every sale. One that has changed nothing is no more news than the sale."""
+        """Apply a count.
+
+        Tills may send one after every sale, so one that agrees with the books is checked only as a sale is.
+        """
         row = self._state.row((event.location, event.sku))
         is_news, stock = goods.count(self._state, event, when), self._state.ledger.stock[row]
         if is_news:

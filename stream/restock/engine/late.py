@@ -14,10 +14,11 @@ from restock.engine.int_ranges import IntRanges
 from restock.engine.series import Key
 
 JUDGED = (Approve, Confirm, Receipt, Transfer)
-"""Whether one of these is accepted depends on what the shard knew as it came, which late events would change."""
+"""Events that are accepted or rejected by what the shard knew as they came. Relearning must not change that outcome."""
 
 
 def mark(event: Event, arrival: int) -> int:
+    """A hash that identifies one arrival of an event."""
     return xxh3_64_intdigest(encode([event, arrival]))
 
 
@@ -31,17 +32,17 @@ class Late(Struct):
     urgent: bool = False
     """Someone has asked for what is set aside to be learned, and is waiting."""
     lines: IntRanges = field(default_factory=IntRanges)
-    """Of the events set aside."""
+    """The offsets of the events that are set aside."""
     series: set[Key] = set()
     orders: set[tuple[str, str, str]] = set()
-    """Location, SKU and `order_id` of what they name."""
+    """The location, SKU and `order_id` of each order that those events name."""
     has_voids: bool = False
     held: set[tuple[str, str | None]] = set()
-    """Series and, with no SKU, whole locations."""
+    """What raises no trigger for now: series and, with no SKU, whole locations."""
     refused: set[int] = set()
     """The `mark` of each `JUDGED` event that was ever rejected. A replay leaves them out."""
     replaying: bool = False
-    """So the `JUDGED` events that it meets were accepted, and are not judged again."""
+    """The engine is going through its log again, so the `JUDGED` events that it meets are not judged again."""
 
     def holds(self, location: str, sku: str | None) -> bool:
         return (location, sku) in self.held or (location, None) in self.held
@@ -60,9 +61,9 @@ class Late(Struct):
                 self.orders.add((location, sku, event.order_id))
 
     def release(self) -> None:
-        """The beliefs have taken in all that is not set aside."""
+        """Let held series raise triggers again, now that the beliefs have all that is not set aside."""
         self.held, self.pending, self.urgent = set(), bool(self.lines), False
 
     def forget(self) -> None:
-        """What was set aside has been rejected after all."""
+        """Drop the events that were set aside, which have been rejected after all."""
         self.lines, self.series, self.orders, self.has_voids = IntRanges(), set(), set(), False

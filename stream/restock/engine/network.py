@@ -35,14 +35,14 @@ class Network:
             self.is_source[source] = True
 
     def above(self, rows: Ints) -> Ints:
-        """Their sources, and those of their sources."""
+        """The rows of these rows' sources, at every level up."""
         found = [rows[:0]]
         while len(rows := (sources := self.source[rows])[sources >= 0]):
             found.append(rows := np.unique(rows) if len(rows) > 1 else rows)
         return np.concatenate(found)
 
     def below(self, rows: Ints) -> Ints:
-        """Their stores, and those of their stores."""
+        """The rows of these rows' stores, at every level down."""
         found = [rows[:0]]
         while len(rows := rows[self.is_source[rows]]):
             found.append(rows := self.stores_of(rows)[0])
@@ -54,7 +54,7 @@ class Network:
         return np.concatenate(lists), np.repeat(np.arange(len(lists)), [len(each) for each in lists])
 
     def depth(self, rows: Ints) -> Ints:
-        """How many shipments lie between a supplier's delivery and each."""
+        """By row: how many shipments lie between it and the location that buys from the supplier."""
         depth = np.zeros(len(rows), np.int64)
         while ((rows := np.where(rows >= 0, self.source[rows], -1)) >= 0).any():
             depth += rows >= 0

@@ -30,7 +30,7 @@ class OrderLines:
                 self._announce(row, order)
 
     def note_settings(self, row: int, orders: Iterable[BookedOrder]) -> None:
-        """The item's settings have changed, which may move a due date or tell what an order costs."""
+        """Announce the orders whose due date or cost has changed with the item's settings."""
         for order in orders:
             if self._fill_in(row, order) or _figures(order) != order.announced:
                 self._announce(row, order)
@@ -47,7 +47,10 @@ class OrderLines:
         return taken
 
     def _fill_in(self, row: int, order: BookedOrder) -> bool:
-        """Return whether there was anything to add. Another supplier's code or cost is not this order's."""
+        """Fill in the order's unknown details from the item, if it has the same supplier.
+
+        Return whether any was added.
+        """
         item, before = self._series.item(row), order.bought
         if item.price_breaks:
             item = structs.replace(item, unit_cost=item.cost_of(order.quantity))

@@ -11,7 +11,7 @@ from restock.demand.inputs import Conditions, Stated
 from restock.engine.series import Series
 
 _FURTHEST_DAYS = 1100
-"""A plan that starts later than this revives no faded item yet."""
+"""A planned demand further ahead than this does not yet bring a faded item back."""
 
 
 class DatedPlan(Struct, array_like=True, gc=False):
@@ -49,7 +49,10 @@ class Plans:
         self.spans = {sku: spans for sku, spans in kept.items() if spans}
 
     def conditions(self, rows: Ints, start: date, periods: int) -> Conditions:
-        """For rows in rising order. A plan for some days of a week counts for that share of it."""
+        """The planned price, promotion, uplift and share of days open, each as rows by `periods` from `start`.
+
+        Rows are in rising order. A plan for some days of a week counts for that share of it.
+        """
         shape, first = (len(rows), periods), start.toordinal()
         known = Conditions(np.full(shape, np.nan), np.zeros(shape), np.ones(shape), np.ones(shape))
         for places, spans in self._bearing_on(rows, first, first + periods * self._period_days):
@@ -79,10 +82,7 @@ class Plans:
     def _bearing_on(
         self, rows: Ints, first: int, end: int, field: str = "time"
     ) -> Iterator[tuple[Ints, list[DatedPlan]]]:
-        """Places in `rows`, with the spans that give `field` for some day before `end`, in the order to lay them.
-
-        Each lot is one SKU's plans, or closures. A location's own come after those for everywhere.
-        """
+        """Yield indexes into `rows`, with their plans that give `field` on some day from `first` to before `end`."""
         if not self.spans or not len(rows):
             return
         skus = {None, *(self._series.keys[row][1] for row in rows.tolist())} if len(rows) < 100 else self.spans

@@ -18,7 +18,7 @@ from restock.supply.book import Book, BookedTrigger
 from restock.supply.standing import Coming, ShelfStock, Standing, lots_on_their_way
 
 ORDERS, WITH_TRIGGERS = range(2)
-"""The two figures for supply. Advice goes by the first, and the next trigger by the second."""
+"""Columns of supply: orders alone, which the advice goes by, and orders with open triggers, for the next trigger."""
 _NO_BOOK = Book()
 
 
@@ -28,7 +28,7 @@ class Positions:
         self._shelves, self._targets, self._network = shelves, targets, targets.network
 
     def are_plain(self, rows: Ints) -> Bools:
-        """Their stock is one number: it does not expire, and none of it is a replaced item's or at its stores."""
+        """By row: whether its stock is one number, with no expiry dates, no replaced item's stock and no stores."""
         return ~(self._are_in_lots(rows) | self._network.is_source[rows])
 
     def _are_in_lots(self, rows: Ints) -> Bools:
@@ -40,7 +40,7 @@ class Positions:
         return not (self._shelves.expires(row) or replaces or row in self._network.stores)
 
     def downstream(self, rows: Ints) -> Floats:
-        """What the stores of each have, or have coming, that spares it a purchase. In whole steps."""
+        """By row: the part of its stores' positions that a source need not buy again. Zero for any other series."""
         found = np.zeros(len(rows))
         if self._network and len(places := np.flatnonzero(self._network.is_source[rows])):
             step = self._targets.of(rows[places])["step"]
@@ -52,7 +52,10 @@ class Positions:
         return found
 
     def _predecessors(self, row: int) -> list[int]:
-        """A source cannot fill its stores' needs with the item that this one replaces."""
+        """The replaced items whose stock counts as this row's.
+
+        None for a source, which ships only the SKU asked for.
+        """
         return [] if row in self._network.stores else self._series.predecessors(row)
 
     def shelf(self, row: int, downstream: float = 0.0) -> ShelfStock:
@@ -70,7 +73,7 @@ class Positions:
         return shelf
 
     def available(self, rows: Ints) -> Floats:
-        """What each has to sell. NaN until it is counted."""
+        """By row: the units that can be sold. NaN until it is counted."""
         backorders = self._series.terms["backorders"][rows]
         found = self._ledger.stock["on_hand"][rows] - self._stock.reserved[rows]
         found, downstream = np.where(backorders, found, np.maximum(found, 0)), self.downstream(rows)
@@ -81,7 +84,7 @@ class Positions:
         return np.asarray(found.round(6))
 
     def supply(self, rows: Ints) -> Floats:
-        """Rows by `ORDERS` and `WITH_TRIGGERS`."""
+        """The units on their way that count towards the position, as rows by (`ORDERS`, `WITH_TRIGGERS`)."""
         for row in rows[np.isnan(self._ledger.supply[rows, ORDERS])].tolist():
             self.supply_of(row)
         return self._ledger.supply[rows]
@@ -100,7 +103,7 @@ class Positions:
         return figures
 
     def standings(self, rows: Ints, clock: int) -> list[Standing]:
-        """From the facts alone: triggers play no part."""
+        """The standing of each row, with its real orders and no triggers."""
         targets, terms, found = self._targets.of(rows), self._targets.terms(rows), []
         closed, idle = self._targets.closed_until(rows).tolist(), self._targets.idle_days(rows).tolist()
         downstream = self.downstream(rows).tolist()
@@ -127,13 +130,13 @@ class Positions:
         return found
 
     def counting(self, standing: Standing, row: int, triggers: Sequence[BookedTrigger]) -> Standing:
-        """The same standing, if these triggers have been bought."""
+        """The same standing, with these triggers counted as orders."""
         return structs.replace(standing, coming=self._coming(row, float(standing.target["lead"]), triggers))
 
     def _coming(self, row: int, lead: float, triggers: Sequence[BookedTrigger] | None) -> list[Coming]:
-        """Open orders, and any `triggers`.
+        """The row's open orders, and any `triggers`.
 
-        Where triggers count, so does an order that answered one, however far it slips: it is not asked for again.
+        With triggers, an order that answered one counts however far it has slipped, so that it is not asked for again.
         """
         today, coming = self._targets.today(row), []
         for each in (row, *self._predecessors(row)):

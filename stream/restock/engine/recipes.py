@@ -69,7 +69,7 @@ class Recipes:
             self._replace(event.sku, [*known[:place], version, *known[place:]][-_KEPT:])
 
     def void(self, sku: str, id: str | None) -> None:
-        """What has been sold by it stays as it is."""
+        """Remove a version of a recipe. The components of sales that were made under it stay used."""
         known = self.versions.get(sku, [])
         if all(version.id != id for version in known):
             raise Refused("no recipe that is still remembered has that SKU and id")
@@ -79,7 +79,11 @@ class Recipes:
         return _in_force(self.versions.get(sku, []), time)
 
     def expand(self, batch: Batch) -> Iterator[Expanded]:
-        """Apply each part before asking for the next: a part ends with any event that bears on later ones' uses."""
+        """Yield the batch in parts, with each parent's event followed by its components'.
+
+        Apply each part before asking for the next: a part ends at any event that can change how later ones are
+        expanded.
+        """
         events, arrivals, lines, elsewhere = [], [], [], list[tuple[int, Event]]()
         for event, arrival, line in zip(*batch, strict=True):
             own = [event]
@@ -96,6 +100,7 @@ class Recipes:
         yield Expanded(Batch(events, arrivals, lines), elsewhere)
 
     def _uses(self, event: Event, arrival: int) -> list[_Use]:
+        """The events for the components that follow from one event of a parent."""
         if not isinstance(event, (*_MOVEMENTS, Void)) or not (versions := self.versions.get(event.sku or "")):
             return []
         if (depth := _depth(event.id or "") + 1) > MOST_LEVELS:  # Only two shards' views of a cycle can come to this.
@@ -121,7 +126,7 @@ class Recipes:
         return uses
 
     def _replace(self, sku: str, versions: list[RecipeVersion]) -> None:
-        """Unless that would make a cycle, or too many levels, when one of its versions begins or in the end."""
+        """Set an SKU's recipes. Raise `Refused` if that would at any time make a cycle, or too many levels."""
         after = self.versions | {sku: versions}
         for time in (*(version.since for version in versions), -_EVER):
             if path := _too_deep(after, sku, time):
@@ -133,7 +138,7 @@ class Recipes:
 
 
 def is_use(event: Event) -> bool:
-    """It follows from a parent's event."""
+    """Whether this is a component's event, made from a parent's."""
     return (getattr(event, "id", None) or "").startswith(USED)
 
 
@@ -150,7 +155,10 @@ def _depth(id: str) -> int:
 
 
 def _voids(event: Void, id: str, versions: list[RecipeVersion]) -> list[_Use]:
-    """For all that may have followed from the event. Those that name nothing are refused, and change nothing."""
+    """A void for every component's event that may have followed from the voided one.
+
+    Any that names nothing is ignored.
+    """
     kinds = {"sale": ("sale", "adjustment"), "return": ("return",), "adjustment": ("adjustment",)}.get(event.of, ())
     skus = dict.fromkeys(sku for version in versions for sku in version.components)
     where = event.location or MAIN_LOCATION

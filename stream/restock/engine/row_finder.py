@@ -8,11 +8,11 @@ from restock.contract.arrays import Ints
 
 Key = tuple[str, str]
 _SLOTS_A_SERIES = 8
-"""At least. About one series in eight then shares its slot, and may have to be looked up in the dictionary."""
+"""The hash table has at least this many slots for each series, so that few series share one."""
 
 
 class RowFinder:
-    """Each method gives -1 for a series that `rows` does not have yet. What it remembers only saves time."""
+    """A cache over `rows`. Each method gives -1 for a series that `rows` does not have yet."""
 
     def __init__(self, rows: Mapping[Key, int]) -> None:
         self._rows = rows
@@ -21,7 +21,7 @@ class RowFinder:
         self._rows_of_listed: Ints = np.full(1, -1)
 
     def by_name(self, locations: Sequence[str], skus: Sequence[str]) -> Ints:
-        """Series are told apart by a 64-bit hash, as the ids of sales are."""
+        """The row of each location and SKU. Series are told apart by a 64-bit hash, as the ids of sales are."""
         if len(self._slots) <= (wanted := _SLOTS_A_SERIES * len(self._rows)):
             self._slots = np.full(1 << wanted.bit_length(), np.array((-1, -1), self._slots.dtype))
         hashes = np.fromiter(map(hash, zip(locations, skus, strict=True)), np.int64, len(skus))
@@ -34,7 +34,10 @@ class RowFinder:
         return found["row"].astype(np.int64)
 
     def by_index(self, listed: Sequence[Key], indexes: Ints) -> Ints:
-        """Of `listed[indexes]`, where an index of -1 is no series. It is quick for the same list as last time."""
+        """The row of each of `listed[indexes]`, where an index of -1 is no series.
+
+        It is quick for the same list as last time.
+        """
         if listed is not self._listed:
             self._listed, self._rows_of_listed = listed, np.full(len(listed) + 1, -1)
         rows = self._rows_of_listed

@@ -21,7 +21,7 @@ Key = tuple[str, str]
 
 _COLUMNS = {"location": 0, "sku": 0, "category": -1, "replaces": -1, "expected": np.nan, "fractional": False}
 _SUPPLIERS_TERMS = ("supplier", "supplier_sku", "supplier_holidays", "min_order", "min_order_value", "price_breaks")
-"""They hold for a shipment from a source only if they are stated for the store itself."""
+"""Terms of buying from a supplier. A store with a source has them only if they are stated for the store itself."""
 
 
 class Series:
@@ -58,11 +58,11 @@ class Series:
         return len(self.keys)
 
     def is_awaited(self, key: Key) -> bool:
-        """The series is not known yet, and another is said to replace it."""
+        """Whether another series is said to replace this one, which is not known yet."""
         return key in self._awaiting_predecessor
 
     def add(self, key: Key) -> tuple[int, list[int]]:
-        """Return the new row, and the rows of series that were waiting for it."""
+        """Add a series. Return its row, and the rows of the series that are said to replace it."""
         key = location, sku = sys.intern(key[0]), sys.intern(key[1])
         row = self.rows[key] = len(self.keys)
         self.keys.append(key)
@@ -116,7 +116,7 @@ class Series:
         return Item(location=location, sku=sku, **fields)
 
     def resolve(self, row: int) -> None:
-        """Bring a row of the arrays in line with the settings."""
+        """Work out a row's terms, supplier, calendar and links afresh from its settings."""
         location, sku = self.keys[row]
         if not (self._is_scheduled or self.stated.names(location, sku)):
             self.terms[row], self.schedules[row] = self._plain_terms, None
@@ -140,14 +140,14 @@ class Series:
                 self.successors.setdefault(predecessor, set()).add(row)
 
     def predecessors(self, row: int) -> list[int]:
-        """The rows that it replaces, one after another. None if they lead back to it."""
+        """The row that this one replaces, the one that that replaces, and so on. Empty if they form a cycle."""
         chain = [row]
         while (earlier := int(self.columns["replaces"][chain[-1]])) >= 0 and earlier not in chain:
             chain.append(earlier)
         return [] if earlier == row else chain[1:]
 
     def are_active(self, rows: Ints) -> Bools:
-        """An item that has been replaced is not."""
+        """By row: whether it may be ordered, being `active` and not replaced."""
         active: Bools = self.terms["active"][rows]
         if self.successors:
             replaced = [any(map(self.predecessors, self.successors.get(row, ()))) for row in rows.tolist()]
@@ -167,7 +167,10 @@ class Series:
         return Catalog(location, sku, category, replaces, expected, fractional, countries)
 
     def catalog_as_it_was(self, size: int) -> Catalog:
-        """A copy to keep, from when there were `size` series. None of their settings may have changed since."""
+        """A copy of the catalog of the first `size` series.
+
+        Their settings must not have changed since there were so many.
+        """
         location, sku, category, replaces, expected, fractional = (
             self.columns[name][:size].copy() for name in _COLUMNS
         )

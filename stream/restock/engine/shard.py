@@ -26,7 +26,7 @@ from restock.supply.schedule import Schedule
 
 __all__ = ["Engine", "Outcome", "Raised", "Withdrawn"]
 LONGEST_GAP_DAYS = 400
-"""With no event at all. Closing more empty periods than a year's teaches nothing new."""
+"""In a gap with no events, only this many days are closed. More than a year of empty periods teaches nothing new."""
 
 
 class Engine:
@@ -34,12 +34,13 @@ class Engine:
         self.state = State(settings)
 
     def apply(self, batch: Batch) -> Outcome:
+        """Apply the events in order, and return the decisions."""
         for _ in self.applying(batch, outcome := Outcome()):
             pass
         return outcome
 
     def applying(self, batch: Batch, outcome: Outcome) -> Iterator[None]:
-        """The same, with a pause at each turn of the day, for a caller that has other things to attend to."""
+        """As `apply`, into `outcome`. It yields as each day begins, so that the caller can do other work."""
         state = self.state
         if not batch.events:
             return
@@ -56,7 +57,10 @@ class Engine:
         outcome.answers, outcome.order_lines = state.stock.take_answers(), state.stock.order_lines.take()
 
     def _take(self, batch: Batch, outcome: Outcome, until_a_recipe: bool) -> Generator[None, None, int]:
-        """Return how many events were applied."""
+        """Apply the batch a day at a time, stopping after the first recipe if asked.
+
+        Return how many events were applied.
+        """
         state = self.state
         arrivals = np.fromiter(batch.arrivals, np.int64, len(batch.arrivals))
         clocks = np.maximum(np.maximum.accumulate(arrivals), state.clock or 0)
@@ -96,7 +100,7 @@ class Engine:
         triggers.mute(False)
 
     def own_only(self, owns: Callable[[str], bool]) -> None:
-        """The uses of components whose SKUs `owns` refuses are not applied, but handed back in `Outcome.uses`."""
+        """Say which SKUs are this shard's. Components' events for any other are handed back in `Outcome.uses`."""
         self.state.recipes.owns = owns
 
     def plan_from(self, day: date, since: int) -> None:
@@ -104,15 +108,21 @@ class Engine:
         self.state.calendar.plan_from(day, since)
 
     def raise_no_triggers(self, muted: bool = True) -> None:
-        """For a caller that reads only the advice, or only wants the beliefs."""
+        """Turn triggers off or on, for a caller that reads only the advice or the beliefs."""
         self.state.triggers.mute(muted)
 
     def go_live(self, can_wait: bool = True) -> None:
-        """Sales come as they are made, so they may stop coming, and come late. See `feeds` and `late`."""
+        """Treat sales as a live feed, which may stop or come late.
+
+        With `can_wait`, late events are set aside, not rejected.
+        """
         self.state.feeds.watched, self.state.late.can_wait = True, can_wait
 
     def replay(self, replaying: bool) -> None:
-        """While it goes through a log whose decisions are out, it raises no triggers and judges no approvals."""
+        """Start or stop going through a log whose decisions are out.
+
+        Meanwhile no trigger is raised and no approval judged.
+        """
         self.raise_no_triggers(replaying)
         self.state.late.replaying = replaying
 
@@ -121,7 +131,7 @@ class Engine:
         return self.state.late
 
     def days_traded(self) -> set[tuple[str, int]]:
-        """Location and date's ordinal."""
+        """Each location and day, as a date's ordinal, that has had a sale."""
         return {(name, day) for name, feed in self.state.feeds.by_location.items() for day in feed.traded.numbers()}
 
     def sales_through(self) -> date | None:
@@ -137,7 +147,7 @@ class Engine:
         carry_over(self.state, old.state, owns)
 
     def _cross_gap(self, clock: int, outcome: Outcome) -> Iterator[None]:
-        """Where `clock` is years on: close the first year with no triggers, and leave out all but the last weeks."""
+        """If `clock` is far ahead, close `LONGEST_GAP_DAYS` with no triggers, then skip to a few weeks before it."""
         state = self.state
         assert state.clock is not None
         if clock - state.clock > (LONGEST_GAP_DAYS + 28) * DAY:
@@ -152,7 +162,7 @@ class Engine:
             state.targets.reconsider(state.all_rows())
 
     def _turn(self, turn: int, outcome: Outcome) -> Ints:
-        """Return the rows whose day has changed."""
+        """Begin a new day at the instant `turn`, closing the period if it has ended. Return the rows to check again."""
         state = self.state
         state.clock, rows = turn, state.targets.turn(turn)
         if turn >= state.calendar.closes_at(state.learner.window.open):
@@ -168,7 +178,7 @@ class Engine:
         return rows
 
     def _advance(self, clock: int, line: int, outcome: Outcome) -> Iterator[None]:
-        """Take every turn up to `clock`."""
+        """Begin each day up to `clock`, and raise and withdraw the triggers that it calls for."""
         state = self.state
         while clock >= (turn := self.next_turn):
             rows = self._turn(turn, outcome)
@@ -234,7 +244,7 @@ class Engine:
 
 
 def _told_once(rejected: list[tuple[int, str, Event]]) -> list[tuple[int, str, Event]]:
-    """A component's event that is refused with its parent's is no news, and nor is a void of one that never was."""
+    """Drop rejections of components' events that only repeat their parent's, or that void an event that never was."""
     told: list[tuple[int, str, Event]] = []
     for line, cause, event in rejected:
         if not (is_use(event) and (isinstance(event, Void) or (told and told[-1][0] == line))):

@@ -34,14 +34,14 @@ class Shelves:
         return bool(self._series.terms["shelf_life_days"][row] > 0) or row in self.dated
 
     def back_date(self, row: int, day: int, change: float, ends: int | None) -> None:
-        """Goods came or went in a sealed period."""
+        """Apply a receipt or a write-off of a sealed period to the sealed lots."""
         if self.expires(row):
             lots = self._sealed_lots(row)
             lots.add(Lot(day, change, ends)) if change > 0 else lots.write_off(-change)
             self.sealed[row] = lots.lots
 
     def undo(self, row: int, day: int, change: float) -> None:
-        """Goods that were said to have come or gone in a sealed period did not."""
+        """Take a voided receipt of a sealed period out of the sealed lots."""
         for lot in self.sealed.get(row, []):
             if lot.received == day and change > 0:
                 lot.quantity, change = max(round(lot.quantity - change, 6), 0.0), change - lot.quantity
@@ -52,13 +52,13 @@ class Shelves:
             self.dated[row] = other.dated[its_row]
 
     def today(self, row: int, today: int) -> tuple[list[tuple[float, float]], float]:
-        """Each lot's days until it cannot be sold, and its quantity; and what has sold today."""
+        """Return the lots on the shelf, each as (days until it cannot be sold, units); and the units sold today."""
         lots, sold = self._follow(row, _END, today)
         lots.count(today, max(float(self._ledger.stock["on_hand"][row]), 0.0), {})
         return [(lots.ends(lot) - today, lot.quantity) for lot in lots.lots], sold
 
     def seal(self, window: Window) -> None:
-        """The window's first period is about to be sealed."""
+        """Bring the sealed lots up to the end of the window's first period, which is about to be sealed."""
         stock, rows = self._ledger.stock, np.fromiter(self._stock.books, np.int64)
         day = self._calendar.first_day(window.first + 1).toordinal()
         for row in rows[self.can_expire(rows)].tolist():
@@ -78,7 +78,10 @@ class Shelves:
         return Lots(self.sealed.get(row, []), float(self._series.terms["shelf_life_days"][row]))
 
     def _follow(self, row: int, until: int, last_day: int) -> tuple[Lots, float]:
-        """The lots just before the instant `until`, on `last_day` or soon before, and that day's sales."""
+        """Apply the unsealed movements before the instant `until` to the sealed lots.
+
+        Return those, and `last_day`'s sales.
+        """
         location, start = self._series.keys[row][0], self._stock.sealed_before(row)
         times, kinds, changes = self._ledger.movements(row)
         within = (start <= times) & (times < until)

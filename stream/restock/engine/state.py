@@ -66,7 +66,7 @@ class State:
         return row
 
     def add_row(self, key: Key) -> int:
-        """Without linking it to its source."""
+        """Add a series to every part, without linking it to its source. Return its row."""
         row, successors = self.series.add(key)
         self.ledger.add_row(row, self.calendar.zone_number(key[0]))
         self.learner.add_row(row)
@@ -103,7 +103,10 @@ class State:
         return np.arange(len(self.series))
 
     def reconsider(self, rows: Ints, past: bool) -> None:
-        """Settings or plans have changed for these series; with `past`, in a way that bears on closed periods too."""
+        """Mark these rows' forecasts and targets as out of date.
+
+        With `past`, their closed periods are learned again too.
+        """
         self.learner.reconsider(rows, past)
         self.targets.reconsider(rows)
 

@@ -9,15 +9,15 @@ from msgspec import Struct
 from restock.contract.events import ITEM_SETTINGS, Item
 
 RIVALS = (("service_level", "fill_rate"), ("lead_time_days", "lead_time_working_days"))
-"""Of each pair only one holds: the more specific, then the later, then the second."""
+"""Pairs of settings of which an item has only one: the more specific, then the later, then the second of the pair."""
 
 _Value = TypeVar("_Value")
 _NEVER_ZERO = {"service_level", "fill_rate", "shelf_life_days"}
 _LEAST = 1e-12
 _KEPT = 10
-"""Statements of one setting."""
+"""How many statements of one setting are kept, so that the latest can be voided."""
 _OVERRULED = "\0"
-"""Keeps the id of an event for every location apart from the same id on a location's own."""
+"""A prefix for the id of an event for every location, to keep it apart from the same id on a location's own."""
 
 
 class Statement(Struct, array_like=True, gc=False):
@@ -65,7 +65,7 @@ class Statements:
         self.void(location, sku, _OVERRULED + id)
 
     def void(self, location: str | None, sku: str, id: str) -> bool:
-        """False if no such event is remembered."""
+        """Remove what the event with this id stated. Return False if it is not remembered."""
         fields, found = self.fields.get((location, sku), {}), False
         for name, said in fields.items():
             fields[name] = [each for each in said if each.id != id]
@@ -86,10 +86,10 @@ class Statements:
         return last.since if last else 0
 
     def source(self, location: str, sku: str) -> str | None:
-        """The location that supplies a series.
+        """The location that supplies a series, if any.
 
-        One stated for all locations does not hold for itself, nor for those that supply it. A cycle is refused, but a
-        void can bring one back: then its locations have no source.
+        A source that is stated for all locations does not hold for itself, nor for those that supply it. A cycle is
+        refused, but a void can bring one back: then its locations have no source.
         """
         if own := self.upstream(location, sku):
             return None if location in own else own[0]
@@ -111,5 +111,5 @@ class Statements:
 
 
 def negligible_as_zero(value: _Value) -> _Value | float:
-    """A quantity or a cost as small as 1e-300 is valid, and would overflow whatever is divided by it."""
+    """Round a tiny quantity or cost to zero. One such as 1e-300 is valid, and dividing by it would overflow."""
     return 0.0 if isinstance(value, float) and value < _LEAST else value

@@ -67,7 +67,10 @@ class Stock:
         stock["counted_at"], self.reserved[row] = book.counts[-1].time if book.counts else NEVER, book.reserved
 
     def note_covered(self, row: int, time: int, change: float) -> bool:
-        """Tell the count that already includes this movement of it. False if there is none."""
+        """Allow for a movement in the first count after it, which already includes it.
+
+        Return False if there is none.
+        """
         count = self.books[row].count_covering(time) if row in self.books else None
         if count:
             count.difference = round(count.difference - change, 6)
@@ -83,7 +86,7 @@ class Stock:
             shelf["stock"], stock["revised"] = round(shelf["stock"] + change, 6), True
 
     def is_overruled(self, row: int, time: int) -> bool:
-        """A count in a sealed period already includes what happened then."""
+        """Whether a count in a sealed period already includes what happened at `time`."""
         count = self.book(row).count_covering(time)
         return count is not None and count.time < self.sealed_before(row)
 
@@ -96,7 +99,10 @@ class Stock:
             self._learner.sealed_shelf[row]["stock"] = round(on_hand - self._ledger.moved(row, sealed_before - 1), 6)
 
     def match(self, row: int, clock: int) -> bool:
-        """Work out what is open, after a change to the book. Return whether that has changed."""
+        """Work out what is open of each order and trigger, after a change to the book.
+
+        Return whether that has changed.
+        """
         book, life = self.book(row), float(self._series.terms["shelf_life_days"][row])
         # A fact stays open to correction for as long as an event from before it is accepted.
         final_before, was_open = clock - (SUPPLY_WINDOW_DAYS + 1) * DAY, _open(book)
@@ -112,7 +118,7 @@ class Stock:
         return changed
 
     def match_new(self, row: int, order: BookedOrder, clock: int) -> None:
-        """The same for a new order. Most can have no goods yet, and change no other line."""
+        """As `match`, after a new order. It skips the work where no goods or trigger can be for that order."""
         book = self.books[row]
         if book.triggers or order.names_trigger or order.settled or book.has_goods_after(order.placed):
             self.match(row, clock)
@@ -121,7 +127,7 @@ class Stock:
             self.order_lines.note_changes(row, [order])
 
     def expects_goods(self, row: int) -> bool:
-        """Some order or trigger is from before the latest count, which may have found it."""
+        """Whether some order or trigger is older than the latest count, which may therefore have found it."""
         book = self.books[row]
         last = book.counts[-1]
         lines = (*book.orders.values(), *book.triggers.values())
@@ -143,7 +149,7 @@ class Stock:
         return taken
 
     def redate_orders(self, row: int) -> None:
-        """Orders follow a corrected lead time, unless they were placed with another supplier."""
+        """Move orders' expected days to suit the lead time, unless they were placed with another supplier."""
         if row in self.books and (orders := self.books[row].orders):
             since = self._series.stated.supplier_since(*self._series.keys[row])
             for order in orders.values():

@@ -41,11 +41,11 @@ class Suppliers:
         return day + math.floor(self.promised_days(row, day) + 0.5)
 
     def is_placed_ahead(self, row: int, order: BookedOrder) -> bool:
-        """It is due so late that this was the buyer's choice: it was not wanted as soon as it could come."""
+        """Whether the buyer must have chosen the late due day: it is over twice the lead time plus 14 days away."""
         return order.due > order.day + 2 * self.promised_days(row, order.day) + 14
 
     def note_receipt(self, row: int, order: BookedOrder, time: int) -> None:
-        """Learn from an order that a receipt has completed. A count cannot tell when the goods came."""
+        """Record the lead time of an order that a receipt has completed. Counts teach nothing, as they give no date."""
         if order.teaches and order.open == 0:
             order.teaches, self.outdated = False, True
             if time >= order.placed:
@@ -60,9 +60,10 @@ class Suppliers:
         return terms
 
     def learn(self, books: dict[int, Book], clock: int) -> None:
-        """Pool the evidence by supplier, or by SKU where none is named. Lines that travelled together count once.
+        """Estimate each series' delay from deliveries and overdue orders.
 
-        Orders placed before a series changed its supplier say nothing of the new one.
+        They are pooled by supplier, or by SKU where none is named. Lines that travelled together count once. Orders
+        placed before a series changed its supplier are left out.
         """
         if not self.outdated:
             return

@@ -11,6 +11,8 @@ from restock.engine.series import Key
 
 @dataclass(frozen=True)
 class TableEvents(Sequence[Event]):
+    """A batch of events. It makes the objects only for those that are asked for."""
+
     series: Sequence[Key]
     """The same object for every batch of one history, so that an engine looks each series up only once."""
     entries: Table

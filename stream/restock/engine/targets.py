@@ -1,4 +1,4 @@
-"""Each series' reorder point and lot, as of its location's today.
+"""Each series' reorder point and lot size, as of its location's today.
 
 They depend only on its beliefs at the last close, its settings and its plans. So they are worked out when first needed,
 and loading history with no stock counts never pays for them.
@@ -26,8 +26,12 @@ from restock.supply.terms import on_day
 _CELLS_AT_ONCE = 100_000
 """Bounds the memory of a forecast: rows times days."""
 _ERROR_WEEKS = 26
+"""At most so many weeks of forecast errors show how closely a source's stores move together."""
 _MOST_SAVED = 0.6
-"""Of a store's holding cost. Were it all, everything would be shipped, and none left for the store that runs low."""
+"""The most of a store's holding cost that its source's can offset.
+
+With no cap, all stock would go to the stores at once, and none be left for the one that runs low.
+"""
 
 
 class Targets:
@@ -70,7 +74,7 @@ class Targets:
         return int(self.days[self._ledger.stock["zone"][row]])
 
     def reconsider(self, rows: Ints, sources: Sequence[int] = ()) -> None:
-        """The sources of these rows depend on them, and their stores too. `sources` have gained or lost a store."""
+        """Mark as stale these rows, their sources and their stores, and `sources` whose stores have changed."""
         if self.network or sources:
             upwards = np.concatenate([rows, np.array(sources, np.int64)])
             rows = np.concatenate([upwards, self.network.above(upwards), self.network.below(rows)])
@@ -78,7 +82,7 @@ class Targets:
         self._ledger.restate(rows)
 
     def terms(self, rows: Ints) -> Table:
-        """As they stand today."""
+        """Each row's terms today, allowing for its supplier's calendar and usual delay."""
         schedules = [self._series.schedules[row] for row in rows.tolist()]
         terms = on_day(self._suppliers.terms(rows), schedules, self.days[self._ledger.stock["zone"][rows]])
         terms["active"] = self._series.are_active(rows)
@@ -89,7 +93,7 @@ class Targets:
         return terms
 
     def closed_until(self, rows: Ints) -> Ints:
-        """The last day of a closure that leaves nothing to sell between a delivery and the next. 0 if none."""
+        """By row: the last day of a closure that leaves nothing to sell between a delivery and the next. 0 if none."""
         last_days = np.zeros(len(rows), np.int64)
         if closures := self._plans.spans.get(None):
             targets, locations = self.of(rows), self._series.columns["location"][rows]
@@ -101,6 +105,7 @@ class Targets:
         return last_days
 
     def of(self, rows: Ints) -> Table:
+        """A row of `policy.TARGETS` for each of `rows`."""
         if self._stale[rows].any():
             self._refresh()
         return self._table[rows]
@@ -112,7 +117,7 @@ class Targets:
         return target
 
     def forecast(self, rows: Ints, days: float) -> FromToday:
-        """For rows in rising order."""
+        """The forecast from each row's today for `days` days. Rows are in rising order."""
         opens = self._calendar.first_day(self._learner.window.open).toordinal()
         skip = self.days[self._ledger.stock["zone"][rows]] - opens
         return FromToday(self._learner.forecast(rows, days + skip.max(initial=0)), skip)
@@ -123,7 +128,7 @@ class Targets:
         return np.where(shelf["gap"] > 0, shelf["idle"] * self._calendar.period_days, np.inf)
 
     def is_blank(self, rows: Ints) -> Bools:
-        """Nothing is known or stated that could call for stock. A first stock feed then costs no forecasts."""
+        """By row: whether it has no sale, estimate, plan or setting that could call for stock or a forecast."""
         columns, terms = self._series.columns, self._series.terms
         stated = (columns["expected"][rows] > 0) | (columns["replaces"][rows] >= 0) | self._learner.is_planned(rows)
         stated |= (terms["min_stock"][rows] >= 0) | terms["backorders"][rows] | self.network.is_source[rows]
@@ -131,7 +136,7 @@ class Targets:
         return blank
 
     def is_known_blank(self, row: int) -> bool:
-        """For a row whose targets are at hand, they will do as well."""
+        """As `is_blank` for one row, but False if its targets are up to date, since reading those costs nothing."""
         return bool(self._stale[row] and self.is_blank(np.array([row]))[0])
 
     def _refresh(self) -> None:
@@ -161,7 +166,7 @@ class Targets:
             needed[stores] = np.maximum(needed[stores], theirs + np.ceil(terms["lead_time_days"][stores]) + 1)
 
     def _plan_for_stores(self, sources: Ints) -> None:
-        """So far the targets of these sources are for their own sales. Those of their stores are final."""
+        """Replace these sources' targets, which cover only their own sales, by ones that cover their stores' too."""
         stores, places = self.network.stores_of(sources)
         rows, whose = np.concatenate([stores, sources]), np.concatenate([places, np.arange(len(sources))])
         daily = [self.daily[row] for row in rows.tolist()]

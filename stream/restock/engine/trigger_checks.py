@@ -1,8 +1,8 @@
 """Checking, after an event, whether its series need a trigger or no longer need one.
 
-After a plan or a setting that takes a new forecast, and one for many series costs little more than one for a single
-series. So such checks wait until something else is about to happen to one of those series. The decisions are the same,
-and come out in the same order.
+After a plan or a setting, the check needs a new forecast, and forecasting many series at once costs little more than
+one. So such checks are put off until another event is about to touch one of those series. The decisions are the same as
+if each were made at once, and come out in the same order.
 """
 
 from typing import NamedTuple
@@ -37,7 +37,7 @@ class TriggerChecks:
         self._outcome.raised += [Raised(each, line, False) for each in self._state.triggers.check(row, clock, True)]
 
     def after(self, event: Event, rows: Ints, clock: int, line: int) -> None:
-        """After anything but a sale, a need may have come or gone."""
+        """Check these rows after any event but a sale, now or together with later ones."""
         state, outcome = self._state, self._outcome
         if state.series.successors:
             rows = np.unique([each for row in rows.tolist() for each in state.series.with_successors(row)]).astype(int)
@@ -70,13 +70,16 @@ class TriggerChecks:
             self.finish()
 
     def finish(self) -> None:
-        """Make the checks that wait. The last goes first, so that the places of the others' decisions stay right."""
+        """Make the checks that were put off.
+
+        The last goes first, so that the others' places in the outcome stay right.
+        """
         while self._waiting:
             self._make(self._waiting.pop())
         self._skus.clear()
 
     def _only_affected(self, event: Event) -> str | None:
-        """The SKU of a plan or a setting that can bear on no other SKU's established series."""
+        """The event's SKU, if it is a plan or a setting that can change no other SKU's decisions. Otherwise None."""
         state = self._state
         if state.network or state.series.successors or state.recipes.versions:
             return None

@@ -1,7 +1,7 @@
 """Raising triggers, and withdrawing those whose need has gone.
 
-A trigger is the advice, given once: it counts as supply when the next is decided on. Each look at a series tells the
-ledger how far its stock can fall before it needs another. That level only saves time, and changes no decision.
+A trigger is the advice, given once: it counts as supply when the next is decided on. Each check of a series sets its
+`alert` in the ledger: the stock at which it needs another check. That only saves time, and changes no decision.
 """
 
 import math
@@ -29,10 +29,10 @@ from restock.supply.standing import Standing
 from restock.supply.terms import FRESH_DAYS
 
 _MARGIN_DAYS = 2
-"""A need that will be back within so many days' sales has not gone."""
+"""A trigger is not withdrawn if the need will be back within this many days' sales."""
 _A_LITTLE = 1e-6
 _WAIT_FOR_STORES = 5_000_000
-"""Microseconds. A warehouse decides once on a stock feed or a pick list, and not after each of its lines."""
+"""Microseconds that a warehouse's check waits, so that it decides once on a stock feed and not after each line."""
 
 
 class Raised(Struct, frozen=True, gc=False):
@@ -44,7 +44,7 @@ class Raised(Struct, frozen=True, gc=False):
 
 
 class Withdrawn(Struct, frozen=True, gc=False):
-    """The same for a withdrawal."""
+    """A withdrawal and where in the log it arose, as for `Raised`."""
 
     withdrawal: Withdrawal
     line: int
@@ -71,7 +71,10 @@ class Triggers:
         return next(iter(self.postponed.values()), math.inf)
 
     def postpone_buyers(self, rows: Ints, clock: int) -> None:
-        """Something has happened in the networks of these rows. Checks due at about the same time are made together."""
+        """Schedule a check of the warehouses that buy for these rows.
+
+        Checks due at about the same time are made together.
+        """
         for row in self._targets.network.buyers(rows):
             if row not in self.postponed and self._stock.is_counted(row):
                 last = next(reversed(self.postponed.values()), 0)
@@ -85,11 +88,14 @@ class Triggers:
         return np.array(sorted(rows), np.int64)
 
     def mute(self, muted: bool) -> None:
-        """Decide nothing, while the decisions of the events are already out. Afterwards every series needs a look."""
+        """Stop or resume raising and withdrawing triggers. Either way, every series is checked at its next sale."""
         self._muted, self._ledger.stock["alert"] = muted, np.inf
 
     def check_all(self, rows: Ints, clock: int) -> list[Trigger]:
-        """Series whose stock alone is clear of the reorder point need no closer look."""
+        """Raise the triggers that these rows call for.
+
+        Those with stock above the reorder point are passed over quickly.
+        """
         stock = self._ledger.stock
         rows = rows[stock["counted_at"][rows] > NEVER]
         if self._muted or not len(rows):
@@ -101,7 +107,7 @@ class Triggers:
         return self._raise([row for row in low if self._may_need(row, clock)], clock)
 
     def check(self, row: int, clock: int, by_sale: bool = False) -> list[Trigger]:
-        """The trigger that a series calls for now, if any."""
+        """Raise the trigger that one series calls for now, if any."""
         stock = self._ledger.stock[row]
         waits = by_sale and row in self._targets.network.stores  # for the day's end, like the sales of its stores
         if self._muted or waits or stock["counted_at"] == NEVER or self._targets.is_known_blank(row):
@@ -119,7 +125,10 @@ class Triggers:
         return self._raise([row], clock) if self._may_need(row, clock) else []
 
     def _may_need(self, row: int, clock: int) -> bool:
-        """The tests that cost little. They leave the ledger's alert right for a series that fails them."""
+        """Whether the row passes the cheap tests for needing a trigger.
+
+        If not, its `alert` is set for the next check.
+        """
         stock, target, is_plain = self._ledger.stock[row], self._targets.one(row), self._positions.is_plain(row)
         stock["alert"] = target["reorder_point"] + self._stock.reserved[row] + _A_LITTLE if is_plain else math.inf
         if stock["on_hand"] > stock["alert"]:
@@ -144,6 +153,7 @@ class Triggers:
         return not self._waits(row)
 
     def _raise(self, rows: list[int], clock: int) -> list[Trigger]:
+        """Work out these rows' advice, with their open triggers as supply, and raise a trigger for each quantity."""
         if not rows:
             return []
         facts, triggers = self._positions.standings(np.array(rows), clock), []
@@ -177,6 +187,7 @@ class Triggers:
         )
 
     def adopt(self, trigger: Trigger) -> None:
+        """Enter a trigger in its series' book."""
         row = self._series.rows[trigger.location, trigger.sku]
         book, today, lead = self._stock.book(row), self._targets.today(row), float(self._targets.one(row)["lead"])
         when = to_instant(trigger.time), today, today + math.floor(lead + 0.5)
@@ -217,7 +228,7 @@ class Triggers:
         return found
 
     def overtaken(self, rows: Ints) -> list[int]:
-        """Of these rows, those with a trigger that the published reorder point no longer calls for."""
+        """The rows, of these, whose newest trigger the published reorder point no longer calls for."""
         books, found = self._stock.books, []
         newest = {
             row: standing[-1].open

@@ -19,6 +19,7 @@ from restock.supply.terms import is_fresh
 
 
 def order(state: State, event: Order, when: Moment) -> None:
+    """Add an order line or a new version of one, and use up the triggers that it answers."""
     row, calendar = state.row((event.location, event.sku)), state.calendar
     book = state.stock.book(row)
     if (moved := book.order(event.order_id)) and moved.source and moved.quantity != event.quantity:
@@ -47,7 +48,10 @@ def order(state: State, event: Order, when: Moment) -> None:
 
 
 def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
-    """A planner who orders less than is needed, but at least half, is not asked again until the next review."""
+    """Place a planner's order, and return its announcement.
+
+    If it covers at least half of the need, the rest is dismissed until the next review.
+    """
     book, order_id = book_of(state, event), event.order_id or event.id
     _refuse_if_ordered(book, event.as_of)
     if (known := book.order(order_id)) and (known.quantity or known.settled or not event.order_id):
@@ -75,7 +79,10 @@ def approve(state: State, event: Approve, when: Moment) -> ApprovedOrder:
 
 
 def dismiss(state: State, event: Dismiss, when: Moment) -> None:
-    """Dismissing a trigger whose need has gone only closes it: a new need is not the one that was turned down."""
+    """Close the trigger, or all of them, and silence the need.
+
+    Dismissing a withdrawn trigger only closes it, since any later need is not the one that was turned down.
+    """
     book, row = book_of(state, event), state.series.rows.get((event.location, event.sku))
     named = book.trigger(event.trigger_id)
     _refuse_if_ordered(book, event.as_of)
@@ -92,7 +99,7 @@ def dismiss(state: State, event: Dismiss, when: Moment) -> None:
 
 
 def confirm(state: State, event: Confirm, when: Moment) -> tuple[Receipt | Confirm, int]:
-    """Return the event that it amounts to, and that event's time."""
+    """Settle an order that has probably arrived. Return the event that a void must undo, and that event's time."""
     line = book_of(state, event).order(event.order_id)
     if line is None:
         raise Refused("this location and SKU have no order with that id")
@@ -116,7 +123,7 @@ def delivery(state: State, event: Delivery) -> None:
 
 
 def book_of(state: State, event: Approve | Dismiss | Confirm | Receipt | Transfer) -> record.Book:
-    """An empty one for a series that is not known, which an event that is refused must not add."""
+    """The book of the event's series. For an unknown series it is a blank one, so that a refused event adds nothing."""
     return state.stock.books.get(state.series.rows.get((event.location, event.sku), -1)) or record.Book()
 
 
@@ -145,7 +152,10 @@ def _still_needed(state: State, row: int, when: Moment) -> float:
 
 
 def _silence(state: State, row: int, id: str | None, when: Moment, until: int | None) -> None:
-    """By default until the next review. For fresh goods that begins at midnight, in time for the morning's order."""
+    """Record a dismissal, by default until the next review.
+
+    For fresh goods it ends at midnight, before that day's order.
+    """
     rows, location = np.array([row]), state.series.keys[row][0]
     (terms,) = state.targets.terms(rows)
     if until is None:

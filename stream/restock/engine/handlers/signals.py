@@ -24,7 +24,7 @@ def traded(state: State, event: Traded, time: int, line: int) -> None:
 
 
 def _changed(state: State, event: Export | Traded, day: int, line: int) -> None:
-    """What is known of a location's trade has changed, from that day on."""
+    """Arrange to learn again a location's closed periods from `day` on, since more is now known of its trade."""
     window, first_day = state.learner.window, state.calendar.first_day
     if day < first_day(window.first).toordinal() and state.late.can_wait:
         state.late.set_aside(event, event.location, None, line)
@@ -33,7 +33,12 @@ def _changed(state: State, event: Export | Traded, day: int, line: int) -> None:
 
 
 def relearn(state: State, event: Relearn) -> list[Anomaly] | None:
-    """None if it does nothing. While events are set aside, only the runner's own, which has `before`, does anything."""
+    """Update the beliefs for events that came out of order, and return the anomalies found.
+
+    None if nothing was done.
+
+    While events are set aside, only the runner's own `relearn`, which has `before`, does anything.
+    """
     late = state.late
     late.exporting, late.urgent = False, bool(late.lines) and event.before is None
     if late.urgent or not late.pending:

@@ -14,7 +14,10 @@ from restock.supply.reasons import number
 
 
 def transfer(state: State, event: Transfer, when: Moment) -> list[int]:
-    """Return the rows of the store and the source. An approval that comes after its shipment changes nothing."""
+    """Approve or ship a transfer.
+
+    Return the rows of the store and the source. An approval after shipment does nothing.
+    """
     known = purchases.book_of(state, event).order(event.id)
     if known and known.source != event.source:
         what = f"a transfer from {known.source}" if known.source else "an order"
@@ -49,7 +52,7 @@ def being_picked(state: State, event: Receipt | Confirm) -> list[record.BookedOr
 
 
 def ship_received(state: State, event: Receipt | Confirm, picked: list[record.BookedOrder], clock: int) -> list[int]:
-    """What a store has received has left its source, even if nobody said so. Return the rows of those sources."""
+    """Ship the approved transfers that the store has now received. Return the rows of their sources."""
     row = state.series.rows[event.location, event.sku]
     received = [line for line in picked if line.open < line.quantity and not line.inference]
     return [_ship(state, row, line, Moment(line.placed, clock)) for line in received]
@@ -60,7 +63,7 @@ def source_row(state: State, row: int, line: record.BookedOrder) -> int:
 
 
 def release(state: State, row: int, line: record.BookedOrder) -> None:
-    """Its units are no longer promised at the source."""
+    """Free the units that a transfer had set aside at its source."""
     state.stock.promise(source_row(state, row, line), _key(state.series.keys[row][0], line), 0.0)
 
 
@@ -74,7 +77,7 @@ def _ship(state: State, row: int, line: record.BookedOrder, when: Moment) -> int
 
 
 def movement(state: State, row: int, line: record.BookedOrder, units: float) -> Adjustment:
-    """What shipping so many does to the source's stock."""
+    """The adjustment that takes `units` out of the source's stock."""
     return Adjustment(id=line.id, location=line.source or "", sku=state.series.keys[row][1], quantity=-units)
 
 
