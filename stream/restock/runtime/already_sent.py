@@ -18,7 +18,7 @@ from restock.runtime.routing import Router
 from restock.runtime.streams import EVENTS
 
 TOP_UP, REPLACEMENT = "~", "~r"
-"""With a number, they follow a row's id in the id of an event that adds to the row, or takes its place."""
+"""Endings of an id. `ROW~1` adds to the quantity of the row with the id `ROW`, and `ROW~r1` replaces it."""
 _FIX = r"~(r?)(\d+)$"
 _EXPORTED = r"(?:^|#)\d{4}-\d\d-\d\d(T[^#]*)?#\d+$"
 _KINDS: dict[type, str] = {Sale: "sale", Return: "return", Adjustment: "adjustment"}
@@ -29,7 +29,7 @@ _SCHEMA = {
 _Movement = tuple[str, str, str | None, str | None, int, float]
 
 SERIES = pl.struct(pl.col("type", "location", "sku").cast(pl.String)).hash().alias("series")
-"""Tables of tens of millions of rows are matched by hashes, not text."""
+"""A hash of type, location and SKU. Tables of tens of millions of rows are joined on hashes, not text."""
 
 
 @dataclass
@@ -47,11 +47,11 @@ class AlreadySent:
     first_sale: int | None = None
     """When the log's first sale was made, or any time before the history's if it was earlier."""
     exported_until: int = 0
-    """The last row of any export, if that could be of the history's days or later."""
+    """The time of the last row of any earlier export, if it is not before the history's days. Otherwise 0."""
 
 
 async def find_already_sent(log: Log, history: History) -> AlreadySent:
-    """Nothing that was written before the history's first day can be of its days, so most of a long log is not read."""
+    """Search the log for what it has of the history's days. Records from before the first day are mostly not read."""
     search, wants_orders = _Search(history), history.reading.sources.open_orders is not None
     begins = history.sales["instant"][0] - (history.row_days + 1) * DAY if history.sales.height else 0
     for place in places_of(EVENTS, (await log.prepare(EVENTS))[EVENTS]):

@@ -19,13 +19,15 @@ from restock.views.prospects import need_watching, prospects_of
 from restock.views.transfers import sent_from
 
 SLICE = 100
+"""How many cards are written at a time."""
 PULSE_SECONDS = 1.0
+"""How often a shard reports its progress to the read model."""
 SHORTEST_GAP_SECONDS = 0.1
-"""Between slices that are not full, each of which has a fixed cost."""
+"""The least time between slices that are not full, since each slice has a fixed cost."""
 RERANK_SECONDS = 600
-"""Between looks at what sales alone have done to the lists."""
+"""How often the cards of series that have only had sales are rewritten, to keep the lists' order right."""
 _BUSY_SHARE, _LAGGING_SHARE, _VALUING_SHARE = 0.5, 0.02, 0.002
-"""Of the runner's time."""
+"""The most of the runner's time for cards when it has caught up, for cards when it lags, and for valuing the stock."""
 
 
 class CardWriter:
@@ -36,7 +38,7 @@ class CardWriter:
         self._spikes_at, self._value_at, self._valued_offset = 0.0, 0.0, -1
         self._stock: StockValue | None = None
         self.busy = False
-        """Cards are due, so `step` should be called again soon."""
+        """More cards are due, so `step` should be called again soon."""
 
     def step(self, shard: Shard, lease: Lease | None, reader: Reader) -> None:
         """Prepare the next slice, if it is time for one. Everything that the engine holds must be committed."""
@@ -76,7 +78,10 @@ class CardWriter:
 
 
 def packed(engine: Engine, rows: Ints, due: DueCards | None = None) -> list[tuple[Key, bytes, bytes]]:
-    """Each series' card, and its members of the lists. What a source's stores are sent is filed with the source."""
+    """For each row: its key, its card as MessagePack, and its members of the lists.
+
+    A source's include its shipments.
+    """
     if engine.clock is None or not len(rows):
         return []
     state, made = engine.state, cards(engine, rows)

@@ -25,7 +25,7 @@ from restock.views.points import changed_points, points
 
 logger = logging.getLogger(__name__)
 POINTS_AT_ONCE = 5000
-"""As objects, a large shard's points would take more memory than its beliefs."""
+"""How many reorder points are objects at a time. All of a large shard's would take more memory than its beliefs."""
 COMMIT_DEBT = 10
 """Reading one more transaction back costs a restore about as much as this many events."""
 
@@ -47,7 +47,10 @@ class Committer:
         self._log, self._ownership, self._counts = log, ownership, counts
 
     async def commit(self, shard: Shard, *, with_snapshot: bool, with_tick: bool = False) -> Points:
-        """Return the changed points, for the read model. After any error the shard must be dropped and restored."""
+        """Commit what the shard has decided, and return the changed points for the read model.
+
+        After any error the shard must be dropped and restored.
+        """
         shard.note_figures()
         done, shard.uncommitted = shard.uncommitted, Uncommitted()
         outbox, state = self._decisions(shard.place.partition, done), Place(STATE, shard.place.partition)

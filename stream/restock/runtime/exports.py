@@ -18,7 +18,7 @@ from restock.runtime.log import Log
 
 
 def has_times(history: History) -> bool:
-    """Its rows are single sales, not totals."""
+    """Whether the history's rows are single sales with a time of day, and not totals."""
     return not history.rows.is_empty() and any("T" in text for text in history.rows["time"].unique())
 
 
@@ -27,19 +27,19 @@ def closing_tick(history: History) -> Entry:
 
 
 def only(history: History, rows: pl.Series) -> History:
-    """The rows with these numbers, and nothing else."""
+    """A history of just the rows with these numbers, and no other events."""
     return replace(history, rows=history.rows[rows], entries=[])
 
 
 def without(history: History, kept: pl.Series) -> History:
-    """Less the rows that are not `kept`."""
+    """The history, less the rows for which `kept` is false."""
     places = np.concatenate([[0], kept.cum_sum().to_numpy()])
     entries = [(int(places[before]), entry) for before, entry in history.entries]
     return replace(history, rows=history.rows.filter(kept), entries=entries)
 
 
 def with_more(history: History, more: list[Entry]) -> History:
-    """Each goes before whatever arrives as late as it does or later."""
+    """The history with `more` events, each put before everything that arrives at the same time or later."""
     more = sorted(more, key=lambda entry: entry.arrival)
     places = history.rows["instant"].search_sorted(pl.Series([entry.arrival for entry in more], dtype=pl.Int64), "left")
     entries = [*zip(places, more, strict=True), *history.entries]
@@ -47,7 +47,7 @@ def with_more(history: History, more: list[Entry]) -> History:
 
 
 def with_signals(history: History, partitions: int) -> History:
-    """First the days that it covers; for several shards, each day's trade; and after the sales, a `relearn`."""
+    """Add `export` events at the start, `traded` events if there are several shards, and `relearn` at the end."""
     sales, tick, calendar = history.sales, closing_tick(history), Calendar(history.settings)
     if sales.is_empty():
         return history
@@ -71,7 +71,10 @@ def with_signals(history: History, partitions: int) -> History:
 
 
 class Claimant:
-    """Events read from JSON Lines have ids of their own, so only the rows of tables take part in the handover."""
+    """Claims an export's hours, and leaves out the rows that webhooks claimed first: see `handover`.
+
+    Events from JSON Lines have ids of their own, so only the rows of tables take part.
+    """
 
     def __init__(self, history: History) -> None:
         self._history, self._calendar, self._is_timed = history, Calendar(history.settings), has_times(history)

@@ -21,10 +21,11 @@ from restock.runtime.streams import HANDOVER
 
 _PLACE = Place(HANDOVER, 0)
 MARGIN = 60_000_000
-"""How far the time of a sale in an export may be from its time in a webhook."""
+"""Microseconds by which a sale's time in an export may differ from its time in a webhook."""
 LEASE = 60 * MARGIN
 """A sale that has just been made claims its whole location for this long. Hours with no webhook stay free."""
 FRESH = 10 * MARGIN
+"""A sale within this long of now has just been made."""
 
 
 class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -44,7 +45,7 @@ class Sold(NamedTuple):
 
 
 class Claims:
-    """In the order in which they were made."""
+    """Every claim so far, numbered in the order in which they were made."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -73,6 +74,7 @@ class Claims:
                         yield number, claim
 
     def is_exported(self, sold: Sold) -> bool:
+        """Whether an export claimed this sale's time before webhooks did."""
         exports = self._exports.get(sold.location, ())
         first = next((number for number, claim in exports if claim.start <= sold.time <= claim.end), None)
         return first is not None and all(first < number for number, _ in self.by_webhooks(*sold, sold.time))
@@ -101,7 +103,7 @@ class Handover:
                 self.claims.add(claim)
 
     async def claim(self, claims: Sequence[Claim]) -> None:
-        """Afterwards `self.claims` has these, and every claim made before them."""
+        """Append these claims, and read the stream up to them, so that `self.claims` has every earlier one too."""
         for start in range(0, len(claims), 500):  # Each part fits one batch, so its offsets follow one another.
             part = claims[start : start + 500]
             firsts = await self._appender.append({_PLACE: [(None, encode(claim), ()) for claim in part]})

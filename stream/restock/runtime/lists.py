@@ -18,10 +18,10 @@ from restock.views.transfers import TransferLine
 from restock.views.warnings import expiring, held_back, running_out
 
 _LAST_DAY = 9_999_999
-"""Less any date's ordinal, it still has seven digits, and so sorts as text."""
+"""Subtracting a date's ordinal from this leaves seven digits, which sort as text with the newest first."""
 _MOST_MONEY = 2e12
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe", "’": "'"})
-"""What Unicode does not take apart into a plain letter and an accent."""
+"""Letters that Unicode does not split into a plain letter and an accent."""
 
 
 class ListEntry(Struct, frozen=True, gc=False):
@@ -31,6 +31,8 @@ class ListEntry(Struct, frozen=True, gc=False):
 
 
 class NamedEntry(ListEntry, frozen=True):
+    """A member of a list that names its series."""
+
     location: str
     sku: str
     name: str | None
@@ -178,7 +180,7 @@ def searchable(text: str) -> list[str]:
 
 
 def members(card: Card, prospect: Prospect | None) -> bytes:
-    """A line of text for each: the name of its list, a tab, and the member."""
+    """A series' members of every list, a line for each: the name of the list, a tab, and the member."""
     item, (location, sku) = card.standing.item, card.standing.key
     named = (location, sku, item.name, item.supplier)
     filed: list[tuple[list[Any], ListEntry]] = [([location, sku], SeriesEntry(*named, item.category, card.status))]
@@ -219,7 +221,7 @@ def members(card: Card, prospect: Prospect | None) -> bytes:
 
 
 def shipment(line: TransferLine, revision: int) -> bytes:
-    """As `members`. `revision` is that of the store's card."""
+    """A transfer's member of the list to ship, as in `members`. `revision` is that of the store's card."""
     named = (line.location, line.sku, line.name, None)
     entry = ToShipEntry(*named, line.source, line.quantity, line.needed, line.on_hand, line.due, line.reason, revision)
     return _as_text([([line.source, line.location, line.sku], entry)], (*named, line.source))

@@ -14,9 +14,9 @@ from msgspec import Struct
 from restock.runtime.records import Logged, Place, Record
 
 PATIENCE_SECONDS = 75
-"""Longer than a transaction may stay open, hiding what follows it."""
+"""How long a read may stand still. It is longer than a transaction may stay open, hiding what follows it."""
 FETCH_RECORDS = 2000
-"""Few enough to stay in the processor's cache while they are decoded and applied."""
+"""The most records in one fetch: few enough to stay in the processor's cache while they are decoded and applied."""
 
 Outbox = Mapping[Place, Iterable[Record]]
 Firsts = dict[Place, int]
@@ -37,7 +37,7 @@ class CommitNote(Struct, frozen=True):
 
 
 class Reader(Protocol):
-    """Of the committed records of one partition. It fails rather than skip any that have been deleted."""
+    """Reads the committed records of one partition. It fails rather than skip any that have been deleted."""
 
     position: int
     """The offset after everything fetched so far."""
@@ -48,7 +48,7 @@ class Reader(Protocol):
 
     @property
     def heard_at(self) -> datetime | None:
-        """When that was, by this machine's clock."""
+        """When the log last answered, by this machine's clock."""
 
     async def fetch(self, seconds: float) -> Sequence[Logged]:
         """The next records, waiting up to `seconds` for the first."""
@@ -103,17 +103,17 @@ class Log(Protocol):
         """The offsets that each place holds, those of open transactions included."""
 
     async def offset_at(self, place: Place, milliseconds: int) -> int:
-        """Of the first record that was written at that time since 1970 or later, or else the end."""
+        """The offset of the first record written at or after that time since 1970, or else the end."""
 
     def reader(self, place: Place, start: int) -> AbstractAsyncContextManager[Reader]: ...
 
     def follow(self, stream: str, positions: Mapping[int, int]) -> AbstractAsyncContextManager[Follower]:
-        """From these offsets by partition, or else from the start."""
+        """Read every partition of a stream, from `positions` or else from the start."""
 
     def appender(self) -> AbstractAsyncContextManager[Appender]: ...
 
     def own(self, partition: int) -> AbstractAsyncContextManager[Ownership]:
-        """Fence the shard's last owner, alive or not."""
+        """Become the shard's only writer, by fencing its last owner, alive or not."""
 
     def rebuilding(self, partitions: int | None) -> AbstractAsyncContextManager[Rebuilding]:
         """Fence every shard's owner."""
@@ -140,7 +140,7 @@ def places_of(stream: str, partitions: int) -> list[Place]:
 
 
 async def until(reader: Reader, stop: int) -> AsyncIterator[Sequence[Logged]]:
-    """Everything before the offset `stop`, which is where the reader is left.
+    """Yield the records before the offset `stop`, and leave the reader there.
 
     Offsets have gaps, so the end is found by the reader's position, never by counting or waiting for a given record.
     """
@@ -156,7 +156,7 @@ async def until(reader: Reader, stop: int) -> AsyncIterator[Sequence[Logged]]:
 
 
 async def everything(log: Log, place: Place, start: int = 0) -> AsyncGenerator[Sequence[Logged], None]:
-    """What the place holds now, from the offset `start` on."""
+    """Yield the records that the partition holds now, from the offset `start` on."""
     (held,) = await log.extents([place])
     async with log.reader(place, max(start, held.start)) as reader:
         async for records in until(reader, held.stop):

@@ -38,7 +38,7 @@ def count(partition: int, done: Uncommitted, seconds: float, with_snapshot: bool
 
 
 def watch(partition: int, stalled: Callable[[], float], lag: Callable[[], int | None]) -> None:
-    """These are worked out when they are read, so that they are right while the runner is stuck."""
+    """Have the lag and the stall worked out when they are read, so that they are right while the runner is stuck."""
     STALLED.labels(partition).set_function(stalled)
     LAG.labels(partition).set_function(
         lambda: math.nan if (known := lag()) is None or stalled() > STALE_SECONDS else known
@@ -55,7 +55,7 @@ def observe(shard: Shard, *, views_up: bool) -> None:
 
 
 def forget(partition: int) -> None:
-    """The shard's next owner reports these."""
+    """Remove a shard's gauges, which its next owner will report."""
     for gauge in (LAG, STALLED, SERIES, CLOCK, SILENT, REDIS_UP):
         with suppress(KeyError):
             gauge.remove(partition)

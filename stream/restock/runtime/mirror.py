@@ -1,4 +1,4 @@
-"""Keeping the read model up with one shard's commits, without ever holding one up."""
+"""Writing one shard's commits to the read model in the background, so that no commit waits for it."""
 
 import asyncio
 import logging
@@ -43,7 +43,7 @@ class Lease:
         self._offered.set()
 
     async def write_while_held(self, claim: WriteClaim) -> None:
-        """With nothing to write it still checks the claim, so that a quiet shard notices a flush."""
+        """Write what is offered until the claim is lost. It checks the claim when idle too, and so notices a flush."""
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(CHECK_SECONDS):

@@ -1,7 +1,7 @@
-"""The components' events that a shard applied without writing them to the log.
+"""Making the components' events of recipes again, after partitions were added.
 
-After partitions are added, a parent and its component may be in different shards. The component's shard then has to
-work them out again from the old partition's events.
+A shard applies those events for its own SKUs without writing them to the log. If parent and component are now in
+different shards, the component's shard has to work them out from the old partition's events.
 """
 
 import math
@@ -20,7 +20,10 @@ class MovedComponents:
         self._recipes = Recipes(calendar, lambda key: self._counted.get(key, math.inf))
 
     def expand(self, batch: Batch, owned: Callable[[str], bool]) -> Iterator[Batch]:
-        """Give it one partition's events in order. `owned` tells which SKUs that had when it read them."""
+        """Yield a batch with its components' events added. Give it one partition's batches in order.
+
+        `owned` says which SKUs that partition had when it first read them.
+        """
         self._recipes.owns = owned
         for part, _ in self._recipes.expand(batch):
             for event, arrival in zip(part.events, part.arrivals, strict=True):

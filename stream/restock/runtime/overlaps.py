@@ -30,20 +30,21 @@ from restock.runtime.handover import MARGIN
 _ROW, _SLOT = ["series", "row"], ["series", "slot"]
 _A_LITTLE = 1e-6
 _FEW_CORRECTIONS = 5
-"""More rows than this that differ, if they are also most of them, may be another till's."""
+"""If more rows than this differ from those sent before, and they are the majority, the file may be another till's."""
 
 
 @dataclass
 class Overlap:
     kept: pl.Series
-    """Whether each row goes as it is."""
+    """By row: whether it is sent unchanged."""
     changes: list[Entry] = field(default_factory=list)
-    """In place of some of the others."""
+    """Events that top up or correct some of the other rows."""
     changed: int = 0
     notes: list[str] = field(default_factory=list)
 
 
 def overlap(history: History, held: AlreadySent) -> Overlap:
+    """Compare an export with what was already sent, and say which rows to send and which to correct."""
     slot = pl.col("date").dt.truncate("1w" if history.row_days == 7 else "1d").alias("slot")
     rows = history.rows.select(
         SERIES,
@@ -103,7 +104,7 @@ def _refuse_another_tills(history: History, rows: pl.DataFrame) -> None:
 
 
 def _from_tills(history: History, others: pl.DataFrame) -> pl.DataFrame:
-    """The same sales under other ids. So are daily totals, beside an export of single sales, and the reverse."""
+    """Logged sales that may be the export's under other ids: from tills, or an export with other detail."""
     if history.reading.sources.till:
         return others.clear()
     others = others.filter(~pl.col("voided"), pl.col("timed").ne_missing(has_times(history)))
@@ -114,7 +115,7 @@ def _from_tills(history: History, others: pl.DataFrame) -> pl.DataFrame:
 
 
 def _less_the_tills(rows: pl.DataFrame, from_tills: pl.DataFrame) -> pl.DataFrame:
-    """Rows with what is still `missing` of each. A till's sale goes first to a row of the same size and minute."""
+    """Subtract the tills' sales from each row's `missing`. A sale goes first to a row of the same size and minute."""
     spare: defaultdict[tuple[Any, ...], list[tuple[int, float]]] = defaultdict(list)
     for sale in from_tills.join(rows, on=_SLOT, how="semi").iter_rows(named=True):
         spare[sale["series"], sale["slot"]].append((sale["instant"], sale["quantity"]))
@@ -133,7 +134,7 @@ def _less_the_tills(rows: pl.DataFrame, from_tills: pl.DataFrame) -> pl.DataFram
 
 
 def _is_believed(history: History, held: AlreadySent) -> pl.Expr:
-    """Not a row of an older export, nor of a day that this one may have only a part of."""
+    """Which rows may lower an earlier quantity: those of whole days, and only if this export is the newer."""
     first, last = history.rows["instant"][0], history.rows["instant"][-1]
     is_newer: bool = last >= held.exported_until or history.reading.sources.overlap == "replace"
     starts_whole: bool = (held.first_sale or first) >= first

@@ -9,13 +9,13 @@ TRIM_SECONDS = 2
 
 
 def collect_rarely() -> None:
-    """A batch is thousands of short-lived objects, which at the default threshold set off a collection every 700."""
+    """Make garbage collection rare. By default it runs every 700 new objects, and a batch has thousands."""
     gc.freeze()
     gc.set_threshold(200_000)
 
 
 async def return_freed() -> None:
-    """glibc keeps what closes and snapshots have freed, a tenth of a large shard's memory, until asked for it."""
+    """Keep asking glibc to give freed memory back. Otherwise it holds on to about a tenth of a large shard's."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         while True:

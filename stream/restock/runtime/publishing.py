@@ -20,7 +20,7 @@ from restock.runtime.sending import open_sender
 from restock.runtime.streams import EVENTS, REJECTED
 
 STALL_SECONDS = 60
-"""To wait for a runner that commits nothing."""
+"""How long `publish` waits for a runner that commits nothing."""
 
 
 @dataclass
@@ -64,7 +64,7 @@ async def fit(history: History, log: Log) -> Publication:
 
 
 def _leave_out_repeats(plan: Publication, held: AlreadySent) -> None:
-    """Counts, orders and settings go again though they are repeats: something else may have been said since."""
+    """Take out of the plan the sales that the log has. Counts, orders and settings go again, to override any since."""
     history, sales = plan.history, plan.history.sales
     is_earliest = sales.is_empty() or held.first_sale is None or held.first_sale >= sales["instant"][0]
     sending = fit_to_earlier_exports(history, held.orders, is_earliest)

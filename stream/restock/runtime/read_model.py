@@ -29,7 +29,7 @@ _Entry = TypeVar("_Entry", bound=ListEntry)
 
 
 def _encoded(part: str) -> str:
-    """Most names need no quoting, which at a close would be a tenth of the work."""
+    """Percent-encode a part of a key. Most need none, and skipping those saves a tenth of the work at a close."""
     return part if _UNRESERVED.fullmatch(part) else quote(part, safe="")
 
 
@@ -39,7 +39,7 @@ def point_key(prefix: str, location: str, sku: str) -> bytes:
 
 
 class Pulse(Struct, frozen=True):
-    """What a runner says every second: the read model has all that the log had at the time `at`, but for `lag`."""
+    """A runner's report, once a second: at the time `at`, the read model had all of the log but for `lag` offsets."""
 
     at: datetime
     partitions: int
@@ -103,12 +103,14 @@ class Shards:
 
 @dataclass(frozen=True)
 class Query:
+    """A filter on a list. Each list is sorted by several values, such as supplier, location and SKU."""
+
     starts: Sequence[object] = ()
-    """The first values of what the list is sorted by."""
+    """What the first of those values must equal."""
     until: object = None
-    """The last value, of the first thing that it is sorted by."""
+    """The most that the very first value may be."""
     fields: Mapping[str, str | None] = field(default_factory=dict)
-    """Text that the entry's fields must equal. None asks nothing."""
+    """Text that the entry's fields must equal. None matches anything."""
     search: str = ""
 
 
@@ -150,14 +152,17 @@ class ReadModel(ABC):
 
     @abstractmethod
     async def claim(self, partition: int) -> WriteClaim:
-        """The right to write one shard's series."""
+        """Take the right to write one shard's series, from whoever had it."""
 
     @abstractmethod
     async def shards(self) -> Shards: ...
 
     @abstractmethod
     async def marks(self, subjects: Sequence[str], batch: str, mark: str, seconds: int) -> list[str]:
-        """For each subject, the mark that it has if `batch` was the last to name it. If not, `mark` for `seconds`."""
+        """Return a mark for each subject, from which to make event ids that stay the same for a retried `batch`.
+
+        A subject that `batch` was the last to name keeps its mark. Any other gets `mark`, which is kept for `seconds`.
+        """
 
     @abstractmethod
     async def close(self) -> None: ...
@@ -184,7 +189,7 @@ class ReadModel(ABC):
         return {key: json.decode(value, type=ReorderPoint) for key, value in zip(keys, values, strict=True) if value}
 
     async def cards(self, keys: Sequence[Key]) -> dict[Key, Card]:
-        """With the stock as it is now."""
+        """The cards of these series, with their stock as it is now."""
         values = await self._values([self.card_key(key) for key in keys])
         found = {key: value for key, value in zip(keys, values, strict=True) if value}
         points = await self.points(list(found))
@@ -199,7 +204,7 @@ class ReadModel(ABC):
         return Found(json.decode(f"[{text}]", type=list[kind]), rest)  # type: ignore[valid-type]
 
     async def counts(self, kind: type[_Entry], queries: Sequence[Query]) -> list[int]:
-        """Of the members in each query's range."""
+        """How many members each query's range has."""
         return await self._counts(kind.index, list(map(_bounds, queries)))
 
     async def minimums(self, orders: Sequence[tuple[str, str]]) -> list[float]:
@@ -209,7 +214,7 @@ class ReadModel(ABC):
 
 
 def just_after(position: bytes) -> bytes:
-    """Past every member that starts with it, since no UTF-8 has this byte."""
+    """A position past every member that starts with `position`. No UTF-8 text has the byte that it adds."""
     return position + b"\xff"
 
 

@@ -48,7 +48,7 @@ class _Old:
 
 
 async def rebuild(log: Log, settings: Settings, partitions: int | None, say: Callable[[str], None]) -> Rebuilt:
-    """Nothing changes until every shard has been learned."""
+    """Learn every shard from the log under `settings`, and replace the stored state. Until the end, nothing changes."""
     async with log.explained(), log.rebuilding(partitions) as rebuilding:
         partitions = rebuilding.partitions
         with tempfile.TemporaryDirectory(prefix="restock-") as name:
@@ -82,7 +82,10 @@ def _sources(partition: int, olds: list[_Old]) -> list[_Old]:
 
 
 async def _learn(log: Log, partition: int, olds: list[_Old], settings: Settings, file: Path) -> tuple[int, int, int]:
-    """Return the numbers of series, events and strays."""
+    """Write one shard's new snapshot to `file`.
+
+    Return the numbers of series, events, and events left out for their date.
+    """
     pasts = {number: (old.header, old.progress.offset) for number, old in enumerate(olds)}
     past, refused = list(stretches(partition, len(olds), pasts)), set[int]().union(*(old.refused for old in olds))
     engine, events, strays, _ = await replay(log, partition, len(olds), past, settings, refused)

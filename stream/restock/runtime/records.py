@@ -13,9 +13,9 @@ logger = logging.getLogger(__name__)
 ARRIVAL = "restock-arrival"
 """History: the microseconds since 1970, in decimal, to take as the arrival in place of the log's time."""
 FIRST_ARRIVAL = "restock-first-arrival"
-"""The same for a live event that was forwarded from another partition, or moved from another log."""
+"""The arrival, in the same form, of a live event that was forwarded, or moved from another log."""
 SPREAD = "restock-spread"
-"""An event with no SKU that has already been sent to this many partitions."""
+"""On an event with no SKU: how many partitions it has already been sent to."""
 
 BATCH_BYTES = 900_000
 """Under the megabyte that a broker accepts by default."""
@@ -68,7 +68,7 @@ def owner(shard: int, partitions: int) -> Callable[[str], bool]:
 
 
 def decoded(records: Iterable[Logged], kind: type[_Value], source: str) -> Iterator[tuple[Logged, _Value]]:
-    """For streams that only restock should write to. A stray record is logged and passed over."""
+    """Yield each record with its value as a `kind`. One that is not a `kind` is logged and passed over."""
     for record in records:
         try:
             value = msgspec.json.decode(record.value or b"", type=kind)

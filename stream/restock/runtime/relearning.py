@@ -27,21 +27,21 @@ from restock.runtime.timeline import ELSEWHERE, as_replayed
 
 logger = logging.getLogger(__name__)
 KEY = b"restock-relearn"
-"""Of the runner's own `relearn` records."""
+"""The key of the runner's own `relearn` records."""
 SHARE_OF_TIME = 0.2
-"""The most that relearning takes in the long run, should a till with a wrong date keep calling for it."""
+"""The most of a shard's time that relearning takes in the long run, even if a till keeps sending late sales."""
 _BURST_SECONDS = 60
 _FORWARDS_SECONDS = 600
 RETRY_SECONDS = 30
 EXPORT_SECONDS = 30
 """An export that has sent nothing for this long has been cut off."""
 _SHORT_LOG, _SHORT_WAIT_SECONDS = 200_000, 5
-"""For a log this short the next commit waits, so that whoever sees no lag sees the result."""
+"""With fewer records than this, the next commit waits up to 5 s for the relearning, so no lag means a final result."""
 LOG_IS_CUT = "late: the start of the log has been deleted, so it cannot be told from a repeat"
 
 
 def find_relearn(records: Sequence[Logged]) -> tuple[int, Relearn] | None:
-    """The first of the runner's own, and its place."""
+    """The index and the event of the first `relearn` record that a runner wrote, if any."""
     for place in [place for place, record in enumerate(records) if record.key == KEY]:
         with suppress(InputError):
             if isinstance(event := decode(records[place].value or b""), Relearn):
@@ -58,7 +58,10 @@ class Relearning:
         self._export_seen = (0, -float("inf"))
 
     async def due(self) -> Relearn | None:
-        """The event to write with the next commit, if any. Call it when the shard has caught up."""
+        """Start any relearning that is needed.
+
+        Return the `relearn` event to write once it is ready. Call it with no lag.
+        """
         late = self._shard.engine.late
         is_resting = time.monotonic() < self._free_at and not late.urgent
         if not late.pending or self._asked or is_resting or self._export_goes_on(late):
@@ -83,7 +86,7 @@ class Relearning:
         return Relearn(before=before) if self._asked else None
 
     def _forwards_have_come(self) -> bool:
-        """A void may have overtaken its sale, which another shard has yet to forward."""
+        """Whether other shards have forwarded all that they had. Until then, a void may be here without its sale."""
         self._waiting = self._waiting or asyncio.create_task(self._wait_for_forwards())
         if have_come := self._waiting.done():
             self._waiting = None
@@ -106,7 +109,10 @@ class Relearning:
         return late.exporting and time.monotonic() < self._export_seen[1] + EXPORT_SECONDS
 
     async def take_over(self, event: Relearn, offset: int) -> bool:
-        """Call it with every record before the event's own `offset` applied. True if the shard has a new engine."""
+        """Swap in the relearned engine, at a `relearn` event. Return whether the shard's state was changed.
+
+        Every record before the event's own `offset` must have been applied.
+        """
         lines = self._shard.engine.late.lines
         if event.before is None or not lines or not lines.edges[0] < event.before <= offset:
             return False
@@ -120,7 +126,7 @@ class Relearning:
         return True
 
     def finished(self, seconds: float) -> None:
-        """The event has been applied, which took that much of the processor's time."""
+        """Note that a `relearn` took `seconds` of processor time, and delay the next to keep to `SHARE_OF_TIME`."""
         start = max(self._free_at, time.monotonic() - _BURST_SECONDS)
         self._asked, self._free_at, self._seconds = False, start + (self._seconds + seconds) / SHARE_OF_TIME, 0.0
 
@@ -132,7 +138,7 @@ class Relearning:
             self._waiting = None
 
     async def _replay(self, before: int, on_progress: Callable[[], None]) -> Replayed | None:
-        """None if events that it needs have been deleted."""
+        """Make a new engine from the log before the offset `before`. None if events that it needs have been deleted."""
         shard, began = self._shard, time.thread_time()
         pasts = {shard.place.partition: (shard.header, before)}
         if shard.partitions > 1 and (first := await stored.header_of(self._log, 0)) and len(first.routing) > 1:

@@ -61,7 +61,10 @@ class Pace:
 
 
 def stretches(shard: int, partitions: int, pasts: Mapping[int, tuple[Header, int]]) -> Iterator[Stretch]:
-    """Those that may hold a shard's SKUs. `pasts` has each partition's header, and the offset to stop at."""
+    """Yield the stretches of the log that may hold a shard's SKUs.
+
+    `pasts` has each partition's header and end offset.
+    """
     for partition, (header, end) in pasts.items():
         stops = [*(start for start, _ in header.routing[1:]), end]
         for (start, count), stop in zip(header.routing, stops, strict=True):
@@ -78,7 +81,10 @@ async def replay(
     refused: Container[int],
     on_progress: Callable[[], None] = lambda: None,
 ) -> Replayed:
-    """It lets other tasks run as it goes. The engine is left replaying."""
+    """Feed a new engine these stretches in the order in which things happened, letting other tasks run meanwhile.
+
+    The engine is returned in replay mode, so it raises no triggers yet.
+    """
     engine, latest, pace = Engine(settings), dict[int, int](), Pace(on_progress)
     engine.replay(True)
     engine.go_live(can_wait=False)

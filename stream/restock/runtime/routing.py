@@ -20,7 +20,10 @@ from restock.runtime.records import (
 )
 
 _EARLIEST = 10**13
-"""April 1970. An earlier arrival is a time in seconds or milliseconds, and would start the clock decades back."""
+"""April 1970, in microseconds.
+
+An earlier arrival was given in the wrong unit, and would start the clock decades back.
+"""
 
 
 @dataclass
@@ -29,7 +32,7 @@ class Sorted:
     live: bool = False
     """At least one of the batch's events is not history."""
     history: bool = False
-    """At least one is."""
+    """At least one of them is history."""
     forwards: list[tuple[int, Record]] = field(default_factory=list)
     """By the partition that each is for."""
     rejected: list[tuple[int, str, bytes]] = field(default_factory=list)
@@ -55,7 +58,7 @@ class Router:
         return self._sort_each(records, decoded)
 
     def _all_ordinary(self, records: Sequence[Logged], events: list[Event]) -> bool:
-        """They are live, bear the log's time and belong here, as nearly all do."""
+        """Whether every record is live, bears the log's time and belongs to this partition, as nearly all do."""
         if [record for record in records if record.headers or record.timestamp_type != LOG_APPEND_TIME]:
             return False
         return self.partitions == 1 or all(
@@ -99,7 +102,10 @@ class Router:
         return result
 
     def _copies(self, event: Event, arrival: int, live: bool, spread: int) -> list[tuple[int, Record]]:
-        """For the partitions that an event with no SKU has not reached. The first covers any added since."""
+        """Copies of an event with no SKU for the partitions that it has not reached.
+
+        Partition 0 covers any added since.
+        """
         if spread and self.partition:
             return []
         record = (None, encode(event), (*arrived(arrival, live), (SPREAD, b"%d" % self.partitions)))

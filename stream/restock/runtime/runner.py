@@ -23,15 +23,15 @@ from restock.runtime.upgrade import past_answers
 
 logger = logging.getLogger(__name__)
 LONGEST_COMMIT_SECONDS = 2.0
-"""While catching up. A commit writes each changed series once, so a long one is cheaper by the event."""
+"""The time between commits while catching up. A commit writes each changed series once, so fewer are cheaper."""
 TICK_SECONDS = 30
-"""Between ticks, should the log's clock be behind this machine's."""
+"""The least time between ticks, in case the log's clock is behind this machine's and a tick closes nothing."""
 STEP_SECONDS = 0.05
 """Closing many days at once stops this often, so that other shards and the watchdog get their turn."""
 
 
 def advance(work: Iterator[None]) -> bool:
-    """Go on with it for a moment, and return whether there is more."""
+    """Run `work` for about `STEP_SECONDS`, and return whether there is more."""
     deadline = time.monotonic() + STEP_SECONDS
     return any(time.monotonic() > deadline for _ in work)
 
@@ -50,11 +50,14 @@ class Setup:
     counts: Mapping[str, int]
     """Each stream's number of partitions."""
     settings: Callable[[Settings | None], Settings]
-    """Those to run under, given those of the stored state if there is any."""
+    """Gives the settings to run under, from those of the stored state if there is any."""
     snapshot_every: int
-    """Events."""
+    """The most events that a restore should have to read again."""
     retry_seconds: float
-    """After a failure. Long enough to be told to stop, if it was a rightful new owner that fenced this one."""
+    """The wait after a failure.
+
+    It must be long enough for a runner that a rightful new owner fenced to be told to stop.
+    """
     advance: Callable[[Iterator[None]], Awaitable[bool]] = _advance_here
     """Calls `advance`, wherever this process applies events."""
 
@@ -124,7 +127,7 @@ class Runner:
             mirroring.cancel()
 
     async def _restore(self) -> tuple[Shard, bool]:
-        """The shard, and whether its stored snapshot would no longer lead to the same one."""
+        """Return the shard, and whether it needs a snapshot at once: it is new, or has new settings or format."""
         partitions = self._setup.counts[EVENTS]
         if (restored := await shard.restore(self._log, self._partition, self._beat)) is None:
             return await shard.create(self._log, self._partition, partitions, self._setup.settings(None)), True
@@ -178,7 +181,10 @@ class Runner:
             self._beat()
 
     async def _relearn(self, shard: Shard, relearning: Relearning, record: Logged, event: Relearn) -> bool:
-        """Return whether the shard's state has changed in a way that applying the record again would not repeat."""
+        """Apply a `relearn` record.
+
+        Return whether it needs a snapshot, since applying it again would not give this state.
+        """
         began = time.thread_time()
         replaced = await relearning.take_over(event, record.offset)
         await self._apply(shard, [record])

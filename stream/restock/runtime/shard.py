@@ -24,9 +24,9 @@ from restock.runtime.streams import DECISIONS, EVENTS, FIGURES, JOURNALLED, STAT
 from restock.views.figures import figures
 
 CAUSE_CHARACTERS = 2000
-"""A cause may quote a value of any length."""
+"""A rejection's cause is cut to this, since it may quote a value of any length."""
 _FIGURES_EVERY = timedelta(42)
-"""While a history is learned: so that no week has left the engine's memory before its figures are written."""
+"""How often figures are written while a history is learned: before any week has left the engine's memory."""
 _START_AFRESH = "Restore it from a backup, or start afresh with history, stock and open orders"
 
 
@@ -59,13 +59,16 @@ class Shard:
         return self.header.routing[-1][1]
 
     def configure(self, settings: Settings) -> None:
-        """Raises `InputError` for a change that needs a rebuild. A shard that has had no event takes any."""
+        """Take on new settings.
+
+        Raise `InputError` for a change that needs a rebuild, unless the shard has had no event.
+        """
         if self.engine.clock is None:
             self.engine = _new_engine(settings)
         self.engine.reconfigure(settings)
 
     def applying(self, records: Sequence[Logged]) -> Iterator[None]:
-        """It pauses at each turn of the day."""
+        """Apply records, and gather their decisions for the next commit. It yields as each day begins."""
         taken, done = self._take(records), self.uncommitted
         for _ in self.engine.applying(taken.batch, outcome := Outcome()):
             if self._figured is None or self.engine.opens - self._figured[1] >= _FIGURES_EVERY:
@@ -87,7 +90,7 @@ class Shard:
             done.forwards.append((partition_of(sku, self.partitions), record))
 
     def note_figures(self) -> None:
-        """After a close, for the weeks that it may have changed. A new engine may have changed them all."""
+        """Add the overview's figures to the next commit, if a period has closed or the engine has changed since."""
         engine, last = self.engine, self._figured
         if engine.clock is not None and last != (id(engine), engine.opens):
             since = last[1] - timedelta(SEAL_DAYS) if last and last[0] == id(engine) else date.min
@@ -95,7 +98,7 @@ class Shard:
             self._figured = id(engine), engine.opens
 
     def reject(self, events: list[tuple[int, str, Event]], unread: Sequence[tuple[int, str, bytes]] = ()) -> None:
-        """Each has its line and its cause."""
+        """Add rejections to the next commit, each as (offset, cause, event) or, if `unread`, with its bytes."""
         self.uncommitted.rejections += [
             Rejection(self._source, line, cause[:CAUSE_CHARACTERS], used_fields(value))
             for line, cause, value in sorted([*unread, *((at, why, encode(each)) for at, why, each in events)])
@@ -122,7 +125,10 @@ class Shard:
         return taken
 
     def tick_is_due(self, now: int) -> bool:
-        """A day has begun, or a check has fallen due, with no event to say so. History alone does not run on."""
+        """Whether a day has begun, or a check has fallen due, with no event to say so.
+
+        Never while it has only history.
+        """
         return self.live and self.engine.clock is not None and now >= self.engine.next_turn
 
 

@@ -11,7 +11,7 @@ from restock.runtime.records import Place, decoded
 from restock.runtime.streams import EVENTS, REJECTED
 
 RECENT = 200
-"""Offsets from the end of each partition."""
+"""How many offsets from the end of each partition are searched for rejections."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ async def shard_statuses(log: Log) -> list[ShardStatus]:
 
 
 async def recent_rejections(log: Log) -> list[tuple[datetime, Rejection]]:
-    """Newest first."""
+    """The latest rejections with their times, newest first."""
     places = places_of(REJECTED, (await log.partitions()).get(REJECTED, 0))
     held = await log.extents(places) if places else []
     tails = await asyncio.gather(*(_tail(log, *each) for each in zip(places, held, strict=True) if each[1]))
@@ -41,7 +41,7 @@ async def recent_rejections(log: Log) -> list[tuple[datetime, Rejection]]:
 
 
 async def _tail(log: Log, place: Place, held: range) -> list[tuple[datetime, Rejection]]:
-    """Up to any transaction that is still open, which a worker that died may have left."""
+    """A partition's latest rejections. It stops at an open transaction, which a worker that died may have left."""
     found = []
     async with log.reader(place, max(held.start, held.stop - RECENT)) as reader:
         while reader.position < held.stop and reader.lag != 0:

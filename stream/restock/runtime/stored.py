@@ -37,7 +37,7 @@ class Header(_Versioned, frozen=True):
     born: int
     """The instant at which the shard first ran."""
     routing: list[tuple[int, int]]
-    """From which offset on the shard took how many partitions there were. A rebuild may add an entry."""
+    """Pairs of an offset and the number of partitions that there were from then on. A rebuild may add one."""
     offset: int
     """Of the first event that the snapshot does not cover."""
     names_checked_from: int = 0
@@ -47,7 +47,7 @@ class Header(_Versioned, frozen=True):
 
 
 def new_header(offset: int, partitions: int) -> Header:
-    """Of a shard that is about to read its first record."""
+    """The header of a shard that is about to read its first record."""
     return Header(VERSION, time.time_ns() // 1000, [(offset, partitions)], offset)
 
 
@@ -114,7 +114,7 @@ def fold(stored: Stored | None, key: bytes, value: bytes, snapshot: IO[bytes]) -
 
 
 async def read(log: Log, partition: int, snapshot: IO[bytes]) -> Stored | None:
-    """Call this only after fencing the shard's last owner, or it may still be writing."""
+    """Read a shard's stored state, and its engine's bytes into `snapshot`. Fence its last owner first."""
     stored = None
     async for records in everything(log, Place(STATE, partition)):
         for record in records:
@@ -124,7 +124,7 @@ async def read(log: Log, partition: int, snapshot: IO[bytes]) -> Stored | None:
 
 
 async def header_of(log: Log, partition: int) -> Header | None:
-    """Of a shard that another may be running."""
+    """The latest header of a shard. It is safe to call while another process runs that shard."""
     header = None
     async for records in everything(log, Place(STATE, partition)):
         for record in records:

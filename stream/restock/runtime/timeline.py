@@ -1,4 +1,4 @@
-"""One shard's events as they would have arrived had none been late. They wait on disk, by the hour."""
+"""Sorting a shard's events into the order in which they would have arrived had none been late. They wait on disk."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator
@@ -38,7 +38,7 @@ ELSEWHERE = -1
 """The line of an event from another partition."""
 _HOUR = DAY // 24
 _GRACE = (SEAL_DAYS - 1) * DAY
-"""An event that came within this long keeps its arrival, and so does just what it did. A sale gets no grace."""
+"""An event that came within this long keeps its arrival, so it has the same effect as before. Sales always move."""
 _AT_ONCE = (Sale, Return, Traded)
 _GOODS = (Sale, Return, Count, Adjustment, Receipt, Order)
 _IN_THE_LEDGER: dict[type, str] = {Sale: "sale", Return: "return", Count: "count"}
@@ -90,7 +90,7 @@ class Timeline:
             )
 
     def _news_of(self, sale: Sale, happened: int, arrival: int) -> Traded | None:
-        """The sale is another shard's since partitions were added. This one only needs to know of the day's trade."""
+        """A notice of trade for a sale that is now another shard's, if it is the first of its location and day."""
         if not (sale.quantity and arrival - WRONG_CLOCK <= happened <= arrival + DAY):
             return None
         key = sale.location, self._calendar.day_at(min(happened, arrival), sale.location)
@@ -99,7 +99,10 @@ class Timeline:
         return notice(*key) if is_news else None
 
     def _first_day(self) -> int:
-        """A few events that are dated over a year before all the rest come from a wrong clock."""
+        """The first day of real trade, since 1970.
+
+        A few events dated over a year before all the rest are passed over.
+        """
         days = sorted(+self._goods_by_day)
         first, before, total = (
             min(days or [hour // 24 for hour in self._pieces if hour] or [0]),
@@ -113,7 +116,10 @@ class Timeline:
         return first
 
     def batches(self) -> Iterator[Batch]:
-        """Settings and plans that are dated before the first goods moved arrive as that day begins."""
+        """Yield the events in order.
+
+        Settings and plans dated before the first day of trade arrive as that day begins.
+        """
         if not self._pieces:
             return
         first_day, moved = self._first_day(), set[Void]()
@@ -134,7 +140,7 @@ class Timeline:
             yield from _decode(memoryview(zstd.decompress(self._file.read(size))))
 
     def _with_voids_in_time(self, placed: list[Placed], moved: set[Void]) -> Iterator[Placed]:
-        """A void that came after its event was sealed now follows it at once."""
+        """Move each void that came over a day after its event to just behind it, so that it is not too late."""
         for at, line, event in placed:
             if not (isinstance(event, Void) and structs.replace(event, time=None) in moved):
                 yield at, line, event
@@ -146,7 +152,7 @@ class Timeline:
 
 
 def as_replayed(batch: Batch, refused: Container[int]) -> Batch:
-    """Less the approvals and the like that were refused. `refused` has their marks."""
+    """The batch to replay: events whose mark is in `refused` become ticks, and approvals become orders."""
     if not (judged := [at for at, event in enumerate(batch.events) if isinstance(event, JUDGED)]):
         return batch
     events = list(batch.events)
@@ -159,7 +165,10 @@ def as_replayed(batch: Batch, refused: Container[int]) -> Batch:
 
 
 def _as_an_order(event: Approve) -> Order:
-    """A replay raises no triggers for an approval to answer. Its order must be there, should a count find the goods."""
+    """The order that an approval placed.
+
+    A replay has no triggers to approve, but a count may find the order's goods.
+    """
     location, sku, quantity = event.location, event.sku, event.quantity
     id, order_id = (event.id, event.order_id) if event.order_id else (None, event.id)
     return Order(time=event.time, location=location, sku=sku, id=id, order_id=order_id, quantity=quantity)
