@@ -15,7 +15,7 @@ from restock.engine.table_events import TableEvents
 from restock.files.event_logs import Entry
 
 _MAX_TILL = 200
-"""Characters, which leave room in an id for the time and the rank."""
+"""The most characters of a till's name in an id, which leaves room for the time and the rank."""
 _OPTIONAL = ("price", "promo", "in_stock")
 _SERIES = pl.col("location").to_physical().cast(pl.Int64) * 2**32 + pl.col("sku").to_physical()
 """A number for each location and SKU."""
@@ -25,7 +25,10 @@ _decode_rows = msgspec.json.Decoder(list[Sale | Return | Adjustment]).decode
 def batches(
     table: pl.DataFrame, others: Sequence[tuple[int, Entry]], till: str | None, now: int, size: int
 ) -> Iterator[Batch]:
-    """Each of the `others` comes with the number of the table's rows that go before it. Nothing arrives after `now`."""
+    """Yield the table's rows and the `others` as batches of `size` events, none of which arrives after `now`.
+
+    Each of the `others` comes with the number of the table's rows that go before it.
+    """
     named = table.lazy().select("location", "sku").unique().collect(engine="streaming")
     named = named.with_columns(number=_SERIES).sort("number")
     series, numbers, seen = named.drop("number").rows(), named["number"].to_numpy(), np.zeros(len(named), np.bool_)
@@ -81,7 +84,7 @@ def _entries(rows: pl.DataFrame, codes: Ints, identity: pl.Expr) -> Table:
 
 
 def _events(rows: pl.DataFrame, identity: pl.Expr) -> list[Event]:
-    """Going through JSON makes the objects in compiled code."""
+    """The rows as event objects. Going through JSON makes them in compiled code, which is much faster."""
     if rows.is_empty():
         return []
     fields = [field for field in _OPTIONAL if field in rows.columns]

@@ -11,7 +11,7 @@ from restock.contract.settings import Settings
 
 
 def read_config(config: Path | None, given: Mapping[str, object]) -> Settings:
-    """A value of None in `given` leaves the file's own."""
+    """Read the file, if any, and lay the `given` options over it. An option of None leaves the file's value."""
     try:
         stored = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
     except (OSError, ValueError) as error:

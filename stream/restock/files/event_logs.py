@@ -43,7 +43,7 @@ class Entry(NamedTuple):
 
     @property
     def is_inferred_item(self) -> bool:
-        """It draws on the latest sales, so a study of the past must not see it."""
+        """Whether it is an `item` event made from the latest sales, which a backtest must not see."""
         return not self.line and isinstance(self.event, Item)
 
 

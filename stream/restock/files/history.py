@@ -155,7 +155,7 @@ def read_history(
 def _until(
     today: date, sales: pl.DataFrame, logged: list[Entry], reading: Reading, calendar: Calendar
 ) -> tuple[pl.DataFrame, list[Entry]]:
-    """A log keeps that day's other events, such as the morning's counts."""
+    """Drop the sales from `today` on. JSON Lines keep that day's other events, such as the morning's counts."""
     earlier = sales.filter(pl.col("date") < today)
     if earlier.is_empty() and sales.height:
         raise InputError(f"--today {today} is not after the first sale, on {sales['date'][0]}")
@@ -172,7 +172,10 @@ def _until(
 def _planning_day(
     asked: date | None, after_sales: date, stock_dates: list[date], limit: date, reading: Reading
 ) -> date:
-    """By default the latest stock date, or else the day after the sales. A stock date past `limit` is a slip."""
+    """The day to plan from: `asked`, or the latest stock date, or the day after the sales.
+
+    Dates past `limit` are ignored.
+    """
     counted = max((day for day in stock_dates if day <= limit and (day - after_sales).days <= MAX_DAYS), default=None)
     today = asked or max(after_sales, counted or after_sales)
     if (gap := (today - after_sales).days) > MAX_DAYS:

@@ -27,7 +27,7 @@ class Columns(Struct, frozen=True):
 
 
 def inspect_file(source: Source, kind: str, sources: Sources | None = None) -> Columns:
-    """`kind` is the field of `Sources` that the file would be in. Raises `InputError` if it cannot be opened."""
+    """Say how a file's columns would be read as the `kind` of `Sources`. Raise `InputError` if it cannot be opened."""
     reading, layout = Reading(sources or Sources([])), LAYOUTS[kind]
     table = Table(source, layout, reading)
     samples = {header: table.sample(name)[:_SAMPLES] for name, header in table.headers().items()}

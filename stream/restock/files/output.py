@@ -58,7 +58,7 @@ def to_xlsx(header: Sequence[str], sheets: Mapping[str, Rows], widths: Mapping[s
 
 
 def _sheet_names(titles: Iterable[str]) -> list[str]:
-    """Excel wants names that differ in more than case, of at most 31 characters, and without some signs."""
+    """Make titles into names that Excel accepts: distinct in any case, up to 31 characters, without some signs."""
     names: dict[str, str] = {}
     for number, title in enumerate(titles, 1):
         name = " ".join(re.sub(r"[\[\]:*?/\\\x00-\x1f]", " ", title).split())[:25].strip("' ")
@@ -89,7 +89,7 @@ def write_files(folder: Path, files: Mapping[str, bytes], inputs: Iterable[Path]
 
 
 def _swap(folder: Path, staging: Path, names: list[str]) -> None:
-    """A file that is open in Excel cannot be moved, so the moves made before it must be undone."""
+    """Move the staged files into the folder, or undo every move if one fails, as it does for a file open in Excel."""
     earlier = [(folder / name, staging / f"{name}.old") for name in names if (folder / name).is_file()]
     done = []
     try:

@@ -26,13 +26,13 @@ class Reading:
         self.notes: list[str] = []
         self.warnings: list[str] = []
         self.date_order: DateOrder | None = None
-        """Of the last file that showed one: it stands for the next, if that shows none."""
+        """The order of day and month in the last file that showed one. It is used for a file that shows none."""
         self.online_location: str | None = None
-        """The name that online orders were given for want of one. Stock that no shop sells is theirs."""
+        """The location given to online orders that name none. It gets the stock of locations with no sales."""
         self._offsets = [0]
 
     def add_file(self, source: Source, lines: int) -> int:
-        """Lines are numbered on from one file to the next. Return what to add to this file's own."""
+        """Register a file. Lines are numbered on from one file to the next: return what to add to this file's own."""
         self.files.append(str(source))
         self._offsets.append(self._offsets[-1] + lines)
         return self._offsets[-2]
@@ -55,7 +55,10 @@ class Reading:
             self.reject(line, cause, f"{','.join(fields)},{quantity:g}")
 
     def require_named_columns(self) -> None:
-        """Once every file has been read: each header that the user named was in one of them."""
+        """Raise `InputError` if a header that the user named was in none of the files.
+
+        Call it after reading them all.
+        """
         for field, header in self.sources.columns.items():
             if header and squash(header) not in map(squash, self.headers):
                 raise InputError(f"--column {field}={header}: no file has a column of that name")

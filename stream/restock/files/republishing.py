@@ -28,10 +28,10 @@ def listed_orders(records: Iterable[bytes]) -> Iterator[Order | Receipt]:
 
 
 def fit_to_earlier_exports(history: History, earlier: Sequence[Order | Receipt], is_earliest: bool = False) -> History:
-    """`earlier` comes from `listed_orders`, oldest first.
+    """Change a history to follow on from the log's orders. `earlier` comes from `listed_orders`, oldest first.
 
-    Unless it `is_earliest`, the history's own ends are not those of the sales, so nothing is inferred from them. Its
-    open orders take the place of those listed before, at the locations that it covers.
+    Its open orders take the place of those listed before, at the locations that it covers. Unless it `is_earliest`, it
+    is only a part of the sales, so what was inferred from its first and last days is dropped.
     """
     entries = [(before, entry) for before, entry in history.entries if is_earliest or not _is_from_the_ends(entry)]
     if (source := history.reading.sources.open_orders) is None:
@@ -53,7 +53,7 @@ def fit_to_earlier_exports(history: History, earlier: Sequence[Order | Receipt],
 def _incoming_alone(
     listed: list[Entry], earlier: Sequence[Order | Receipt]
 ) -> tuple[list[Entry], list[Order | Receipt]]:
-    """A stock file's incoming units replace only their like. Where a list of orders has the series, it knows better."""
+    """Narrow both lists for a stock file, which replaces only incoming units and skips series with an order."""
     own = [event for event in earlier if (event.order_id or "").startswith(f"{INCOMING}#")]
     books: defaultdict[_Series, _Listed] = defaultdict(_Listed)
     for event in earlier:
@@ -90,7 +90,10 @@ class _Listed:
         return max(round(self.orders[id].quantity - self.received(id), 6), 0.0) if id in self.orders else 0.0
 
     def id_for(self, order: Order, taken: set[str]) -> str:
-        """An order with no number is an earlier one of the same quantity and due date, or else a new one."""
+        """The order's id.
+
+        One with no number takes that of an earlier order of the same quantity and due date, if any.
+        """
         if not order.order_id.startswith(f"{UNNUMBERED}#"):
             return order.order_id
         for id, before in self.orders.items():
@@ -103,7 +106,10 @@ class _Listed:
 def _changes(
     history: History, listed: list[Entry], counts: list[Count], earlier: Sequence[Order | Receipt]
 ) -> Iterator[Entry]:
-    """New orders come before those that have gone, so that the position never dips and raises a trigger."""
+    """Yield the orders and receipts that turn the `earlier` lists into this one.
+
+    New orders come before those that have gone, so that the position never dips and raises a trigger.
+    """
     books: defaultdict[_Series, _Listed] = defaultdict(_Listed)
     for event in earlier:
         books[event.location, event.sku].add(event)

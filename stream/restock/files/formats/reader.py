@@ -21,7 +21,7 @@ from restock.files.tables.periods import under_years
 _NOT_COPIED = "(not copied: its cells are out of place, and may be a customer's details)"
 _TITLE_ROWS = 30
 COMPONENTS = "Component Inventory"
-"""A sheet of Square's item library. It has SKUs too, but is never the table that is wanted."""
+"""A sheet of Square's item library. It has SKUs too, and so must not be taken for the main table."""
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _DELIMITERS = ",;\t|"
 
@@ -61,7 +61,7 @@ def has_sheet(source: Source | None, name: str) -> bool:
 
 
 def _read_columns(source: Source, table: pl.LazyFrame) -> Grid:
-    """Columns of lists, structs and objects hold no field, and are left out."""
+    """Read a Parquet file or a frame. Columns of lists, structs and objects hold no field, and are left out."""
     schema = table.collect_schema()
     check_limit(source, len(schema), MAX_COLUMNS, "columns")
     check_limit(source, table.select(pl.len()).collect().item(), MAX_ROWS, "rows")
@@ -107,7 +107,10 @@ def _read_workbook(path: Path, score: Score, sheet: str | None) -> Grid:
 
 
 def _likeness(row: list[str], score: Score) -> tuple[int, bool]:
-    """Of two rows that score alike, one with a single cell is a title."""
+    """A sort key for how much a row looks like the header.
+
+    Of two that score alike, one with a single cell is a title.
+    """
     points = score(row)
     return points, points > 0 and sum(map(bool, row)) > 1
 
@@ -174,7 +177,7 @@ class _Dialect(NamedTuple):
 
 
 def _split_plain(block: str, dialect: _Dialect) -> pl.DataFrame | None:
-    """Most blocks have no quotes that matter and no ragged rows. Their lines are rows, which polars can read."""
+    """Read a block quickly with polars. None if it has ragged rows, or quotes around a delimiter or a line break."""
     if "\r" in block:
         block = block.replace("\r\n", "\n")
     cell = f'(?:"[^"\n{dialect.delimiter}]*"|[^"\n{dialect.delimiter}]*)'
@@ -227,6 +230,6 @@ def _can_be_fitted(row: list[str], dialect: _Dialect) -> bool:
 
 
 def _frame(places: list[int], cells: list[str], width: int) -> pl.DataFrame:
-    """`cells` has the rows end to end."""
+    """A frame from `cells`, which has the rows end to end, and `places`, which has their line numbers."""
     columns = (pl.Series(str(column), cells[column::width], pl.Categorical) for column in range(width))
     return pl.DataFrame([pl.Series("line", places, pl.UInt32), *columns])

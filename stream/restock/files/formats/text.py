@@ -19,7 +19,7 @@ from restock.files.limits import MAX_LINE, MAX_ROWS, check_expansion, check_limi
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ENCODING_SAMPLE = 1 << 27
 _BLOCK = MAX_LINE
-"""No longer, so that only a block's last line can be over the limit."""
+"""Characters read at a time. It is no more than the longest line, so only a block's last line can be over the limit."""
 _UNREADABLE = (
     *(OSError, EOFError, zlib.error, BadZipFile, ValueError, RuntimeError),  # zipfile raises the last two as well
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException, fastexcel.FastExcelError),
@@ -28,7 +28,7 @@ _UNREADABLE = (
 
 @contextmanager
 def refusing_unreadable(source: object) -> Iterator[None]:
-    """Whatever keeps the source from being read is an `InputError`."""
+    """Turn any failure to read the source into an `InputError`."""
     try:
         yield
     except _UNREADABLE as error:
@@ -77,5 +77,8 @@ def read_blocks(path: Path, encoding: str, errors: str = "strict") -> Iterator[s
 
 
 def lines_of(block: str) -> list[str]:
-    """With their endings. Unlike `splitlines`, only a carriage return or a line feed ends one."""
+    """Split text into lines, with their endings.
+
+    Unlike in `splitlines`, only a carriage return or a line feed ends one.
+    """
     return io.StringIO(block, newline="").readlines()

@@ -29,7 +29,10 @@ class Catalogue:
         return self._sold_at.get(sku) or self._locations or [MAIN_LOCATION]
 
     def add_sources(self, names: list[str]) -> dict[str, str]:
-        """A warehouse needs no sales. Return how to respell each name that is a known location's."""
+        """Add warehouses to the known locations, though they have no sales.
+
+        Return the usual spelling of each misspelt name.
+        """
         self._locations += sorted({spelling(name): name for name in names if not self._is_known(name)}.values())
         return {name: respelled for name in names for respelled in _respell([name], self._locations).values()}
 
@@ -37,7 +40,10 @@ class Catalogue:
         return spelling(location) in map(spelling, self._locations)
 
     def add_components(self, pairs: list[tuple[str, str]]) -> dict[str, str]:
-        """Each component is used wherever its parent sells. Return how the sales, or else the pairs, spell each."""
+        """Note that each component is used wherever its parent sells.
+
+        Return the usual spelling of each misspelt SKU.
+        """
         usual = {spelling(sku): sku for sku in self._sold_at}
         names = (name for pair in pairs for name in pair if name not in self._sold_at)
         respelled = {name: usual.setdefault(spelling(name), name) for name in names}
@@ -79,7 +85,11 @@ class Catalogue:
         return rows
 
     def _place(self, source: Source, rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-        """Where sales name no location, they draw on the file's only one. Online orders draw on all that is no shop."""
+        """Rename a file's locations to suit sales that name none.
+
+        If the sales name no location and the file has one, it is the same. Online orders get the stock of every
+        location that has no sales of its own.
+        """
         given = rows["location"].drop_nulls().unique(maintain_order=True).to_list()
         shops = set(map(spelling, self._locations))
         others = [name for name in given if spelling(name) not in shops]
@@ -94,7 +104,7 @@ class Catalogue:
 
 
 def _respell(given: list[str], known: list[str]) -> dict[str, str]:
-    """Names that differ only in case or the like from one known name, which the file does not have as well."""
+    """Map each given name to the one known name that differs only in case or the like, unless both are given."""
     alike = defaultdict(list)
     for name in known:
         alike[spelling(name)].append(name)

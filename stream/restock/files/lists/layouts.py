@@ -28,7 +28,10 @@ def prepare(table: Table) -> None:
 
 
 def _stock_to_sell(table: Table) -> None:
-    """What is available is already less what is reserved. With no column of that, it is the better figure."""
+    """Choose the column of stock.
+
+    `available` is used in place of `on_hand`, unless there is a `reserved` to subtract.
+    """
     available = table.columns["available"] if table.has("available") else None
     table.columns.pop("available", None)
     if available and "reserved" not in table:

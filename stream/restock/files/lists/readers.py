@@ -28,7 +28,7 @@ from restock.files.tables.table import Table
 
 UNNUMBERED = "open"
 INCOMING = "incoming"
-"""It stands for the number of an order that a stock file gives."""
+"""Begins the number of an order that comes from a stock file's incoming units."""
 _DATES = ("date", "due", "expires", "start", "end", "ordered", "received")
 _TEXTS = (
     *("sku", "component", "order_id", "status", "replaces", "supplier_sku", "price_breaks"),
@@ -78,7 +78,7 @@ def read_stock(source: Source, reading: Reading, catalogue: Catalogue) -> list[t
 
 
 def _fit_lots(count: Row) -> None:
-    """A row below zero is stock that has gone, and the oldest goes first."""
+    """Cut the lots, oldest first, to no more than the count's total, which rows below zero have lowered."""
     gone = sum(count["lots"].values()) - max(count["on_hand"], 0)
     for day in sorted(count["lots"]):
         taken = min(max(gone, 0), count["lots"][day])
@@ -110,7 +110,10 @@ def read_open_orders(source: Source, reading: Reading, catalogue: Catalogue) -> 
 
 
 def read_items(source: Source, reading: Reading, catalogue: Catalogue) -> list[tuple[int, Item]]:
-    """Of an SKU's rows that disagree, one stands whole: an active one, with the smallest minimum order, the last."""
+    """An `item` event for each row.
+
+    Of an SKU's rows that disagree, it keeps an active one with the smallest minimum.
+    """
     by_item: defaultdict[tuple[str | None, str], list[tuple[int, Item]]] = defaultdict(list)
     for line, item in _events(source, list(_rows(source, columns.ITEMS, reading, catalogue, False)), Item, reading):
         by_item[item.location, item.sku].append((line, item))
@@ -218,7 +221,7 @@ def _rows(source: Source, layout: Layout, reading: Reading, catalogue: Catalogue
 
 
 def _with_active(values: dict[str, pl.Series]) -> dict[str, pl.Series]:
-    """An item is not ordered if its status or a flag retires it, or if it is a service. `active` itself comes first."""
+    """Set `active` to false where a status or a flag retires the item, or it is a service, unless `active` is given."""
     signs = [map_distinct(values.pop(field), test, pl.Boolean) for field, test in _RETIRING.items() if field in values]
     if signs:
         active = ~pl.DataFrame(signs).max_horizontal().alias("active")

@@ -14,6 +14,7 @@ from restock.engine.calendar import DAY, Calendar, to_datetime, to_instant
 MAX_YEARS = 50
 MONTH = 30
 GAP_DAYS = 60
+"""A few rows that lie this far from all the rest are taken to be misdated."""
 _LONG_GAP_DAYS = 730
 _USUAL_WEEKS = 8
 

@@ -40,7 +40,7 @@ def reshape(table: Sheet) -> None:
 
 
 def _periods_across(table: Sheet) -> None:
-    """A column for each day, week or month."""
+    """Unpivot a sheet that has a column for each day, week or month."""
     if table.has("date") and table.has("quantity"):
         return
     days = periods.first_days(table.unused())
@@ -69,7 +69,7 @@ def _distinct(table: Sheet, labels: dict[str, str]) -> dict[str, str]:
 
 
 def _date_from_parts(table: Sheet) -> None:
-    """A year in one column, and a week, a month, or a month and a day in others."""
+    """Make the date from a year in one column, and a week, a month, or a month and a day in others."""
     if table.has("date") or table.is_named("date"):
         return
     parts: dict[str, str] = {}
@@ -96,7 +96,7 @@ def _date_from_parts(table: Sheet) -> None:
 
 
 def _date_from_cells(table: Sheet) -> None:
-    """The one column of dates, whatever it is called. Numbers will not do: nothing says that they are dates."""
+    """Take the one column of written dates as the date, whatever it is called. Plain numbers are not taken."""
     if not (table.has("date") or "date" in table.rivals or table.is_named("date")):
         found = [name for name in table.unused() if mostly(table.sample(name), dates.is_written)]
         if len(found) == 1 and "person" not in meanings(table.headers()[found[0]]):
@@ -106,7 +106,7 @@ def _date_from_cells(table: Sheet) -> None:
 
 
 def _date_above_rows(table: Sheet) -> None:
-    """Each day's date above its lines: alone in a row, or in an item's place. The first may be above the header."""
+    """Fill in the date where it stands above its rows: alone in a row, in an item's place, or above the header."""
     if table.has("date") or "date" in table.rivals:
         return
 
@@ -156,7 +156,7 @@ def _is_words(cell: str) -> bool:
 
 
 def _items_across(table: Sheet) -> None:
-    """A row for each day, and a column for each item: `Tea`, `Buns`, or `QTY_A`, `QTY_B`, `PROMO_A`, `PROMO_B`."""
+    """Unpivot a sheet with a column for each item: `Tea`, `Buns`, or `QTY_A`, `QTY_B`, `PROMO_A`, `PROMO_B`."""
     if "sku" in table or not table.has("date"):
         return
     items = _items_in_headers(table)
@@ -190,13 +190,13 @@ def _items_in_headers(table: Sheet) -> dict[str, dict[str, str]]:
 
 
 def _may_be_item(header: str) -> bool:
-    """`Rice` and `Item 7` may be. `Year`, `Total` and `Max temperature` say what they are."""
+    """Whether a header could name an item, as `Rice` and `Item 7` could, and `Year` and `Total` could not."""
     words = meanings(header)
     return bool(header) and (UNKNOWN in words or (words <= {"item", "sku"} and not cells.is_nothing(header)))
 
 
 def _fill_down(table: Sheet) -> None:
-    """A date that is written once for several rows: on an order's first line, or on a day's, as in a pivot table."""
+    """Copy down a date that is written only on an order's first line, or on a day's, as in a pivot table."""
     if "date" not in table or not table.blank("date").any() or table.blank("date")[0]:
         return
     items = ~table.blank("sku") if "sku" in table else pl.lit(True)
@@ -214,7 +214,7 @@ def _fill_down(table: Sheet) -> None:
 
 
 def _require_name_of_item(table: Sheet) -> None:
-    """A column that is only called `Name` is the customer's beside their email, or where SKUs keep changing it."""
+    """Drop a column called just `Name` if it is the customer's: it is beside an email, or varies within each SKU."""
     if "name" in table and "sku" in table and table.title("name").lower() == "name" and not table.is_named("name"):
         pairs = table.cells.select(table.columns["sku"], table.columns["name"]).unique()
         if pairs.height > _NAMES_OF_AN_ITEM * pairs.to_series().n_unique() or table.find("Email", "Phone"):

@@ -22,7 +22,7 @@ _PARTLY = re.compile(r"\b(part(ial|ially|ly)?|not|non|no|request(ed)?)\b")
 _OTHER_MOVE = re.compile(
     r"(stock |goods )?(purchases?|restock|receipt|received|transfer( in| out)?|adjust(ment)?|waste|damaged?|write off)"
 )
-"""In a ledger of stock movements. Where no row is called a sale, `Purchase` is the customer's."""
+"""Types of row in a ledger of stock movements that are not sales. They apply only if other rows are called sales."""
 _SALE = re.compile(r"sales?|sold")
 _ABOUT_THE_ORDER = {"order", "sale", "line", "item", "payment", "delivery", "returned", "code", "current", "name"}
 _TYPE_HEADER = re.compile(r"(event|movement|entry|record|detailed) ?type", re.IGNORECASE)
@@ -40,7 +40,7 @@ _NOT_GOODS = re.compile(
     r"|(.* )?(e? ?gift ?(card|voucher|certificate)s?|gutschein|carte cadeau|fees?|charges|surcharge|postage|commission"
     r"|(service|delivery|shipping|bag|cover) charge)"
 )
-"""The whole name must say so: `Beef tips`, `Carriage clock` and `Gift card holder` are goods."""
+"""Names of charges. The whole name must match: `Beef tips`, `Carriage clock` and `Gift card holder` are goods."""
 _NOT_GOODS_KIND = re.compile(r"(.* )?service|digital|download(able)?|virtual|event|ticket|membership|subscription")
 
 
@@ -60,7 +60,7 @@ def _words(cell: str) -> str:
 
 
 def leave_out(table: Table) -> pl.Series:
-    """Take those rows out of the table, and say how many. Return which of the others are marked as returns."""
+    """Remove the rows that are not demand, and note how many. Return which of the rest are marked as returns."""
     kept = set(map(cells.spelling, table.reading.sources.keep))
     told = set(map(cells.spelling, table.reading.sources.leave_out))
     statuses, kinds = _status_columns(table), _kind_columns(table)
@@ -91,7 +91,7 @@ def leave_out(table: Table) -> pl.Series:
 
 
 def _status_columns(table: Table) -> list[str]:
-    """`Status`, `Financial Status` and `Transaction Type` are about the order. `Warranty Status` is not."""
+    """The columns of the order's status, such as `Financial Status` or `Transaction Type`, not `Warranty Status`."""
     found = [
         name
         for name, header in table.unused().items()
@@ -124,7 +124,10 @@ def _is_negative(table: Table) -> pl.Series:
 
 
 def _flag_columns(table: Table) -> dict[str, str]:
-    """Such as `Void?` and `Cancelled at`. `Returned: 1` is left alone: it may be one unit of five."""
+    """The columns that mark a cancelled row, such as `Void?`.
+
+    Not a number under `Returned`: it may be one unit of five.
+    """
     found = {}
     for name, header in table.unused().items():
         words = meanings(header) - {"order", "line", "flag", "date"}
@@ -153,7 +156,7 @@ def _kind_columns(table: Table) -> dict[str, Callable[[str], bool]]:
 
 
 def _named_as_charges(table: Table) -> pl.Series:
-    """Every row of each SKU that mostly goes by such a name. An SKU with no name goes by itself."""
+    """Mark every row of each SKU that is mostly named as a charge. With no names, the SKU itself is tested."""
     sku = table.columns["sku"]
     name = table.columns.get("name", sku)
     charges = table.where(name, is_charge)

@@ -14,11 +14,11 @@ WITNESSES = ("till", "receipt")
 _SERIES = ["location", "sku"]
 _SLOT = [*_SERIES, "instant", "rank"]
 _SAME = 0.8
-"""The share of rows in common from which a file is a re-export: it may have been corrected here and there."""
+"""A file that shares this much of its rows with another is a re-export, perhaps corrected here and there."""
 _CHANCE = 0.25
-"""Up to this share, rows in common are chance: two tills do sell one loaf each in the same minute."""
+"""Two tills may share this much of their rows by chance, as when each sells one loaf in the same minute."""
 _ENOUGH_ROWS = 5
-"""Fewer rows that differ may as well be corrections."""
+"""With fewer rows than this to compare, differences could as well be corrections as another till's sales."""
 
 
 class _File(NamedTuple):
@@ -64,7 +64,12 @@ def merge(frames: list[pl.DataFrame], reading: Reading) -> pl.DataFrame:
 
 
 def _judge(earlier: _File, later: _File) -> Overlap | None:
-    """None if the two have no series in common on the days that both cover."""
+    """Say whether two files add up or one replaces the other.
+
+    None if they share no series on the days that both cover.
+
+    Raise `InputError` if it is not clear.
+    """
     one, other = (
         file.rows.filter(pl.col("instant").is_between(max(earlier.first, later.first), earlier.last))
         for file in (earlier, later)
@@ -96,7 +101,7 @@ def _judge(earlier: _File, later: _File) -> Overlap | None:
 def _without_a_day_cut_short(
     one: pl.DataFrame, other: pl.DataFrame, reaches_further: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """An export made at noon has smaller totals for its last day, which say nothing against its being the same."""
+    """Leave out the earlier file's last day if none of its totals is higher: it was exported at midday."""
     last = pl.col("instant") == one["instant"].max()
     sums = [rows.filter(last).group_by(_SERIES).agg(pl.col("quantity").sum()) for rows in (one, other)]
     has_grown = sums[0].join(sums[1], on=_SERIES).select((pl.col("quantity") <= pl.col("quantity_right")).all()).item()

@@ -9,11 +9,11 @@ from restock.files.tables.sheet import Sheet
 _COULD_COUNT = {UNKNOWN, "quantity", "sold", "sale", "unit", "item", "order", "line", "total", "net", "day", "week"}
 _NUMBERINGS = ({"day"}, {"week"}, {"line"}, {"order", "line"})
 _LEAST_LABEL = 100
-"""Whole numbers that are never below this are more likely to name a member or a slot than to count what one bought."""
+"""A column of whole numbers that are all at least this is taken for ids, such as members' numbers, not quantities."""
 
 
 def require_units(table: Sheet) -> None:
-    """With no quantity, a row is one unit only if the rows are till lines and no other column could be the quantity."""
+    """Check that the quantities are units. With no such column, a row is one unit only if no column could be one."""
     given = table.columns.get("quantity") or (None if table.is_named("quantity") else table.find("sales"))
     if given and mostly(table.sample(given), cells.is_money):
         raise InputError(
@@ -27,7 +27,7 @@ def require_units(table: Sheet) -> None:
 
 
 def _numeric_columns(table: Sheet) -> list[str]:
-    """Those whose header does not say that they are something else. A bare `Amount` in whole numbers may be units."""
+    """The unused columns of numbers that could be the quantity. A bare `Amount` in whole numbers is one."""
     names = [
         name
         for name, header in table.unused().items()
@@ -51,7 +51,7 @@ def _are_labels(sample: list[str]) -> bool:
 
 
 def _are_till_lines(table: Sheet) -> bool:
-    """They have a time of day or a ticket, or an item comes up twice in a day."""
+    """Whether the rows are single sales: they have a time of day or a ticket, or an item comes up twice in a day."""
     if "ticket" in table or "time" in table or "date" not in table or "sku" not in table:
         return "ticket" in table or "time" in table
     if any(map(dates.has_clock, table.sample(table.columns["date"]))):

@@ -61,7 +61,7 @@ def read_label(cell: object) -> str | None:
 
 
 def spelling(name: str) -> str:
-    """What two ways of typing one name have in common."""
+    """A name without its case, spacing and final full stop, so that two ways of typing it are equal."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
@@ -115,7 +115,7 @@ def readings(cell: str) -> dict[DecimalMark, float]:
 
 
 def decimal_mark(cells: Iterable[object]) -> DecimalMark | None:
-    """The mark of most of the cells that only one mark fits."""
+    """The column's decimal mark, by a vote of the cells that can be read with only one."""
     fits = (readings(cell) for cell in cells if isinstance(cell, str) and not cell.isdigit())
     votes = list(islice((mark for fit in fits if len(fit) == 1 for mark in fit), _VOTES))
     return max(_FORMS, key=votes.count) if votes else None

@@ -73,13 +73,16 @@ UNKNOWN = "?"
 
 @lru_cache(maxsize=4096)
 def meanings(header: str) -> frozenset[str]:
-    """`UNKNOWN` stands for any word that is not listed here. Single letters, digits and small words mean nothing."""
+    """The meanings of a header's words, with `UNKNOWN` for any that is not listed.
+
+    Digits and small words are skipped.
+    """
     words = _WORD.findall(without_accents(header))
     return frozenset(meaning for word in words for meaning in _of_word(word.lower())) - {"filler"}
 
 
 def _of_word(word: str) -> tuple[str, ...]:
-    """A word may be two run together: `QUANTITYORDERED`, `Artikelnummer`."""
+    """The meanings of one word, which may be two run together: `QUANTITYORDERED`, `Artikelnummer`."""
     if word in _MEANING:
         return (_MEANING[word],)
     for cut in range(2, len(word) - 1):

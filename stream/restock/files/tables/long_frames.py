@@ -29,12 +29,15 @@ def map_distinct(column: pl.Series, function: Callable[[Any], Any], dtype: Any) 
 
 
 def keep_rows(frame: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:
-    """Filter a frame, which is used up."""
+    """Filter a frame a column at a time. The frame that was passed in is emptied."""
     return frame if kept.all() else pl.DataFrame([frame.drop_in_place(name).filter(kept) for name in frame.columns])
 
 
 def sort_rows(frame: pl.DataFrame, key: pl.Expr) -> pl.DataFrame:
-    """Sort a frame, which is used up, by an integer. Rows that tie keep their order."""
+    """Sort a frame by an integer, a column at a time, keeping ties in order.
+
+    The frame that was passed in is emptied.
+    """
     keys = np.empty(frame.height, np.int64)
     for start in range(0, frame.height, SLICE):
         keys[start : start + SLICE] = frame.slice(start, SLICE).select(key).to_series().to_numpy()

@@ -67,7 +67,7 @@ def under_years(upper: list[str], lower: list[str]) -> list[str] | None:
 
 
 def first_day(year: int, period: str) -> date | None:
-    """Of a week such as `W5`, or a month such as `March`."""
+    """The first day of a week such as `W5`, or of a month such as `March`."""
     if week := _WEEK.fullmatch(period):
         with suppress(ValueError):
             return date.fromisocalendar(year, int(week[1]), 1)

@@ -24,7 +24,7 @@ from restock.files.tables.sheet import Sheet
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 _NUMERIC = ("quantity", "price", "amount", "on_hand", "unit_cost", "holding_cost", "service_level", "uplift")
 _PLACE_AND_TIME = ("location", "date")
-"""A file need not have them. But without its own, a row would count at the wrong shop or on the wrong day."""
+"""Optional columns in which a bad cell still costs the row: it would count at the wrong shop or on the wrong day."""
 _LEAST_FOR_A_BAD_COLUMN = 5
 _UNUSED_SHOWN = 8
 
@@ -59,7 +59,10 @@ class Table(Sheet):
         return rows
 
     def _take(self, rows: pl.Series, cause: Callable[[dict[str, Any]], str]) -> list[Rejection]:
-        """A rejection holds the cells of the fields, and none of the other columns: those may be about a customer."""
+        """Remove rows, and return their rejections.
+
+        Those hold only the fields' cells, as other columns may name a customer.
+        """
         if not (rows := self.leave_out(rows)).any():
             return []
         shown = sorted(set(self.columns.values()), key=lambda name: (len(name), name))
@@ -76,7 +79,7 @@ class Table(Sheet):
         self.rejected += self._take(rows, lambda _: cause)
 
     def set_aside(self, rows: pl.Series, cause: str) -> None:
-        """Leave out rows that are understood, and so say nothing against the file."""
+        """Reject rows that were understood, so that they do not count towards refusing the whole file."""
         self.reading.rejected += self._take(rows, lambda _: cause)
 
     def _skip_cells(self, field: str, bad: pl.Series, faults: dict[Any, str]) -> None:

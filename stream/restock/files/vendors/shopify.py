@@ -24,7 +24,10 @@ def is_orders(table: Sheet) -> bool:
 
 
 def reshape_orders(table: Sheet) -> None:
-    """An order's own fields are on its first line only, and `Name` is its number."""
+    """Put the export of orders into shape.
+
+    An order's own fields are on its first line only, and `Name` is its number.
+    """
     order = table.find("Name")
     assert order
     table.columns = {field: name for field, name in table.columns.items() if name != order} | {"ticket": order}
@@ -80,12 +83,12 @@ def place_online_orders(frames: list[pl.DataFrame], reading: Reading) -> None:
 
 
 def is_variants(table: Sheet) -> bool:
-    """The export of products or that of inventory."""
+    """Whether the table is the export of products or that of inventory."""
     return bool(table.find("Handle", "URL handle") and table.find("Title") and table.find("Variant SKU", "SKU"))
 
 
 def reshape_variants(table: Sheet) -> None:
-    """A product's own fields are on its first row only. Rows with no variant hold further pictures."""
+    """Leave a row for each variant, with its product's fields, which the export has only on the product's first row."""
     handle = table.text_of("Handle", "URL handle")
     own = filter(None, map(table.find, _PRODUCT_FIELDS))
     table.cells = table.cells.with_columns(text(name).forward_fill().over(handle) for name in own)
@@ -113,7 +116,7 @@ def _product_fields(table: Sheet, name: pl.Expr) -> None:
 
 
 def _stock_fields(table: Sheet) -> None:
-    """Stock is what is available, as webhooks report it: committed units have been counted as sold already."""
+    """Take what is available as the stock, as webhooks do: committed units have been counted as sold already."""
     if available := table.find("Available", "Variant Inventory Qty", "Inventory quantity"):
         table.assign("on_hand", available)
         table.assign("reserved", None)

@@ -26,7 +26,7 @@ def reshape_item_sales(table: Sheet) -> None:
 
 
 def _full_name(item: pl.Expr, variation: pl.Expr) -> pl.Expr:
-    """An item's sizes share its name, and are told apart by their variation."""
+    """An item's name with its variation, which tells its sizes apart."""
     return pl.concat_str(item, variation.replace(_ONLY_VARIATION, None), separator=" - ", ignore_nulls=True)
 
 
