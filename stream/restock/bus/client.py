@@ -26,7 +26,10 @@ _Decision = TypeVar("_Decision")
 
 
 class Feed(Generic[_Decision]):
-    """The committed decisions of one kind. A worker that dies leaves others in Kafka, which were never decided."""
+    """Reads one kind of decision.
+
+    It skips the records of aborted transactions, which a worker that dies leaves behind.
+    """
 
     def __init__(self, log: Log, kind: Decisions, follower: Follower, positions: Mapping[int, int]) -> None:
         self._log, self._kind, self._follower = log, kind, follower
@@ -34,7 +37,7 @@ class Feed(Generic[_Decision]):
         """By partition, the offset after the last record returned. Store it with what you did, in one transaction."""
 
     async def poll(self, seconds: float = 1) -> list[_Decision]:
-        """What has come, waiting up to `seconds` for the first. Those of one series are in order."""
+        """Return the new decisions, waiting up to `seconds` for the first. Those of one series are in order."""
         decisions = []
         for partition, records in (await self._follower.poll(seconds)).items():
             source = source_of(self._log, Place(self._kind.stream, partition))
@@ -43,7 +46,7 @@ class Feed(Generic[_Decision]):
         return decisions
 
     async def catch_up(self) -> list[_Decision]:
-        """All that had been decided when this was called, and maybe more."""
+        """Return every unread decision that was made before this call, and maybe later ones."""
         places = places_of(self._kind.stream, (await self._log.prepare())[self._kind.stream])
         decisions = []
         for place, held in zip(places, await self._log.extents(places), strict=True):
@@ -57,11 +60,14 @@ class Client:
         self._log, self._sender = log, sender
 
     async def publish(self, events: Iterable[Event]) -> None:
-        """Return once they are all durably stored. If one is not valid, raise `InputError` and send none."""
+        """Send events, and return once all are durably stored.
+
+        If one is not valid, raise `InputError` and send none.
+        """
         await self._sender.send([decode(encode(event)) for event in events])
 
     def triggers(self, positions: Mapping[int, int] | None = None) -> AbstractAsyncContextManager[Feed[Trigger]]:
-        """From an earlier feed's `positions`, or from the first trigger ever raised."""
+        """Follow the triggers, from an earlier feed's `positions` or from the first ever raised."""
         return self._feed(TRIGGERS, positions or {})
 
     def orders(self, positions: Mapping[int, int] | None = None) -> AbstractAsyncContextManager[Feed[ApprovedOrder]]:
@@ -90,7 +96,7 @@ class Client:
 
 @asynccontextmanager
 async def connect(home: Kafka | Path) -> AsyncIterator[Client]:
-    """To Kafka, or to the folder of a `restock serve --data` on this machine, whether or not that is running."""
+    """Open a client on Kafka, or on the folder of a `restock serve --data` on this machine, running or not."""
     with ExitStack() as stack:
         log: Log = KafkaLog(home) if isinstance(home, Kafka) else stack.enter_context(closing(LocalLog(Path(home))))
         async with open_sender(log) as sender:

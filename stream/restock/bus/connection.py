@@ -23,11 +23,11 @@ Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 CONNECT_SECONDS = 30
 REQUEST_SECONDS = 5
-"""A broker that hangs answers nothing. After this long a client asks the others who leads now."""
+"""The time limit of a request. A broker that hangs answers nothing, so the client then asks the others who leads."""
 _ADMIN_SECONDS = 10
 """Creating a topic takes longer than any other request."""
 _GREETING_SECONDS = 0.3
-"""To wait for one server before trying the next as well."""
+"""How long to wait for one broker to answer before trying the next as well."""
 _greetings: set[asyncio.Task[Any]] = set()
 
 
@@ -119,7 +119,10 @@ class Kafka:
         }
 
     async def options_to_start(self) -> dict[str, Any]:
-        """The same, with one server that answers. aiokafka would wait out each that hangs."""
+        """As `client_options`, with just one broker that answers.
+
+        Given them all, aiokafka waits out each that hangs.
+        """
         options = self.client_options()
         if len(self.servers) == 1:
             return options

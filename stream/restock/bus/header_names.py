@@ -42,7 +42,10 @@ def tolerate(consumer: AIOKafkaConsumer) -> None:
 
 
 def _batches(fetched: bytes) -> Iterator[bytes]:
-    """One with a wrong checksum is left for aiokafka to refuse."""
+    """Yield each record batch, with any bad header name mended.
+
+    One with a wrong checksum is left for aiokafka to refuse.
+    """
     batches, end = MemoryRecords(fetched), 0
     while batch := batches.next_batch():
         start, end = end, end + _AFTER_LENGTH + struct.unpack_from(">i", fetched, end + _LENGTH)[0]

@@ -19,7 +19,7 @@ from restock.runtime.streams import EVENTS, HANDOVER
 
 TRIM_SECONDS = 10
 _FROM_A_RESTORED_FOLDER = 1 << 60
-"""No topic has such offsets. A buyer got this position before the folder was moved to Kafka."""
+"""A position above this is no Kafka offset. A consumer got it from a restored folder, before that was moved here."""
 
 
 class KafkaLog:

@@ -17,7 +17,7 @@ _UNFINISHED = " (the move did not finish: run it again)"
 
 
 async def move(folder: LocalLog, kafka: KafkaLog, say: Callable[[str], None]) -> int:
-    """Return how many events there are. If it fails, the folder is as it was, and running it again goes on."""
+    """Copy the folder's log to Kafka, and return the number of events. After a failure, running it again goes on."""
     place = f"{kafka.kafka.names.events} at {kafka.kafka.broker}"
     with sole_use(folder, "stop it first"):
         if folder.moved_to != place + _UNFINISHED:
@@ -36,7 +36,7 @@ async def move(folder: LocalLog, kafka: KafkaLog, say: Callable[[str], None]) ->
 
 
 async def _copy_all(folder: LocalLog, kafka: KafkaLog, say: Callable[[str], None]) -> None:
-    """The events go last: a worker that found them with no state would raise every trigger again."""
+    """Copy every stream. The events go last: a worker that found them with no state would raise every trigger again."""
     streams = [stream for stream in STREAMS if stream not in (EVENTS, STATE)]
     held = {stream: await _copied_before(folder, kafka, Place(stream, 0)) for stream in (EVENTS, *streams)}
     async with kafka.appender() as appender:
@@ -52,7 +52,7 @@ async def _copy_all(folder: LocalLog, kafka: KafkaLog, say: Callable[[str], None
 
 
 async def _copied_before(folder: LocalLog, kafka: KafkaLog, place: Place) -> int:
-    """How many records an earlier attempt has left in Kafka. Any others there are another installation's."""
+    """How many records an earlier attempt has left in Kafka. Raise `InputError` if they are another installation's."""
     (held,) = await kafka.extents([place])
     if not held.stop:
         return 0
@@ -81,7 +81,7 @@ def _as_it_was(record: Logged) -> Record:
 
 
 def _with_its_arrival(record: Logged) -> Record:
-    """Kafka will stamp it with the time of the move."""
+    """The record with its arrival in a header, since Kafka will stamp it with the time of the move."""
     is_history = any(name == ARRIVAL for name, _ in record.headers)
     arrival = (ARRIVAL if is_history else FIRST_ARRIVAL, b"%d" % (record.timestamp * 1000))
     return record.key, record.value or b"", (*record.headers, arrival)

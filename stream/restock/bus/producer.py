@@ -21,7 +21,10 @@ WRITE_SECONDS = 60
 async def open_producer(
     kafka: Kafka, transactional_id: str | None = None, transaction_seconds: int = WRITE_SECONDS
 ) -> AsyncIterator[AIOKafkaProducer]:
-    """Starting one with a transactional id fences the last holder of that id, and settles its open transaction."""
+    """Start an idempotent producer.
+
+    With a transactional id, that fences the id's last holder and ends its transaction.
+    """
     producer = AIOKafkaProducer(
         **await kafka.options_to_start(),
         enable_idempotence=True,
@@ -74,7 +77,7 @@ class KafkaAppender:
 
 
 def transactional_id(kafka: Kafka, partition: int) -> str:
-    """Names the shard and not the worker, so that each new owner fences the last."""
+    """The id of a shard's producer. It names the shard and not the worker, so that each new owner fences the last."""
     return f"{kafka.prefix}.shard-{partition}"
 
 

@@ -104,7 +104,7 @@ class KafkaFollower:
 
 @asynccontextmanager
 async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> AsyncIterator[KafkaReader]:
-    """Fetching raises `OffsetOutOfRangeError` rather than skip records that have been deleted."""
+    """Read a partition from `start`. Fetching raises `OffsetOutOfRangeError` rather than skip deleted records."""
     async with open_consumer(
         kafka,
         [partition],

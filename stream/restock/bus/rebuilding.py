@@ -28,14 +28,19 @@ class KafkaRebuilding:
             self._ends = await self._fence(self.existing) + [0] * (self.partitions - self.existing)
 
     async def _fence(self, partitions: int) -> list[int]:
-        """Return where each shard's state then ends."""
+        """Fence the owners of the first `partitions` shards, and return the offset at which each one's state ends."""
         for partition in range(partitions):
             async with self._log.own(partition):
                 pass
         return [held.stop for held in await self._log.extents(self._places[:partitions])]
 
     async def replace(self, states: Outbox) -> None:
-        """Partitions cannot be taken away, so they are added only now. If it fails here, running it again ends it."""
+        """Add any partitions, and write every shard's new state in one transaction.
+
+        If that fails, run the rebuild again.
+
+        Partitions cannot be taken away, which is why they are added only now.
+        """
         if await self._fence(self.existing) != self._ends[: self.existing]:
             raise InputError(_A_WORKER_RAN)
         async with self._kafka.admin() as admin:

@@ -17,7 +17,10 @@ _SET_ON_THE_TOPIC = 1  # DescribeConfigs' config_source
 
 
 def _required(names: Names) -> dict[str, dict[str, str]]:
-    """Put right on an existing topic too: a broker makes one with its own defaults when a client first names it."""
+    """The settings that each topic must have.
+
+    They are set on existing topics too, which a broker may have auto-created.
+    """
     return {
         names.events: _FOR_EVER | {"message.timestamp.type": "LogAppendTime"},
         names.state: _FOR_EVER,
@@ -40,7 +43,7 @@ def _initial(names: Names) -> dict[str, dict[str, str]]:
 
 
 async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
-    """Of every topic, because asking about one by name may create it."""
+    """The partition count of every topic. Asking about one by name might create it."""
     return {topic["topic"]: len(topic["partitions"]) for topic in await admin.describe_topics() if topic["partitions"]}
 
 
@@ -78,7 +81,10 @@ async def ensure_events(admin: AIOKafkaAdminClient, kafka: Kafka, partitions: in
 
 
 async def ensure_all(admin: AIOKafkaAdminClient, kafka: Kafka, partitions: int | None) -> dict[str, int]:
-    """Every topic's partition count. Those of decisions keep theirs for good, so that a series never moves in them."""
+    """Create any missing topic, and return each one's partition count.
+
+    Decision topics never grow, so no series moves.
+    """
     names, count = kafka.names, await ensure_events(admin, kafka, partitions)
     rest = (*names.decisions, names.rejected, names.points, names.state, names.shards)
     return {names.events: count} | await ensure(admin, kafka, rest, count)
