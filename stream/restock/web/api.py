@@ -51,7 +51,7 @@ class NamedPoint(ReorderPoint, frozen=True):
 
 
 class OpenTrigger(TriggerEntry, frozen=True):
-    """`open` is what nothing has used up. `needed_by` and `reason` are as of now, and null if nothing is needed."""
+    """A trigger, with the units that are still `open`. `needed_by` and `reason` are current, or null with no need."""
 
     needed_by: date | None
     reason: str | None
@@ -92,7 +92,10 @@ def _answers(kind: Any, description: str) -> dict[int | str, dict[str, Any]]:
 
 
 async def _filled(views: ReadModel) -> Freshness:
-    """A part of a list would pass for the whole, and an empty one for there being nothing to order."""
+    """The read model's freshness.
+
+    Answer 503 while it is being filled, so that a part never passes for the whole list.
+    """
     freshness = (await views.shards()).freshness
     if not freshness.complete:
         raise HTTPException(
@@ -154,7 +157,7 @@ async def get_posterior(request: Request, views: Cached, location: str, sku: str
 
 
 def _series_in(request: Request, after: str) -> tuple[str, str]:
-    """The router sees the path decoded, where a slash in the location looks like the one after it."""
+    """The location and SKU, from the raw path. Once it is decoded, a slash in the location looks like a separator."""
     location, _, sku = request.scope["raw_path"].decode(errors="replace").partition(after)[2].partition("/")
     return unquote(location), unquote(sku)
 

@@ -14,7 +14,7 @@ MEDIA_TYPES = {
 
 
 def download(stem: str, form: str, content: bytes) -> Response:
-    """Excel reads a CSV file as UTF-8 only if it starts with a byte order mark, which plain ASCII has no need of."""
+    """A response that is saved as `stem.form`. A CSV file with accents gets the byte order mark that Excel needs."""
     if form == "csv" and not content.isascii():
         content = codecs.BOM_UTF8 + content
     name = re.sub(r"[^\w.-]+", "_", stem)[:100] + f".{form}"

@@ -40,7 +40,7 @@ class Form:
         return typed_day(self.text(name), label)
 
     def rows(self, *names: str) -> list[tuple[str, ...]]:
-        """Of fields that repeat once for each line."""
+        """The values of fields that repeat once for each line, as a tuple for each line."""
         columns = [self.all.get(name, []) for name in names]
         if len(set(map(len, columns))) > 1:
             raise mistake(_NOT_AS_MADE)
@@ -60,7 +60,7 @@ def mistake(what: str) -> HTTPException:
 
 
 def typed_number(text: str, label: str, least: float = 0, most: float = MAX_QUANTITY) -> float | None:
-    """None for an empty field. `1,5` and `1.5` are the same, and so are `1 200` and `1200`."""
+    """Read a number as people type it: `1,5` is `1.5`, and `1 200` is `1200`. None for an empty field."""
     if not (digits := "".join(text.split())):
         return None
     if _EITHER.fullmatch(digits):
@@ -90,7 +90,7 @@ def typed_day(text: str, label: str) -> date:
 
 
 def hidden(text: str, kind: Any) -> Any:
-    """A value that the page put in the form. It is JSON, since a form would change a line break in an SKU."""
+    """Decode a value that the page put in the form. It is JSON, since a form would change a line break in an SKU."""
     try:
         return json.decode(text, type=kind)
     except MsgspecError:

@@ -10,7 +10,7 @@ MAX_BODY_BYTES = 4 << 20
 BODY_SECONDS = 30
 MAX_UPLOAD_BYTES = 1 << 30
 UPLOAD_SECONDS = 900
-"""For files, which go to disk as they come, and only from a caller who may write."""
+"""The time allowed for an upload. It can be long, as files go straight to disk and only a writer may send them."""
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
     "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",

@@ -33,7 +33,10 @@ class Publisher:
         self._unconfirmed: dict[object, tuple[Sequence[Event], Sequence[Rejection]]] = {}
 
     async def send(self, events: Sequence[Event], rejections: Sequence[Rejection] = ()) -> None:
-        """One write at a time carries the events of every request that is waiting, so a burst does not queue up."""
+        """Write events and rejections.
+
+        One write carries those of every waiting request, so a burst does not queue up.
+        """
         if not (events or rejections):
             return
         self._unconfirmed[request := object()] = events, rejections

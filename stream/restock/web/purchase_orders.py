@@ -21,7 +21,7 @@ from restock.web.services import Cached, Recorded
 router = APIRouter(prefix="/purchase-orders", tags=["Purchase orders"])
 _NOT_READ = json_of(Problem, "The server has yet to read the orders from the log.")
 _ONE_PDF = threading.Lock()
-"""ReportLab's fonts are shared, and are not safe in two threads."""
+"""One PDF is made at a time: ReportLab's fonts are shared, and are not safe in two threads."""
 
 
 @router.get(

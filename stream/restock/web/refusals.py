@@ -11,7 +11,7 @@ logger = logging.getLogger(__name__)
 MOST_CAUSES = 50
 CAUSE_CHARACTERS = 200
 LOG_EVERY = timedelta(minutes=1)
-"""For each cause."""
+"""Each cause is logged at most this often."""
 _NEVER = datetime.min.replace(tzinfo=UTC)
 _OTHER = ("", 0, "other causes")
 

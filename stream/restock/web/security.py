@@ -40,7 +40,7 @@ def same(one: str, other: str) -> bool:
 
 @dataclass(frozen=True)
 class Tokens:
-    """The one to write also reads."""
+    """The read token and the write token. The write token also reads."""
 
     read: str | None = field(default=None, repr=False)
     write: str | None = field(default=None, repr=False)
@@ -79,7 +79,7 @@ class Tokens:
 
 
 def session_name(cookie: str) -> str:
-    """What the log holds of a session that has ended."""
+    """A hash of the cookie, which is all that the log holds of a session that has ended."""
     return hashlib.sha256(cookie.encode()).hexdigest()[:32]
 
 
@@ -110,7 +110,7 @@ def role_of(request: Request) -> Role | None:
 
 
 def _require_local(request: Request) -> None:
-    """A site that points its own name at 127.0.0.1 is same-origin to the browser, but the Host header betrays it."""
+    """Refuse a request whose Host is not loopback, or that came by a proxy. That stops DNS rebinding."""
     host = re.sub(r":[0-9]*$", "", request.headers.get("host", "")).strip("[]")
     if not is_loopback(host) or any(name in request.headers for name in _PROXY_HEADERS):
         raise HTTPException(
@@ -144,7 +144,7 @@ def _require(request: Request, needed: Role) -> None:
 
 
 async def _check_access(request: Request) -> None:
-    """Any method but GET and HEAD is taken for a write, so a route cannot forget to say so."""
+    """Require the right token. Any method but GET and HEAD counts as a write, so a route cannot forget to say so."""
     if request.app.state.tokens.role_of_session(request.cookies.get(COOKIE, "")):
         records = request.app.state.services.records
         await records.require(records.actions, current=False)  # They say which sessions have ended.

@@ -1,4 +1,4 @@
-"""Listening."""
+"""Opening the socket, and running uvicorn on it."""
 
 import logging
 import signal
@@ -27,7 +27,7 @@ def listen(host: str, port: int, tokens: Tokens) -> socket.socket:
 
 
 def new_server(app: FastAPI) -> uvicorn.Server:
-    """Setting its `should_exit`, from any thread, ends it."""
+    """A uvicorn server for the app. Setting its `should_exit`, from any thread, ends it."""
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     config = uvicorn.Config(

@@ -22,7 +22,7 @@ class Services:
     log: Log
     views: ReadModel
     settings: Callable[[], Settings] = Settings
-    """A rebuild can change them under a running server."""
+    """Gives the current settings, which a rebuild can change under a running server."""
     tills: Mapping[str, Till] = field(default_factory=dict)
     embedded: bool = False
     """The runner is in this process, so the page need not speak of workers."""

@@ -15,7 +15,10 @@ from restock.web.services import Using
 
 router = APIRouter(include_in_schema=False, dependencies=[Depends(refuse_other_sites)])
 _ON_THIS_SITE = re.compile(r"/(?![/\\])[!-~]*")
-"""A browser takes `//name` and `/\\name` for another site."""
+"""A path that is safe to redirect to.
+
+A browser takes one that starts with two slashes, of either kind, for another site.
+"""
 
 
 def address_of(request: Request) -> str:
@@ -42,7 +45,7 @@ async def sign_in(request: Request, sent: Sent) -> Response:
 
 @router.post("/sign-out")
 async def sign_out(request: Request, services: Using) -> Response:
-    """It goes on record in the log, so that a copy of the cookie is of no use on any server, or after a restart."""
+    """End the session. That is recorded in the log, so a copy of the cookie is of no use on any server."""
     cookie = request.cookies.get(COOKIE, "")
     if request.app.state.tokens.role_of_session(cookie):
         services.records.activity.signed_out.add(name := session_name(cookie))

@@ -28,7 +28,7 @@ class UploadedFile(Struct):
 
 
 class Manifest(Struct):
-    """The rest are the fields of `Sources`, and the time zone for a shop that has no events yet."""
+    """What an upload says of its files: the fields of `Sources`, and the time zone for a shop with no events yet."""
 
     files: Annotated[list[UploadedFile], Meta(min_length=1, max_length=MOST_FILES)]
     columns: dict[str, str] = {}
@@ -71,7 +71,7 @@ class Upload:
         )
 
     def as_named(self, text: str) -> str:
-        """With each file under its name alone."""
+        """The text, with each temporary path replaced by the file's own name."""
         for path in self.paths:
             text = text.replace(str(path), path.name)
         return text
@@ -109,7 +109,7 @@ def _listed(text: str | None) -> list[str]:
 
 
 def _harmless(name: str) -> str:
-    """It keeps the ending, which says what kind of file it is."""
+    """A file name that is safe to use on disk. It keeps the ending, which says what kind of file it is."""
     return re.sub(r"[^\w .()+-]", "_", name)[-60:].strip(". ") or "file"
 
 

@@ -29,7 +29,7 @@ class Translated(msgspec.Struct):
 
 
 def configured_tills(environment: Mapping[str, str]) -> dict[str, Till]:
-    """Those that have a secret."""
+    """The vendors whose webhook secret is set, by name."""
     tills: dict[str, Till] = {}
     for name, kind in (("shopify", Shopify), ("square", Square)):
         if (variables := Variables(environment, name.upper())).get("SECRET"):

@@ -54,7 +54,7 @@ async def enter_count(doing: Acting) -> Response:
 
 @router.post("/receipt")
 async def enter_receipt(doing: Acting) -> Response:
-    """Goods that came with no order's number."""
+    """Book goods that came with no order number."""
     card, quantity = await card_of(doing), doing.form.required("quantity", "Quantity received")
     if not quantity:
         raise mistake("Enter a quantity above 0.")
@@ -138,7 +138,7 @@ async def close_location(doing: Acting) -> Response:
 
 @router.post("/unplan")
 async def remove_plan(doing: Acting) -> Response:
-    """A plan or a closure, whoever made it."""
+    """Void a plan or a closure, whoever made it."""
     span: DatedPlan = hidden(doing.form.text("span"), DatedPlan)
     if not all(1 <= each <= date.max.toordinal() for each in (span.first, span.last)):
         raise mistake("Reload the page.")
@@ -157,7 +157,7 @@ async def remove_plan(doing: Acting) -> Response:
 
 @router.post("/review")
 async def review(doing: Acting, views: Cached) -> Response:
-    """For one series or, with no SKU, for all that went the same way at a location on that day."""
+    """Give a verdict on one series' anomaly or, with no SKU, on all that went the same way at a location that day."""
     on, location, sku, up = hidden(doing.form.text("finding"), tuple[date, str, str | None, bool])
     opens, one_off = doing.frame.shards.opens, doing.form.text("verdict") == "one_off"
     if opens and (opens - on).days > SEAL_DAYS:

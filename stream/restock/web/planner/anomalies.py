@@ -9,7 +9,7 @@ from restock.runtime.read_model import Query, ReadModel
 
 FEWEST_TO_FOLD = 5
 SHARE_TO_FOLD = 0.05
-"""Of a location's series, on one day and in one direction. Chance alone flags up to 0.62%."""
+"""Anomalies fold into one line if this share of a location's series have one alike. Chance flags up to 0.62%."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def is_up(entry: AnomalyEntry) -> bool:
 
 
 def one_a_day(entries: list[AnomalyEntry]) -> list[AnomalyEntry]:
-    """A spike that turned out to be part of a shift is shown as the shift."""
+    """Keep one anomaly for each series and day. A spike that turned out to be part of a shift is shown as the shift."""
     latest: dict[tuple[date, str, str], AnomalyEntry] = {}
     for entry in entries:
         if (key := (entry.date, entry.location, entry.sku)) not in latest or entry.kind == "shift":
@@ -66,5 +66,5 @@ async def findings(views: ReadModel, entries: list[AnomalyEntry], fold: bool) ->
 
 
 def _size(entry: AnomalyEntry) -> float:
-    """With no price or cost known, a unit counts as 1."""
+    """The money that an anomaly is ranked by. With no price or cost known, a unit counts as 1."""
     return abs(entry.sold - entry.expected) if entry.worth is None else entry.worth

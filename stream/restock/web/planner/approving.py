@@ -71,7 +71,10 @@ def _doubts(card: Card, offer: Offer, quantity: float) -> list[str]:
 async def _under_the_minimum(
     doing: Doing, delivery: Delivery, lines: Wanted, cards: dict[Key, Card], shown: set[Key]
 ) -> list[str]:
-    """Not while the lines that are still on the list would make it up: she may be approving them one by one."""
+    """What to ask if the order would end under the supplier's minimum.
+
+    Nothing, if lines still listed would make it up.
+    """
     (supplier, location), views = delivery, doing.services.views
     if supplier is None or not (minimum := (await views.minimums([(supplier, location)]))[0]):
         return []
@@ -112,7 +115,7 @@ async def _order(doing: Doing, deliveries: dict[Delivery, Wanted], cards: dict[K
 
 
 def _unsent_order(doing: Doing, delivery: Delivery, skus: set[str]) -> str | None:
-    """Today's order, which further lines join until it is sent or received. It has one line for each SKU."""
+    """The number of today's unsent order that these SKUs can join, if any. An order has one line for each SKU."""
     records, today = doing.records, doing.frame.real_today(delivery[1])
     for begun in reversed(records.activity.new_orders(today)):
         if (begun.supplier, begun.location) == delivery and not records.activity.details("sent", begun.number):

@@ -29,9 +29,9 @@ from restock.web.records.records import Records
 from restock.web.services import Services, Using
 
 WAIT_SECONDS = 3
-"""For the engine. After that the action is shown as pending."""
+"""How long a request waits for the engine. After that the action is shown as pending."""
 _SHOWN_SECONDS = 0.5
-"""For the lists to show what the engine has done."""
+"""How much longer it waits for the lists to show what the engine has done."""
 _CAUSES_NAMED = 3
 
 
@@ -39,11 +39,11 @@ class ActionReply(Struct, omit_defaults=True):
     detail: str
     state: Literal["done", "partly", "pending", "refused", "asking"]
     undo: str | None = None
-    """The action's id."""
+    """The id by which the action can be undone."""
     link: str = ""
     questions: list[str] = []
     sure: str = ""
-    """Send it back with the form to go ahead."""
+    """With `questions`: send it back with the form to go ahead."""
 
 
 class Answered(Exception):
@@ -103,7 +103,10 @@ class Doing:
         new_orders: Sequence[NewOrder] = (),
         details: Sequence[Details] = (),
     ) -> Response:
-        """`what` is a sentence in the past tense. To undo it, its events are voided, unless `inverse` is given."""
+        """Record the action, send its events and answer with the outcome.
+
+        `what` is a sentence in the past tense. Undoing the action voids its events, unless `inverse` is given.
+        """
         stamped = [structs.replace(event, page_action=f"{self.id}/{place}") for place, event in enumerate(events)]
         action = Action(
             *(self.id, datetime.now(UTC), what, link, _checked(stamped), _checked(inverse), undoes),
@@ -122,7 +125,10 @@ class Doing:
         return respond(await self.finish(done))
 
     async def finish(self, done: Done) -> ActionReply:
-        """Send whatever the engine has not answered. It knows a repeat by its id."""
+        """Send the events that the engine has not answered, and wait for it.
+
+        Sending one twice is safe, as it has an id.
+        """
         await self.services.publisher.send([event for n, event in enumerate(done.events) if n not in done.answers])
         await self.turn.aclose()
         id, activity = done.action.id, self.records.activity
@@ -157,7 +163,7 @@ def _answer(done: Done) -> ActionReply:
 
 
 def _checked(events: Sequence[Event]) -> list[Raw]:
-    """An event that the engine could not read would never be answered."""
+    """Encode the events, refusing any that the engine could not read, since it would never answer that one."""
     records = list(map(encode, events))
     try:
         for record in records:
@@ -168,7 +174,10 @@ def _checked(events: Sequence[Event]) -> list[Raw]:
 
 
 async def _doing(request: Request, form: Sent, frame: Framed, services: Using) -> AsyncIterator[Doing]:
-    """The script gives a form a new `attempt` after each answer. A corrected form is another action in any case."""
+    """Begin a request's action. Its id is a hash of the form, so a repeat is known and a corrected form is new.
+
+    The page's script gives a form a new `attempt` after each answer, so the same thing can be done twice on purpose.
+    """
     said = {"attempt": [secrets.token_hex(12)]} | {name: each for name, each in form.all.items() if name != "sure"}
     id = f"page-{xxhash.xxh3_128_hexdigest(json.encode([request.url.path, said]))[:24]}"
     records = services.records

@@ -26,7 +26,7 @@ _BEING_FILLED = "The lists are being filled, and an export would have only a par
 async def export_list(
     frame: Framed, views: Cached, form: Literal["csv", "xlsx"], wanted: Annotated[Filter, Depends()], request: Request
 ) -> Response:
-    """With the quantities that the planner has typed, each a parameter named after its need."""
+    """Download the order list, with the quantities as typed: each is a parameter named by `need_of`."""
     if not frame.shards.freshness.complete:
         return back_shortly(_BEING_FILLED)
     entries = wanted.narrow(await wanted.search(views))

@@ -21,7 +21,7 @@ class FeedStatus:
 
 
 async def read_feeds(log: Log) -> FeedStatus | None:
-    """None if the log does not answer, or has no streams yet."""
+    """Each shard's progress and the latest rejections. None if the log does not answer, or has no streams yet."""
     failures: tuple[type[Exception], ...] = (*log.failures, InputError)
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):

@@ -1,4 +1,4 @@
-"""The screen where a planner drops in her exports, sees how their columns were read, and loads them."""
+"""The screen where a planner drops in exports, sees how their columns were read, and loads them."""
 
 import asyncio
 import re
@@ -40,7 +40,7 @@ _ON_THE_PAGE: dict[str, str | Callable[[re.Match[str]], str]] = {
     r": choose --period week| \(--period week\)": "",
     r": give your --timezone": ", which is this shop's time zone",
 }
-"""The readers' messages name options of the command line."""
+"""Rewordings for the file readers' messages, which name options of the command line."""
 
 
 class Loaded(Struct):
@@ -65,7 +65,7 @@ async def script() -> Response:
 
 @router.post("/files/columns")
 async def columns(upload: Uploaded) -> Response:
-    """Of the first file."""
+    """Say how the columns of the first uploaded file would be read."""
     try:
         found = await asyncio.to_thread(inspect_file, upload.paths[0], upload.manifest.files[0].kind, upload.sources)
     except InputError as error:
@@ -94,7 +94,7 @@ async def load(upload: Uploaded, services: Using) -> Response:
 
 
 async def _publish(upload: Upload, services: Services) -> publishing.Publication:
-    """The first files of an embedded shop settle its time zone, and whether it goes by the day or by the week."""
+    """Publish the uploaded files. A data folder's first files also settle its time zone and its period."""
     log, settings = services.log, services.settings()
     async with log.explained():
         is_first = services.settle_on is not None and await publishing.is_empty(log)

@@ -22,7 +22,7 @@ from restock.web.services import Cached, Using
 
 STALE_SECONDS = 30
 LOST_AFTER = timedelta(seconds=30)
-"""Longer than a write to the log may take, with room for clocks that differ."""
+"""An action that has not reached the engine by then is lost. It is longer than any write to the log may take."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,13 @@ class ScreenFrame:
 
     @property
     def is_empty(self) -> bool:
-        """Nothing has ever been sent."""
+        """Whether no event has ever been sent."""
         freshness = self.shards.freshness
         return freshness.complete and freshness.clock is None and not freshness.lag
 
     @property
     def days_unknown(self) -> int:
-        """Whole days since the last of which any sales have come. 0 while that is less than a period."""
+        """How many whole days have passed with no sales reported. 0 while that is less than a period."""
         today, through = self.real_today(), self.shards.sales_through
         days = (today - through).days - 1 if through else 0
         return days if days >= self.calendar.period_days else 0
@@ -54,14 +54,14 @@ class ScreenFrame:
         return self.calendar.date_at(self.clock, location)
 
     def real_today(self, location: str | None = None) -> date:
-        """What is saved now gets this date, even if the engine's clock is behind."""
+        """Today by this machine's clock, which is what new events get even if the engine's clock is behind."""
         return self.calendar.date_at(to_instant(datetime.now(UTC)), location)
 
     def local(self, time: datetime) -> datetime:
         return time.astimezone(ZoneInfo(self.calendar.zone(None)))
 
     def is_lost(self, done: Done) -> bool:
-        """The engine has read the whole log since, and has not met its events: their write failed."""
+        """Whether an action's write failed: the engine has read the whole log since, and has not met its events."""
         freshness = self.shards.freshness
         read_through = freshness.checked_at if not freshness.lag else None
         return done.is_pending and read_through is not None and read_through > done.action.time + LOST_AFTER

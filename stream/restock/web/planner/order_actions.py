@@ -20,7 +20,7 @@ from restock.web.records.activity import Details
 
 router = APIRouter(prefix="/actions", include_in_schema=False)
 OVER_DELIVERY = 1.05
-"""More than this times what is open is asked about. Goods sold by weight rarely come exact."""
+"""The page asks before receiving more than this times what is open. Goods sold by weight rarely come exact."""
 LONGEST_NOTE = 2000
 
 
@@ -41,7 +41,7 @@ class Seen(Struct, frozen=True, array_like=True):
 
 
 def can_change(line: PurchaseOrderLine, today: date) -> bool:
-    """Once the engine has forgotten a finished line, it would take a change for a new order."""
+    """Whether the engine still holds the line. Once it has forgotten one, it would take a change for a new order."""
     return not line.is_finished or (today - line.placed).days < SUPPLY_WINDOW_DAYS
 
 
@@ -81,7 +81,10 @@ def _closed(doing: Doing, line: PurchaseOrderLine, received: float) -> Order:
 
 @router.post("/receive")
 async def receive(doing: Acting) -> Response:
-    """A line that a count has found already is confirmed, since a receipt would add it to the stock again."""
+    """Book a delivery.
+
+    A line that a count has found already is confirmed, so that it is not added to the stock again.
+    """
     order, form = await _order(doing), doing.form
     today, arrived = doing.frame.real_today(order.location), form.day("arrived", "Arrived on")
     if arrived > today or (today - arrived).days >= SUPPLY_WINDOW_DAYS:
@@ -184,7 +187,10 @@ async def change(doing: Acting) -> Response:
 
 @router.post("/end-order")
 async def end(doing: Acting) -> Response:
-    """Cancelling is the buyer's choice. Closing says that the supplier will not deliver, and lowers its fill rate."""
+    """Cancel or close what is still to come.
+
+    Closing says that the supplier will not deliver, and lowers its fill rate.
+    """
     order, cancels = await _order(doing), doing.form.text("how") == "cancel"
     if not (lines := [line for line in order.lines if line.open]):
         raise HTTPException(409, "Nothing of that order is still to come.")

@@ -26,7 +26,7 @@ _REMIND_FOR = timedelta(7)
 
 
 def sending(records: Records, order: PurchaseOrder) -> Literal["", "unsent", "sent", "changed"]:
-    """Empty for an order that the supplier needs no word of: it is over, or another system placed it."""
+    """Whether the order is sent, unsent, or changed since sent. Empty if it is over, or another system placed it."""
     if sent := records.activity.details("sent", order.number):
         return "sent" if sent["as"] == document_of(records, order).fingerprint else "changed"
     return "unsent" if any(line.open for line in order.lines) and records.activity.is_claimed(order.number) else ""

@@ -20,7 +20,7 @@ from restock.web.paging import paged
 LINES_A_PAGE = 200
 SUPPLIERS_A_PAGE = 20
 NO_SUPPLIER = "(none named)"
-"""In the filter, for the lines that name none."""
+"""The filter's value for the lines that name no supplier."""
 Pool = tuple[str, str]
 """A supplier and a location, whose lines count together towards a minimum order value."""
 
@@ -42,7 +42,7 @@ class Offer(Struct, frozen=True, array_like=True):
         return self.location, self.sku
 
     def stands(self, card: Card) -> bool:
-        """Nothing has been ordered since."""
+        """Whether the line can still be ordered, since nothing has been ordered of its series after it was shown."""
         return card.ordered_at <= self.as_of
 
     def __str__(self) -> str:
@@ -50,7 +50,7 @@ class Offer(Struct, frozen=True, array_like=True):
 
 
 def need_of(card: Card) -> str:
-    """A name for what is needed of a series. New advice keeps it, and an order ends it."""
+    """An id for a series' current need. It stays the same as the advice changes, until an order is placed."""
     return f"need-{xxhash.xxh3_64_hexdigest(json.encode([card.standing.key, card.ordered_at]))}"
 
 
@@ -112,7 +112,7 @@ class Filter:
 
     @property
     def whole_orders(self) -> bool:
-        """It leaves out no line of a location's order to a supplier."""
+        """Whether the filter keeps each location's order to a supplier whole."""
         return not (self.q.strip() or self.urgent)
 
     async def search(self, views: ReadModel) -> list[LineEntry]:
@@ -155,7 +155,7 @@ async def supplier_lists(
 
 
 def _page_of(ranked: list[list[LineEntry]], page: int) -> tuple[list[LineEntry], bool]:
-    """Pages turn through suppliers, which share the room evenly if it is short. With only one, through its lines."""
+    """One page of lines, and whether there is another. Pages go by supplier or, with only one, by line."""
     if len(ranked) == 1:
         return paged(ranked[0], page, LINES_A_PAGE)
     suppliers, more = paged(ranked, page, SUPPLIERS_A_PAGE)
@@ -187,7 +187,7 @@ async def offers(
 
 
 def _offers(cards: dict[Key, Card], asked: set[Key], pooled: set[Key], clock: int, with_top_ups: bool) -> list[Offered]:
-    """An export can take seconds, during which the server must go on answering."""
+    """Work out the lines from their cards. It runs in a thread, since an export can take seconds."""
     ahead = prospects_of([card.standing for card in cards.values()], clock)
     lines = order_lines([each for each in ahead if each.standing.key in pooled])
     lines += order_lines([each for each in ahead if each.standing.key not in pooled], reach_minimums=False)

@@ -19,7 +19,7 @@ from restock.web.services import Cached, Recorded
 router = APIRouter(include_in_schema=False)
 JUDGED_OVER = timedelta(365)
 _MOST_CARDS = 2000
-"""Of a supplier's series, read to show the terms that they share."""
+"""The most of a supplier's series that are read, to show the terms that they share."""
 _MOST_ROWS, _LATEST_ORDERS = 500, 10
 
 
@@ -60,7 +60,7 @@ async def supplier(frame: Framed, views: Cached, records: Recorded, name: str) -
 
 @router.get("/locations")
 async def locations(frame: Framed, views: Cached, records: Recorded) -> Response:
-    """Any one card of a location has its closures."""
+    """The Locations screen. It reads one card of each location, since any has the location's closures."""
     await records.require(records.actions, current=False)
     keys, after = list[Key](), b""
     while len(keys) < _MOST_ROWS and (found := (await views.find(SeriesEntry, Query(), 1, after)).entries):

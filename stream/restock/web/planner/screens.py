@@ -149,7 +149,7 @@ async def anomalies(
     location: str = "",
     page: PageNumber = 0,
 ) -> Response:
-    """With `day` and `location`, the items behind one folded line."""
+    """The Anomalies screen or, with `day` and `location`, the items behind one of its folded lines."""
     query = Query([newest_first(day), location]) if day else Query(until=newest_first(frame.today() - timedelta(days)))
     entries = (await views.find(AnomalyEntry, replace(query, search=q))).entries
     found = await findings(views, entries, fold=not (day or q.strip()))

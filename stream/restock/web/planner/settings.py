@@ -1,4 +1,4 @@
-"""The settings of an item that the page lets a planner edit, and how what she types is read."""
+"""The settings of an item that the page lets a planner edit, and how typed values are read."""
 
 import re
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ class Setting(NamedTuple):
         return number
 
     def _share(self, text: str) -> float:
-        """Nobody wants a service level under 1%, so 0.95 means 95%."""
+        """Read a percentage as a share. Nobody wants a service level under 1%, so 0.95 means 95%."""
         number = typed_number(text.removesuffix("%"), self.label) or 0.0
         share = number if number < 1 and not text.endswith("%") else number / 100
         if not 0.01 < share < 1:
@@ -208,7 +208,7 @@ def summary(changed: Changes) -> str:
 
 
 def as_event(changed: Changes, id: str, location: str | None, sku: str) -> Item:
-    """With no location, it also takes the place of the locations' own values."""
+    """The `item` event for these changes. With no location, it also replaces the locations' own values."""
     given = {name: value for name, value in changed.items() if value is not None}
     cleared = tuple(name for name in changed if name not in given)
     return Item(id=id, location=location, sku=sku, everywhere=location is None, clear=cleared, **given)

@@ -81,7 +81,7 @@ async def change_settings(doing: Acting, views: Cached) -> Response:
 
 @router.post("/supplier-terms")
 async def change_terms(doing: Acting, views: Cached) -> Response:
-    """They become settings of each of its items, at the locations that buy the item from it."""
+    """Save a supplier's terms, as settings of each of its items at the locations that buy the item from it."""
     supplier = hidden(doing.form.text("supplier"), str)
     changed = settings.changes(doing.form, SUPPLIER_TERMS, hidden(doing.form.text("shown"), dict[str, str]))
     by_sku: dict[str, list[SeriesEntry]] = defaultdict(list)

@@ -29,7 +29,7 @@ async def activity(
 
 @router.post("/actions/undo")
 async def undo(doing: Acting) -> Response:
-    """An action has one undo, however many people ask for it."""
+    """Take an action back. It is undone once, however many people ask."""
     activity = doing.records.activity
     if (done := activity.one(doing.form.text("undo"))) is None:
         raise HTTPException(404, "That is not in the activity list.")

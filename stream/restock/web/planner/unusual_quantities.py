@@ -7,7 +7,7 @@ from restock.report.page import day, exact
 from restock.views.cards import Card
 
 UNUSUAL = 10
-"""So many times more or less than expected is what one digit too many or too few makes."""
+"""A quantity this many times more or less than expected may have a digit too many or too few."""
 LONG_DAYS = 120
 """A promotion or a delay that is longer may have a mistyped month or year."""
 
@@ -18,7 +18,7 @@ def name_of(card: Card) -> str:
 
 
 def of_quantity(card: Card, quantity: float, expected: float, source: str) -> list[str]:
-    """`expected` is 0 where nothing was advised. `source` says where it came from, as in "advised"."""
+    """What to ask about a quantity. `expected` is 0 if there is none, and `source` is a word such as "advised"."""
     item, target, doubts = card.standing.item, card.standing.target, []
     if expected and quantity >= UNUSUAL * expected:
         doubts.append(f"is {quantity / expected:,.0f} times the {exact(expected)} {source}")
@@ -37,7 +37,7 @@ def of_quantity(card: Card, quantity: float, expected: float, source: str) -> li
 
 
 def of_counted_goods(card: Card, quantity: float, ordered: date, arrived: date) -> list[str]:
-    """Goods that were put on the shelf and counted before they were booked would be in the stock twice."""
+    """What to ask if a count may have included these goods already, so that booking them would double the stock."""
     counted, extra = card.found or (date.min, 0.0)
     if not (ordered <= counted <= arrived and extra >= quantity / 2):
         return []

@@ -39,7 +39,7 @@ DetailKind = Literal["business", "supplier", "location", "note", "sent"]
 
 
 class Details(Struct, frozen=True):
-    """What the engine has no use for: an address, an order's note, that an order was sent. The latest stand."""
+    """Facts that only the page needs: an address, an order's note, that an order was sent. The latest stand."""
 
     kind: DetailKind
     name: str
@@ -56,7 +56,10 @@ class NewOrder(Struct, frozen=True):
 
 
 class Action(Struct, frozen=True, tag="action", omit_defaults=True):
-    """Event N has the `page_action` "ID/N". An action is ignored if its id, or a number that it claims, is taken."""
+    """One thing done on the page.
+
+    Its event N has the `page_action` "ID/N". It is ignored if its id or an order number is taken.
+    """
 
     id: str
     time: datetime
@@ -80,7 +83,7 @@ Record = Action | Applied | SignedOut
 
 @dataclass(frozen=True)
 class Done:
-    """An action as it stands."""
+    """An action, with the engine's answers so far."""
 
     action: Action
     answers: dict[int, str | None]

@@ -30,7 +30,10 @@ class FigureHistory:
         return _by_day(self._weeks, since)
 
     def stock(self, since: date, shards: int) -> dict[date, StockValue]:
-        """Leaves out a day that only some shards have reported, as they do while they learn a history."""
+        """The stock's value by day.
+
+        It leaves out days that only some shards have reported, as while they learn a history.
+        """
         most, whole = 0, {}
         for day, parts in sorted(self._stock.items(), reverse=True):
             most = max(most, len(parts))
@@ -43,7 +46,7 @@ class FigureHistory:
 
 
 def summed(parts: Sequence[_Dated]) -> _Dated:
-    """With the date of the first."""
+    """Add up the shards' figures field by field, keeping the date of the first."""
     days, *columns = zip(*map(structs.astuple, parts), strict=True)
     return type(parts[0])(days[0], *map(sum, columns))
 

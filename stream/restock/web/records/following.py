@@ -54,7 +54,7 @@ class Following:
         return bool(condition())
 
     async def catch_up(self, seconds: float) -> None:
-        """With what the stream holds now, if the log allows that in time."""
+        """Wait up to `seconds` to have read all that the stream holds now."""
         with suppress(*self._failures):
             async with asyncio.timeout(seconds):
                 await self.wait(lambda: self._partitions, seconds)
