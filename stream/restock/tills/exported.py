@@ -10,7 +10,10 @@ from restock.tills.till import Translation
 
 
 async def leave_out_exported(out: Translation, claim: Callable[[Sequence[Sold]], Awaitable[set[Sold]]]) -> None:
-    """`claim` takes sales for the tills, and returns those that an export had claimed first."""
+    """Turn sales that an export has brought into rejections.
+
+    `claim` claims sales, and returns those already exported.
+    """
     sales = [(event, _sold(event)) for event in out.events]
     exported = await claim(list(dict.fromkeys(sold for _, sold in sales if sold)))
     for event, sold in sales:

@@ -10,7 +10,7 @@ import msgspec
 
 CACHE_SECONDS = 600
 FIRST_WAIT_SECONDS = 1.0
-"""It doubles with each further failure, unless the vendor says how long to wait."""
+"""The wait before the first retry. It doubles with each failure, unless the vendor says how long to wait."""
 _LONGEST_WAIT_SECONDS = 60
 _Answer = TypeVar("_Answer")
 
@@ -39,7 +39,7 @@ class Api:
         self._cache: dict[str, Any] = {}
         self._cached_at = time.monotonic()
         self.retries = 0
-        """For `patiently`. A webhook has no time for any."""
+        """How often `patiently` tries again. It stays 0 for webhooks, which have no time."""
 
     async def call(self, kind: type[_Answer], method: str, path: str, **options: Any) -> _Answer:
         try:
@@ -66,7 +66,10 @@ class Api:
         return await ask()
 
     async def cached(self, key: str, look_up: Callable[[], Awaitable[_Answer]]) -> _Answer:
-        """An empty answer is not kept: someone may be about to fill in the SKU."""
+        """Look something up, or reuse a recent answer.
+
+        An empty one is not kept: someone may be about to fill in the SKU.
+        """
         if time.monotonic() > self._cached_at + CACHE_SECONDS:
             self._cache, self._cached_at = {}, time.monotonic()
         answer: _Answer = self._cache.get(key) or await look_up()

@@ -66,7 +66,7 @@ class Shopify:
         self.api = self._admin.api
 
     def is_genuine(self, headers: Mapping[str, str], body: bytes) -> bool:
-        """An app signs with one secret for every shop that has installed it."""
+        """Check the signature, and the shop too: an app signs with one secret for every shop that has installed it."""
         is_ours = headers.get("x-shopify-shop-domain", self._admin.shop).lower() == self._admin.shop
         return is_ours and is_signed(self._secret, body, headers.get("x-shopify-hmac-sha256", ""))
 
@@ -99,7 +99,10 @@ class Shopify:
         await add_order(out, self._admin, order, additions, since)
 
     async def _lone_refund(self, out: Translation, refund: Refund) -> None:
-        """The payload says neither where the order was sold, nor whether it was a test or has been cancelled."""
+        """Add a refund's returns.
+
+        It looks the order up, for where it was sold and whether it was a test or cancelled.
+        """
         if not refund.refund_line_items:
             return
         order = await self._admin.order(refund.order_id)
@@ -116,7 +119,10 @@ class Shopify:
             await self._exchange(out, id, await self._admin.location(order.location_id))
 
     async def _exchange(self, out: Translation, order_id: int, location: str) -> None:
-        """What was given in exchange joins the old order as new lines, and no webhook of orders need say so."""
+        """Add the sales of what was given in exchange.
+
+        They join the old order, and no webhook of orders need say so.
+        """
         additions = await self._admin.additions(order_id)
         found = await self._admin.lines(sorted({each.line for each in additions if each.is_exchange}))
         for place, line in enumerate(map(Line.of, found.values()), 1):
@@ -157,7 +163,7 @@ class Shopify:
 
 
 def _refined(updated_at: datetime, triggered_at: str) -> datetime:
-    """`updated_at` is to the second. The header is finer, and so puts the levels of one second in order."""
+    """A stock level's time. `updated_at` has whole seconds, so the finer header is used if it agrees with that."""
     try:
         moment = datetime.fromisoformat(triggered_at)
         return moment if updated_at <= moment <= updated_at + SKEW else updated_at

@@ -169,7 +169,7 @@ class _Grant(Struct):
 
 
 class Admin:
-    """An app from the Dev Dashboard trades its client id and secret for a token each day. Older apps keep one."""
+    """A client of the Admin API. An app from the Dev Dashboard gets a token each day, and an older app keeps one."""
 
     def __init__(self, variables: Variables) -> None:
         self.shop = variables.required("SHOP", "the shop's NAME.myshopify.com").lower()
@@ -185,7 +185,7 @@ class Admin:
         self.api = variables.api(f"https://{self.shop}")
 
     async def location(self, id: int | None) -> str:
-        """Online orders have no location, and draw on the primary one's stock. So the two share a name."""
+        """restock's name for a location. Online orders draw on the primary location's stock, so they share its name."""
         if id is None:
             return self._online
         return self._names.get(str(id)) or await self.api.cached(f"location {id}", lambda: self._name(id))
@@ -198,7 +198,7 @@ class Admin:
         return place.name.strip() if (place := found.get("location")) else str(id)
 
     async def sku(self, inventory_item_id: int) -> str | None:
-        """An item with none goes by its name, if the app may read products."""
+        """The SKU of an inventory item. One with none goes by its name, if the app may read products."""
         gid = f"gid://shopify/InventoryItem/{inventory_item_id}"
 
         async def look_up() -> str | None:
@@ -213,7 +213,7 @@ class Admin:
         return await self.api.cached(gid, look_up)
 
     async def order(self, id: int) -> OrderFacts | None:
-        """None for one that was deleted or, without the scope read_all_orders, is over 60 days old."""
+        """Look an order up. None if it was deleted or, without the scope read_all_orders, is over 60 days old."""
         return (await self.query(dict[str, OrderFacts | None], _ORDER, id=f"gid://shopify/Order/{id}")).get("order")
 
     async def lines(self, ids: list[int]) -> dict[int, LineFacts]:
@@ -252,7 +252,7 @@ class Admin:
         return _convert(await self.api.patiently(lambda: self._ask(query, variables)), kind)
 
     async def _ask(self, query: str, variables: dict[str, object]) -> object:
-        """Shopify answers 200 even when it throttles a query or lacks a scope, and says so in `errors`."""
+        """Run a query. Shopify answers 200 even when it throttles it or a scope is lacking, so `errors` is checked."""
         headers, body = {"X-Shopify-Access-Token": await self._access_token()}, {"query": query, "variables": variables}
         try:
             answer = await self.api.call(

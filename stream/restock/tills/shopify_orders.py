@@ -18,7 +18,7 @@ from restock.tills.shopify_api import Addition, Admin, LineFacts
 from restock.tills.till import Moment, Translation
 
 SINGLE_UNITS = 100
-"""The rest of a larger line goes as one event."""
+"""This many units of a line are an event each, so that edits add up in any order. The rest go as one event."""
 Units = Annotated[int, Meta(ge=0)]
 
 
@@ -39,7 +39,10 @@ class Line(Struct):
 
     @property
     def is_goods(self) -> bool:
-        """Goods that are handed over at the till need no shipping either, but they have an SKU or a product."""
+        """Whether the line is stocked goods.
+
+        Those handed over at the till need no shipping, but have an SKU or a product.
+        """
         is_listed = bool((self.sku or "").strip()) or self.product_exists
         return not self.gift_card and (self.requires_shipping or (is_listed and not is_charge(self.name or "")))
 
@@ -64,7 +67,7 @@ class Refund(Struct):
         return min(self.processed_at or self.created_at, self.created_at)
 
     def stands_alone(self, cancelled_at: datetime | None) -> bool:
-        """A cancellation takes back all that is left, so a refund made with it, or after it, adds nothing."""
+        """Whether the refund came before any cancellation. A cancellation takes back all that is left by itself."""
         return cancelled_at is None or self.created_at < cancelled_at
 
 
@@ -82,7 +85,10 @@ class Order(Struct):
 
     @property
     def sold_at(self) -> datetime:
-        """An order that was imported is created on the day of the import, and processed on the day of the sale."""
+        """When it was sold.
+
+        An imported order is created on the day of the import, but processed on the day of the sale.
+        """
         return min(self.processed_at or self.created_at, self.created_at)
 
 
@@ -113,7 +119,10 @@ def dated_units(line: Line, additions: Sequence[Addition]) -> list[tuple[range, 
 
 
 async def add_refund(out: Translation, admin: Admin, refund: Refund, sold_at: str | None) -> None:
-    """Demand is taken back where the goods were sold, and stock rises where they were put back."""
+    """Add a refund's events.
+
+    Demand is taken back where the goods were sold, and stock rises where they were put back.
+    """
     for place, line in enumerate(refund.refund_line_items, 1):
         restocked, id = line.restock_type != "no_restock", f"{refund.order_id}:refund:{line.id}"
         shelf = sold_at if sold_at and line.location_id is None else await admin.location(line.location_id)

@@ -173,7 +173,7 @@ class ShopifyShop:
                 yield out
 
     async def _whole(self, order: _Order) -> Order:
-        """As its webhook would have it, so that both give the same events."""
+        """The order with all its lines, in the form of its webhook, so that both give the same events."""
         lines = order.line_items.nodes
         if after := order.line_items.next:
             more = self._admin.nodes(LineFacts, _MORE_LINES, "order.lineItems", id=order.id, after=after)

@@ -90,7 +90,10 @@ class Square:
         add_order(out, order, location, catalog, now - REMEMBERED, sold_at)
 
     async def _counts(self, out: Translation, counts: list[Count]) -> None:
-        """The count of a sell-by unit is only worked out from that of the stocked one."""
+        """Add a count for each stocked item.
+
+        Sell-by units are skipped, since Square derives their counts from those.
+        """
         catalog = await self._square.stocked(count.catalog_object_id for count in counts)
         for place, count in enumerate(counts, 1):
             item, location = count.catalog_object_id, await self._square.location(count.location_id)
@@ -98,9 +101,9 @@ class Square:
                 out.add_level(place, f"square:{item}", stocked.sku, location, count.calculated_at, count.quantity)
 
     async def _even_exchanges(self, out: Translation, counts: list[Count], now: datetime) -> None:
-        """At the till they make no payment, no refund and no `order.updated`: only the counts change.
+        """Search for even exchanges just before these counts. At the till they cause no webhook but the counts' own.
 
-        The counts must not be lost for them, so a search that fails is left to `restock sync`.
+        A search that fails is left to `restock sync`, so that the counts are not lost.
         """
         locations = sorted({count.location_id for count in counts})
         with suppress(LookupFailed):

@@ -15,7 +15,7 @@ from restock.tills.variables import Variables
 VERSION = "2026-11-18"
 MAX_IDS = 1000
 _MAX_LOCATIONS = 10
-"""In one search for orders."""
+"""The most locations that Square takes in one search for orders."""
 _GOODS = ("REGULAR", "FOOD_AND_BEV")
 _ONLY_VARIATION = "Regular"
 _Answer = TypeVar("_Answer")
@@ -32,7 +32,10 @@ class Money(Struct):
 
     @property
     def major(self) -> float:
-        """Of the currencies that Square sells in, only the yen has no hundredths."""
+        """The amount in whole currency units.
+
+        Of the currencies that Square sells in, only the yen has no hundredths.
+        """
         return self.amount / (1 if self.currency == "JPY" else 100)
 
 
@@ -67,7 +70,7 @@ class Order(Struct):
 
     @property
     def is_sold(self) -> bool:
-        """Until a ticket is paid in full, its lines can change."""
+        """Whether the order is paid in full. Until then its lines can change."""
         return self.state == "COMPLETED" or (self.state == "OPEN" and self.net_amount_due_money.amount <= 0)
 
     @property
@@ -193,7 +196,7 @@ class SquareApi:
         self.api = variables.api("https://connect.squareup.com")
 
     async def merchant(self) -> str | None:
-        """Whose token it is."""
+        """The id of the merchant whose token this is."""
 
         async def look_up() -> str | None:
             with suppress(NotFound):
@@ -230,7 +233,10 @@ class SquareApi:
                 yield page.orders
 
     async def stocked(self, variations: Iterable[str | None]) -> dict[str | None, Stocked]:
-        """Of those that the catalogue has, or had. One with no SKU goes by its name."""
+        """What each variation takes from the stock, for those that the catalogue has or had.
+
+        With no SKU, its name is used.
+        """
         ids = set(filter(None, variations))
         objects = await self._objects(ids)
         conversions = [each.item_variation_data.stockable_conversion for each in objects.values()]
@@ -272,5 +278,5 @@ def stocked_as(id: str, objects: dict[str, CatalogObject]) -> Stocked:
 
 
 def _segment(id: str) -> str:
-    """An id stays one part of the path, whatever it holds."""
+    """Percent-encode an id, so that it stays one part of the path whatever it holds."""
     return quote(id, safe="").replace(".", "%2E")

@@ -26,7 +26,7 @@ def add_order(
     since: datetime,
     sold_at: datetime | None = None,
 ) -> None:
-    """A refund is an order of its own, with `returns`. An exchange has both those and lines."""
+    """Add an order's sales and returns. A refund is an order of its own, with `returns`. An exchange has lines too."""
     sold = order.line_items if order.is_sold and order.paid_at >= since else []
     returned = _returned(order) if order.created_at >= since else []
     for place, line in enumerate((*sold, *returned), 1):

@@ -102,7 +102,7 @@ class SquareShop:
                 yield out
 
     async def levels(self) -> AsyncIterator[Level]:
-        """Square keeps the last count of an item that it no longer tracks."""
+        """Yield the stock of each tracked item. Square also keeps the last count of items that it no longer tracks."""
         request = {"states": ["IN_STOCK"], "limit": 1000}
         async for page in self._square.pages(_Counts, "POST", "/v2/inventory/counts/batch-retrieve", request):
             for count in page.counts:

@@ -25,7 +25,7 @@ Movement = Sale | Return | Adjustment
 
 
 class Shop(Protocol):
-    """Its methods are called once each, in this order."""
+    """A vendor's shop to fetch from. Its methods are called once each, in this order."""
 
     vendor: str
     api: Api
@@ -103,7 +103,7 @@ class Fetched:
 
 
 async def fetch(shop: Shop, known: Known, since: datetime | None, advance: Callable[[int], None]) -> Fetched:
-    """Raises `InputError` if the vendor refuses, or keeps failing."""
+    """Fetch what the log lacks. Raise `InputError` if the vendor refuses, or keeps failing."""
     now = datetime.now(UTC)
     since = since or (known.last_sync - OVERLAP if known.last_sync else now - FIRST_SPAN)
     id, made = f"{known.prefix}{now.isoformat()}", Translation(f"{shop.vendor} sync")
@@ -147,7 +147,10 @@ def _add_items(out: Translation, items: list[Item], known: Known, id: str) -> No
 
 
 def _add_order(fetched: Fetched, order: Translation, known: Known) -> None:
-    """An order that came to nothing is no demand. If webhooks have brought its sales, they need its returns."""
+    """Add an order's new events.
+
+    One that came to nothing is skipped, unless the log has its sales and needs its returns.
+    """
     fetched.orders += 1
     fetched.rejections += order.rejections
     keyed = {(type(event), event.id): event for event in order.events if isinstance(event, Movement)}
@@ -157,7 +160,10 @@ def _add_order(fetched: Fetched, order: Translation, known: Known) -> None:
 
 
 def _add_stock(out: Translation, levels: list[Level], known: Known, id: str) -> None:
-    """Variants that share an SKU add up. What is incoming is on order, unless restock is told of orders another way."""
+    """Add a count for each series.
+
+    Variants that share an SKU add up. Incoming units become an order, unless restock is told of orders another way.
+    """
     totals: dict[_Series, Level] = {}
     for level in levels:
         before = totals.get(series := (level.location, level.sku), Level("", "", level.time, 0))

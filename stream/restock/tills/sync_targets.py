@@ -22,7 +22,10 @@ Fetch = Callable[[], Awaitable[Fetched]]
 
 
 async def sync_folder(folder: Path, known: Known, fetch: Fetch) -> Fetched:
-    """The file only grows, so it keeps orders that the vendor no longer shows."""
+    """Add what is new to the folder's file of events.
+
+    It only grows, so it keeps orders that the vendor no longer shows.
+    """
     records = []
     if (folder / EVENTS_FILE).exists():
         with opened(folder / EVENTS_FILE) as file:
@@ -35,7 +38,7 @@ async def sync_folder(folder: Path, known: Known, fetch: Fetch) -> Fetched:
 
 
 async def sync_log(log: Log, known: Known, fetch: Fetch) -> Fetched:
-    """Sales arrive at their own times, as those of a published export do."""
+    """Add what is new to a log. Sales arrive at their own times, as those of a published export do."""
     for place in places_of(EVENTS, (await log.prepare(EVENTS))[EVENTS]):
         async for records in everything(log, place):
             known.read(record.value or b"" for record in records)

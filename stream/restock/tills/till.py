@@ -20,7 +20,7 @@ Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 SKEW = timedelta(seconds=5)
 """A vendor may date a stock level a moment before the sale or refund that caused it."""
 REMEMBERED = timedelta(days=SEAL_DAYS)
-"""A notice about an older order repeats a sale whose id the engine may have let go."""
+"""How long the engine is sure to know a sale's id. A notice about an older order may repeat a sale."""
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Translation:
         return True
 
     def add_level(self, line: int, item: str, sku: str | None, location: str, moment: datetime, level: float) -> None:
-        """A count covers what happened up to its time, so dated late enough it includes the sale that caused it."""
+        """Add a stock level as a count. It is dated `SKEW` late, so that it includes the sale that caused it."""
         time = (moment + SKEW).isoformat()
         self.add(Count, line, None, sku, id=f"{item}:{time}:{level}", time=time, location=location, on_hand=level)
 
@@ -75,7 +75,7 @@ class Till(Protocol):
     def is_genuine(self, headers: Mapping[str, str], body: bytes) -> bool: ...
 
     async def translate(self, headers: Mapping[str, str], body: bytes) -> Translation:
-        """Raises `LookupFailed`, or `msgspec.DecodeError` for a body that is not as the vendor describes it."""
+        """Turn a webhook into events. Raise `LookupFailed`, or `msgspec.DecodeError` for a body of the wrong shape."""
         ...
 
 
