@@ -14,7 +14,7 @@ from restock.runtime.streams import KEPT
 
 
 def back_up(log: LocalLog, file: Path) -> None:
-    """The copy is of one moment, and `file` is replaced only once the copy is whole."""
+    """Copy the log, as of one moment, to `file`. An existing file is replaced only once the copy is whole."""
     if file.resolve().parent == log.folder.resolve() or (file.parent / SERVER_LOCK).exists():
         raise InputError(f"{file} is inside a data folder: keep the backup elsewhere")
     if file.exists():
@@ -60,9 +60,9 @@ def _copy(source: sqlite3.Connection, file: Path, as_new_log: bool = False) -> N
 
 
 def _part_ways(db: sqlite3.Connection) -> None:
-    """The original went on after the backup, and a buyer may have read those decisions.
+    """Give a restored log a new id, and start its decisions at offsets above any that the original can have used.
 
-    New ones start a run of offsets above any that it used, so that a buyer who resumes from there skips none.
+    The original went on after the backup. A consumer that resumes from a position there must skip no new decision.
     """
     with db:
         db.execute("UPDATE shard SET log_id = ?", [secrets.token_hex(8)])

@@ -38,7 +38,7 @@ def _packed(batch: list[Record]) -> tuple[int, bytes]:
 
 
 EMPTY = _packed([])[1]
-"""Stands for offsets that are skipped."""
+"""A batch of no records, which stands for offsets that are skipped."""
 
 
 def unpack(first: int, time: int, packed: bytes) -> list[Unpacked]:

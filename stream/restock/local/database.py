@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 BUSY_SECONDS = 30
-"""To wait for another process's write."""
+"""How long to wait for another process's write."""
 _WAL_BYTES = 16 << 20
 """A write-ahead log that a snapshot has made larger is cut back to this."""
 
 
 class Database:
-    """In write-ahead mode, where readers never wait. A commit under `FULL` is on disk before it returns."""
+    """An SQLite file in write-ahead mode, where readers never wait.
+
+    A commit under `FULL` is on disk before it returns.
+    """
 
     def __init__(self, path: Path, synchronous: Literal["FULL", "NORMAL"]) -> None:
         self._path, self._synchronous = path, synchronous
@@ -23,7 +26,7 @@ class Database:
 
     @property
     def connection(self) -> sqlite3.Connection:
-        """This thread's."""
+        """This thread's connection."""
         if (db := self._connections.get(threading.get_ident())) is None:
             db = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             db.executescript(
@@ -56,7 +59,10 @@ class Held(Exception):
 
 @contextmanager
 def lock(path: Path, seconds: float = 1) -> Iterator[None]:
-    """SQLite's own locking works on every system, and the system ends it however the process ends."""
+    """Hold an exclusive lock, or raise `Held`.
+
+    It uses SQLite's, which works on every system and ends with the process.
+    """
     with closing(sqlite3.connect(path, seconds, isolation_level=None, check_same_thread=False)) as db:
         try:
             db.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")

@@ -16,14 +16,14 @@ from restock.runtime import process_memory
 from restock.runtime.runner import Runner, Setup, first_error
 
 SNAPSHOT_EVERY = 300_000
-"""Events. A restart reads them again in about a second."""
+"""Events between snapshots. A restart reads this many again in about a second."""
 START_SECONDS = 15
 """To wait for the shard before serving the page without it, as during a rebuild or the first compilation."""
 RESTART_SECONDS = 1.5
 """The same, where the page has figures from the last run to show meanwhile."""
 STOP_SECONDS = 25
 _SWITCH_SECONDS = 0.0005
-"""A thread that comes back from SQLite or a socket waits this long for the other. Python's own 5 ms add up."""
+"""How long one thread may keep the interpreter while the other waits. Python's default of 5 ms slows each request."""
 
 
 class Embedded:
@@ -34,7 +34,7 @@ class Embedded:
 
     @contextmanager
     def running(self, on_failure: Callable[[], None]) -> Iterator[None]:
-        """Whatever ends the runner is raised on the way out, after `on_failure` has been called from its thread."""
+        """Run the shard in a thread. If it fails, call `on_failure` there, and raise the error on the way out."""
         process_memory.collect_rarely()
         sys.setswitchinterval(_SWITCH_SECONDS)
         thread = threading.Thread(target=self._work, args=[on_failure], name="runner", daemon=True)
@@ -59,7 +59,7 @@ class Embedded:
         self._started.set()
 
     def _settings(self, stored: Settings | None) -> Settings:
-        """After the start, stored settings differ only because a rebuild has changed them."""
+        """The settings given at the start, and afterwards the stored ones, which a rebuild may change."""
         if self._has_run and stored:
             self.settings = stored
         self._has_run = True

@@ -76,11 +76,14 @@ class LocalLog:
 
     @property
     def id(self) -> str:
-        """A backup gets another, since its events and the original's part ways."""
+        """Tells this log from any other.
+
+        A restored backup gets a new one, since its events will differ from the original's.
+        """
         return str(self.database.value("SELECT log_id FROM shard"))
 
     def settings(self) -> Settings | None:
-        """Those that the shard last ran under."""
+        """The settings that the shard last ran under."""
         rows = self.database.connection.execute(
             "SELECT first, milliseconds, records FROM batches WHERE stream = ? ORDER BY stop LIMIT 1", [STATE]
         ).fetchall()
@@ -92,7 +95,7 @@ class LocalLog:
 
     @property
     def moved_to(self) -> str | None:
-        """While it is set, nothing can be written."""
+        """Where the folder has been moved to, if anywhere. While it is set, nothing can be written."""
         place: str | None = self.database.value("SELECT moved_to FROM shard")
         return place
 
@@ -121,7 +124,10 @@ class LocalLog:
         return int(self.database.value(_END, stream))
 
     def write(self, outbox: Outbox, also: Callable[[sqlite3.Connection], None] = lambda _: None) -> Firsts:
-        """One transaction, on disk before this returns. A snapshot takes the place of all earlier state."""
+        """Write records in one transaction, which is on disk before this returns.
+
+        A snapshot replaces all earlier state.
+        """
         packed = {place: list(batches.pack(records)) for place, records in outbox.items()}
         firsts = Firsts()
         with self.database.writing() as db:
@@ -161,7 +167,7 @@ class LocalLog:
 
     @asynccontextmanager
     async def follow(self, stream: str, positions: Mapping[int, int]) -> AsyncIterator["_Reader"]:
-        """A position past the end is another log's. Then all is read, as on Kafka."""
+        """Read a stream from its position. One past the end is from another log, so then all is read, as on Kafka."""
         start = positions.get(0, 0)
         yield _Reader(self, stream, start if start <= self.end(stream) else 0)
 
@@ -187,7 +193,7 @@ class LocalLog:
 
     @asynccontextmanager
     async def rebuilding(self, partitions: int | None = None) -> AsyncIterator["_Ownership"]:
-        """A running server goes on taking events and showing the page. It decides again when this ends."""
+        """Take the shard for a rebuild. A running server goes on taking events, and decides again when this ends."""
         with ExitStack() as stack:
             try:
                 stack.enter_context(lock(self.folder / _REBUILD_LOCK))
@@ -250,7 +256,7 @@ class _Reader:
 
 
 class _Ownership:
-    """Making one fences every earlier one."""
+    """The right to write the shard's state. Making one fences every earlier one."""
 
     partitions = existing = 1
 

@@ -8,7 +8,7 @@ from restock.runtime.streams import EVENTS
 
 
 async def settle_on(log: LocalLog, settings: Settings) -> None:
-    """A folder with no events takes these settings, even under a running server. Any other must agree with them."""
+    """Give a folder with no events these settings. For any other, raise `InputError` if its period or zone differs."""
     stored = log.settings()
     if not log.end(EVENTS):
         if stored != settings:

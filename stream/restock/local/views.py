@@ -28,7 +28,10 @@ _STORE = "INSERT INTO stored VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value
 
 
 class LocalViews(ReadModel):
-    """Only the server that holds the folder opens it, so there is no other claimant to keep out."""
+    """The read model in SQLite.
+
+    Only the server that holds the folder opens it, so there is no other writer to fence.
+    """
 
     prefix = "restock"
     failures = (sqlite3.OperationalError,)
@@ -88,7 +91,7 @@ class LocalViews(ReadModel):
         return await asyncio.to_thread(write)
 
     async def close(self) -> None:
-        """The runner outlasts the web server, so `Embedded` closes the file."""
+        """Do nothing. The runner outlasts the web server, so `Embedded` closes the file."""
 
     def close_file(self) -> None:
         self._database.close()
@@ -103,7 +106,10 @@ class LocalViews(ReadModel):
         return list(map(found.get, keys))
 
     async def _scan(self, scan: Scan, limit: int) -> tuple[str, bytes | None]:
-        """SQLite joins the entries itself: at each row that it handed over, the runner's thread could cut in."""
+        """Find a list's entries.
+
+        SQLite joins them into one value, since fetching each row would wait on the runner's thread.
+        """
         (low, high), tests = scan.bounds, (*scan.fields, *scan.words)
         matching = _WITHIN + " AND instr(entry, ?)" * len(scan.fields) + " AND instr(words, ?)" * len(scan.words)
         ((text, count, last),) = self._database.connection.execute(
