@@ -21,7 +21,7 @@ KNOWABLE = ("price", "promo")
 
 @dataclass(frozen=True)
 class Origins:
-    """Each origin is the first of `horizon` periods, whose total is forecast."""
+    """When forecasts are made. Each origin is the first of `horizon` periods, whose total is forecast."""
 
     origins: list[date]
     horizon: int
@@ -29,7 +29,7 @@ class Origins:
 
 
 def schedule(history: History, start: date | None, every: int | None, horizon: int | None) -> Origins:
-    """By default: a week at a time, without overlap, over the last quarter of the history."""
+    """Choose the origins. By default they are a week apart, over the last quarter of the history."""
     if history.sales.is_empty():
         raise InputError("there are no sales to test forecasts on")
     calendar = Calendar(history.settings)
@@ -84,7 +84,7 @@ def backtest(
 
 
 def _without_hindsight(history: History) -> History:
-    """A replay gives each SKU its last category from the start. Here it has the first, from the row that names it."""
+    """Give each SKU its first category, from the row that names it. A replay gives it the last from the start."""
     entries = [(before, entry) for before, entry in history.entries if not entry.is_inferred_item]
     if "category" in history.rows.columns:
         given = {e.event.sku for _, e in entries if isinstance(e.event, Item) and e.event.category is not None}

@@ -29,7 +29,7 @@ from restock.views.transfers import TransferLine, share
 
 FORECAST_WEEKS, MOST_WEEKS = 8, 78
 _CELLS_AT_ONCE = 2_000_000
-"""Of a forecast: rows times periods."""
+"""Bounds the memory of a forecast: rows times periods."""
 
 
 class WeeklyForecast(Struct, frozen=True, gc=False):
@@ -47,7 +47,10 @@ def replay(
     weeks: int = FORECAST_WEEKS,
     budget: float | None = None,
 ) -> Results:
-    """`advance` is told of each batch's size, for a progress bar. `weeks` is how far the forecast reaches."""
+    """Run a new engine over the history, and forecast `weeks` ahead.
+
+    `advance` gets each batch's size, for a progress bar.
+    """
     if not 1 <= weeks <= MOST_WEEKS:
         raise InputError(f"--weeks must be from 1 to {MOST_WEEKS}, not {weeks}")
     settings, reading, calendar = history.settings, history.reading, Calendar(history.settings)

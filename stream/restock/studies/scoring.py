@@ -70,12 +70,12 @@ def outcomes(history: History, when: Origins, forecasts: pl.DataFrame) -> dict[s
 
 
 def scores(tables: dict[str, pl.DataFrame]) -> list[ForecastScore]:
-    """For each of `outcomes`. There are none if nothing sold in the horizons that are scored."""
+    """Score each table of `outcomes`. There are no scores if nothing sold in the horizons that are scored."""
     return [score(name, table) for name, table in tables.items() if table["actual"].sum()]
 
 
 def score(name: str, table: pl.DataFrame) -> ForecastScore:
-    """`table` must have sold something."""
+    """Score one forecaster's table, in which something must have sold."""
     actual, quantiles, levels = table["actual"].to_numpy(), table[list(LEVELS)].to_numpy(), np.array([*LEVELS.values()])
     error, miss, sold = table["mean"].to_numpy() - actual, actual[:, None] - quantiles, actual.sum()
     return ForecastScore(

@@ -26,7 +26,7 @@ class Textbook:
 
     @classmethod
     def fit(cls, sales: Floats, terms: Table, period_days: int) -> "Textbook":
-        """σ is that of every run of consecutive periods as long as the lead time plus the review period."""
+        """Fit the mean, and σ of the totals over each stretch as long as the lead time plus the review period."""
         seen = ~np.isnan(sales)
         mean = np.nansum(sales, axis=1) / np.maximum(seen.sum(axis=1), 1)
         span = np.clip(np.round(policy.protected_days(terms) / period_days), 1, np.maximum(seen.sum(axis=1) // 2, 1))

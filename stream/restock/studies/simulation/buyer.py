@@ -59,7 +59,7 @@ class Buyer:
         return quantities
 
     def sell(self, period: int, sold: Floats, wasted: Floats) -> None:
-        """Sales reach the engine as the period ends, so it never acts on them sooner than a baseline could."""
+        """Report a period's sales and waste as it ends, so the engine acts no sooner than a baseline could."""
         today = self._case.dates[period].isoformat()
         columns = (sold.tolist(), np.nan_to_num(self._price[:, period]).tolist(), self._promo[:, period].tolist())
         sales = [

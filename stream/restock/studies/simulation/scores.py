@@ -28,9 +28,9 @@ class PolicyScore(Struct, frozen=True):
 
 
 def unit_costs(terms: Table) -> tuple[Floats, Floats, Floats, Floats]:
-    """Holding for a week, ordering, losing a sale and throwing a unit away.
+    """By row, the costs of holding a unit for a week, of an order, of a lost sale and of waste.
 
-    Where not given they follow from a unit's worth, by default 1.
+    Where one is not given, it follows from the unit's worth, which is 1 by default.
     """
     worth = np.nan_to_num(terms["unit_worth"], nan=1.0)
     holding = np.where(np.isnan(terms["holding_cost"]), worth * YEARLY_HOLDING_RATE / 52, terms["holding_cost"])

@@ -113,7 +113,7 @@ def prepare(history: History, start: date | None, advance: Callable[[int], None]
 
 
 def _train(past: History, advance: Callable[[int], None]) -> Engine:
-    """The real stock and orders are left out: the simulated shop has its own."""
+    """Run an engine over the past, without its real stock and orders: the simulated shop has its own."""
     engine = Engine(past.settings)
     entries = [
         (before, entry._replace(event=Tick()) if isinstance(entry.event, _OF_REAL_STOCK) else entry)
@@ -185,7 +185,7 @@ def _opening_stock(past: Floats, terms: Table, fractional: Bools, period_days: i
 
 
 def _lead_days(terms: Table, schedules: list[Schedule | None], dates: Sequence[date]) -> Floats:
-    """The supplier is as punctual as past deliveries showed: exactly so, where none were given."""
+    """The lead time of an order in each period, as series by periods. It varies as much as past deliveries did."""
     usual = [on_day(terms, schedules, np.full(len(terms), day.toordinal()))["lead_time_days"] for day in dates]
     noise = (
         np.random.default_rng(0).standard_normal((len(terms), len(dates))) * np.sqrt(terms["lead_variance"])[:, None]

@@ -16,7 +16,10 @@ from restock.supply.terms import on_day
 
 @dataclass(frozen=True)
 class Case:
-    """Arrays have a row per series. Those with columns have one per simulated period, apart from `past`."""
+    """What every policy meets.
+
+    Arrays have a row for each series and, but for `past`, a column for each simulated period.
+    """
 
     keys: list[Key]
     dates: list[date]
@@ -83,7 +86,7 @@ class Player(Protocol):
 
 @dataclass(frozen=True)
 class Play:
-    """Series by periods."""
+    """What happened under one policy, as arrays of series by periods."""
 
     stock: Floats
     """At the end of the period."""
@@ -95,7 +98,9 @@ class Play:
 
 
 def play(case: Case, player: Player, advance: Callable[[int], None] = lambda periods: None) -> Play:
-    """In each period deliveries come first, then orders are placed, then customers buy what there is.
+    """Play one policy.
+
+    In each period deliveries come first, then orders are placed, then customers buy what there is.
 
     The oldest stock sells first, and what has had its last day is thrown away. The opening stock is fresh. An order
     from a source leaves its stock at once.
