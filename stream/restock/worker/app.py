@@ -51,7 +51,7 @@ class Posteriors(Store[Key, Posterior]):
         self.closing = False
 
     async def on_recovery_completed(self, active_tps: set[TP], standby_tps: set[TP]) -> None:
-        """Shards that stay with this worker carry on. One that has gone is dropped: its new owner fences it anyway."""
+        """Start the shards that this worker has been given, and drop those that have gone. The rest carry on."""
         if self.closing:
             return
         mine = {place.partition for place in active_tps}

@@ -15,6 +15,6 @@ class Config:
     session_seconds: float
     """How long a dead worker keeps its shards."""
     snapshot_every: int
-    """Events."""
+    """The most events that a restore should have to read again."""
     metrics_host: str
     metrics_port: int | None

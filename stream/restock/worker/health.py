@@ -26,7 +26,10 @@ STUCK_SECONDS = 30.0
 
 
 def may_read(headers: Message, caller: str) -> bool:
-    """Beliefs tell what a shop sells, so they are guarded as `serve` guards them, though the metrics are not."""
+    """Whether the caller may read posteriors.
+
+    They show what a shop sells, so they are guarded as `serve` guards them.
+    """
     if tokens := list(filter(None, map(os.environ.get, ("RESTOCK_READ_TOKEN", "RESTOCK_WRITE_TOKEN")))):
         shown = headers.get("Authorization", "").encode()
         return any(hmac.compare_digest(shown, f"Bearer {token}".encode()) for token in tokens)

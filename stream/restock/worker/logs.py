@@ -8,7 +8,7 @@ import orjson
 
 
 class JsonFormatter(logging.Formatter):
-    """Blanks out `secrets`, should a library quote one."""
+    """Writes each record as a line of JSON. It blanks out `secrets`, in case a library quotes one."""
 
     def __init__(self, secrets: Iterable[str | None]) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class JsonFormatter(logging.Formatter):
 
 
 class _NoRepeats(logging.Filter):
-    """While a broker is down, the Kafka client reports each of its many attempts a second."""
+    """Drops repeated messages. While a broker is down, the Kafka client reports many attempts a second."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -30,7 +30,7 @@ BROKER_CHECK_SECONDS = 5
 
 
 def run(config: Config) -> int:
-    """Return the exit status."""
+    """Run the worker until it is stopped, and return the exit status."""
     process_memory.collect_rarely()
     try:
         asyncio.run(Worker(config).run())
@@ -52,7 +52,7 @@ def _check_partitions(kafka: Kafka, counts: Mapping[str, int]) -> None:
 
 
 def _report_unless_kafkas(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """A failed transaction fails each of its sends. The shard's runner has reported the first."""
+    """Log a task's stray error, unless it is Kafka's: the runner has already reported the failed transaction."""
     if not isinstance(context.get("exception"), KafkaError):
         loop.default_exception_handler(context)
 
@@ -111,7 +111,7 @@ class Worker:
                 await app.stop()
 
     def _serve_posteriors(self, app: faust.App) -> None:
-        """The table is read on the event loop, where the agent writes it."""
+        """Let the metrics server look posteriors up. The table is read on the event loop, where the agent writes it."""
         loop = asyncio.get_running_loop()
 
         async def look_up(key: tuple[str, str]) -> Posterior | None:
@@ -145,7 +145,7 @@ class Worker:
             self._health.ready = ready
 
     async def _check_broker(self) -> None:
-        """Partitions added under a running worker would otherwise go unread."""
+        """Keep checking that the broker answers, and that no partitions have been added, which would go unread."""
         while True:
             await asyncio.sleep(BROKER_CHECK_SECONDS)
             try:
