@@ -20,13 +20,13 @@ _TERMS = {
 
 
 def given_terms(items: Sequence[Item]) -> str | None:
-    """Those that settings or files gave. `summary.assumed` has the rest."""
+    """A sentence on the terms that settings or files gave. `summary.assumed` has the rest."""
     columns = {name: np.array([getattr(item, name) for item in items], np.float64) for name in _TERMS}
     return f"Given: {words}." if (words := _in_words(columns)) else None
 
 
 def played_terms(terms: Table) -> str:
-    """Of a simulation, whose table has the defaults filled in."""
+    """A sentence on the terms that a simulation was played with, defaults included."""
     used = _in_words({name: terms[name] for name in _TERMS if name in (terms.dtype.names or ())})
     usual = _in_words({name: np.array([getattr(DEFAULT_TERMS, name)], np.float64) for name in _TERMS})
     return f"Played with {used}." + " These are the defaults: give your own with --items or options." * (used == usual)

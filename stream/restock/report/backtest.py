@@ -80,7 +80,7 @@ def _rows(scored: Scored) -> list[tuple[str, ...]]:
 
 
 def _calibration(scores: Sequence[ForecastScore]) -> str:
-    """Coverage from 40% to 100%, against the level from 50% to 100%."""
+    """The calibration chart: coverage from 40% to 100%, against the quantile's level from 50% to 100%."""
 
     def path(coverage: dict[float, float]) -> str:
         places = [

@@ -40,7 +40,7 @@ class Bars(NamedTuple):
 
 
 class Shade(NamedTuple):
-    """The chart's full height, wherever `values` is true."""
+    """Shading over the chart's full height, wherever `values` is true."""
 
     label: str
     values: Floats
@@ -85,7 +85,7 @@ def bar_chart(bars: Sequence[tuple[str, float, str]], tones: Sequence[Tone] = ()
 
 
 def _round_up(value: float) -> float:
-    """The next number whose half is round too."""
+    """Round up for the top of an axis, to a number whose half is round too."""
     if value <= 0:
         return 2.0
     power = 10.0 ** math.floor(math.log10(value))

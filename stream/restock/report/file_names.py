@@ -10,7 +10,7 @@ _REPLAY = re.compile(rb"<title>(What to order|Reorder points)")
 
 
 def report_name(folder: Path, own: Literal["replay", "simulation"]) -> str:
-    """report.html, unless that is the other command's."""
+    """The name for a report: report.html, unless the other command wrote the one that is there."""
     with suppress(OSError), (folder / "report.html").open("rb") as file:
         if (_SIMULATION if own == "replay" else _REPLAY).search(file.read(1024)):
             return f"{own}.html"

@@ -54,7 +54,7 @@ class Document:
 
     @property
     def fingerprint(self) -> str:
-        """Changes when the supplier needs to be told."""
+        """A hash of all that the supplier needs to be told, to see whether the order has changed since it was sent."""
         asked = [(line.location, line.sku, line.quantity, line.unit_cost, line.due) for line in self.order.lines]
         return xxhash.xxh3_64_hexdigest(encode([asked, self.note]))
 
@@ -127,7 +127,7 @@ def as_xlsx(document: Document) -> bytes:
 
 
 def mail_link(document: Document) -> str:
-    """A link cannot attach a file, so it holds the lines where they fit."""
+    """A mailto link to the supplier. A link cannot attach a file, so it holds the lines where they fit."""
     order, parties = document.order, document.parties()
     listed = [
         f"{exact(line.wanted)} x {line.name or line.sku} ({line.supplier_sku or line.sku})"

@@ -24,7 +24,7 @@ _WIDTH = A4[0] - 2 * _MARGIN - 12
 """In points, inside the frame's own padding."""
 _QUIET, _RULE = HexColor("#5c6776"), HexColor("#d0d5dd")
 _ASIAN_FONTS = {"STSong-Light": "gbk", "HeiseiMin-W3": "cp932", "HYSMyeongJo-Medium": "cp949"}
-"""Which a PDF reader supplies, each with an encoding that has much the same characters."""
+"""Fonts that a PDF reader supplies, each with an encoding that has much the same characters."""
 _TEXT = ParagraphStyle("text", fontName="Regular", fontSize=9.5, leading=12.5)
 _NUMBER = ParagraphStyle("number", _TEXT, alignment=2)
 _LABEL = ParagraphStyle("label", _TEXT, fontName="Semibold", fontSize=8.5, textColor=_QUIET)
@@ -112,7 +112,7 @@ def _text(text: str, style: ParagraphStyle = _TEXT) -> Paragraph:
 
 @cache
 def _font_for(character: str) -> str | None:
-    """None for the document's own font, which shows a box for a character that no font has."""
+    """The Asian font that a character needs. None for the document's own font, which shows a box for one it lacks."""
     if ord(character) in _own_characters():
         return None
     return next((font for font, encoding in _ASIAN_FONTS.items() if character.encode(encoding, "ignore")), None)

@@ -71,7 +71,7 @@ class Results:
 
 
 def by_supplier(lines: list[OrderLine]) -> dict[str | None, list[OrderLine]]:
-    """The supplier of the line with most at risk comes first."""
+    """Group the lines by supplier, starting with the supplier of the line with most at risk."""
     grouped: dict[str | None, list[OrderLine]] = {}
     for line in lines:
         grouped.setdefault(line.supplier, []).append(line)
