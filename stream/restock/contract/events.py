@@ -471,7 +471,7 @@ _MAY_BE_FOR_EVERY_SHARD = (Closure, Tick, Export, Traded, Relearn, Recipe, Void)
 
 
 def sku_of(event: Event) -> str | None:
-    """It decides the event's shard. None for one that is for every shard: it has no SKU, or is about a recipe."""
+    """The SKU that decides an event's shard. None if it is for every shard: it has no SKU, or is about a recipe."""
     if isinstance(event, _MAY_BE_FOR_EVERY_SHARD):
         return event.sku if isinstance(event, Void) and event.of != "recipe" else None
     return event.sku
@@ -516,7 +516,7 @@ def decode(record: bytes, check_names: bool = True) -> Event:
 
 
 def decode_all(records: Sequence[bytes]) -> list[Event] | None:
-    """Twice as fast as `decode` on each. None unless all are valid and unframed: `decode` then says which is not."""
+    """Decode many records, twice as fast as `decode`. None if any is invalid or framed: use `decode` on each then."""
     if max(map(len, records), default=0) > MAX_EVENT_BYTES:
         return None
     try:
@@ -533,7 +533,7 @@ def decode_all(records: Sequence[bytes]) -> list[Event] | None:
 
 
 def _check_names(events: Sequence[Event], records: Sequence[bytes]) -> None:
-    """A sale that has its location and its time, as most do, needs no second look."""
+    """Refuse events with a near-miss field name. A sale that has its location and its time, as most do, is skipped."""
     shapes = {
         (type(event), tuple(_decode_fields(record)))
         for event, record in zip(events, records, strict=True)

@@ -34,9 +34,9 @@ _OTHER_NAMES = {
     "daily_demand": "demand forecast",
 }
 _LEAST_LIKENESS = 0.85
-"""`locaton` is that like `location`; `rotation` is not."""
+"""How alike a name must be to count as a misspelling: `locaton` passes for `location`, and `rotation` does not."""
 SALE_FIELDS = ("location", "time")
-"""All that is checked of a sale. It is right without its price, and turning it away would lose it."""
+"""The only names checked in a sale. A misspelt price does little harm, and rejecting the sale would lose it."""
 
 
 def _letters(name: str) -> str:
