@@ -23,7 +23,7 @@ from tests.live.rig import PATIENCE, count, eventually
 FAILING_AGENT = """
 from restock.cli.main import main
 from restock.runtime import shard
-shard.Shard.apply = lambda *_: 1 / 0
+shard.Shard.applying = lambda *_: (1 / zero for zero in [0])
 main()
 """
 SHARDS_UNLISTED_AT_FIRST = """
