@@ -7,7 +7,7 @@ import pytest
 
 from restock.contract.events import Count, Item, Order, Receipt, Sale, Transfer, Void
 from restock.engine import snapshot
-from restock.supply import pull
+from restock.supply import store_demand
 from restock.views.order_list import order_list
 from restock.views.prospects import prospects
 from restock.views.surplus import surplus
@@ -103,7 +103,7 @@ def test_only_stores_that_err_together_need_much_more_safety_stock_than_independ
         return target["reorder_point"] - target["expected"] - target["downstream"]
 
     together, opposite = safety(0.3), safety(-0.3)
-    monkeypatch.setattr(pull, "correlations", lambda errors, source, sources: np.zeros(sources))
+    monkeypatch.setattr(store_demand, "correlations", lambda errors, source, sources: np.zeros(sources))
     assert together / safety(0.3) > 1.6 > 1.35 > opposite / safety(-0.3)
 
 

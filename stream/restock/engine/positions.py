@@ -13,7 +13,7 @@ from restock.engine.series import Series
 from restock.engine.shelves import Shelves
 from restock.engine.stock import Stock
 from restock.engine.targets import Targets
-from restock.supply import pull
+from restock.supply import store_demand
 from restock.supply.book import Book, BookedTrigger
 from restock.supply.standing import Coming, ShelfStock, Standing, lots_on_their_way
 
@@ -47,7 +47,7 @@ class Positions:
             stores, whose = self._network.stores_of(rows[places])
             position = self.available(stores) + self.supply(stores)[:, ORDERS]
             backorders = self._series.terms["backorders"][stores]
-            each = pull.credit(position, self._targets.draws[stores], self._targets.of(stores), backorders)
+            each = store_demand.credit(position, self._targets.draws[stores], self._targets.of(stores), backorders)
             found[places] = (np.round(np.bincount(whose, each) / step) * step).round(6)
         return found
 

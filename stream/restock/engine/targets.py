@@ -18,7 +18,7 @@ from restock.engine.plans import Plans
 from restock.engine.recent import OBSERVED
 from restock.engine.series import Series
 from restock.engine.suppliers import Suppliers
-from restock.supply import policy, pull
+from restock.supply import policy, store_demand
 from restock.supply.advice import counted_until
 from restock.supply.prediction import FromToday
 from restock.supply.terms import on_day
@@ -56,7 +56,7 @@ class Targets:
         """By row, like `notes` and `daily`. Read them only after `of` or `one` for that row."""
         self.notes: Ints = np.zeros(0, np.int64)
         self.daily: list[bytes] = []
-        self.draws: Table = np.zeros(0, pull.DRAW)
+        self.draws: Table = np.zeros(0, store_demand.DRAW)
         """By row, for stores. Read them only after `of` for their source."""
 
     def add_row(self, row: int) -> None:
@@ -170,14 +170,16 @@ class Targets:
         stores, places = self.network.stores_of(sources)
         rows, whose = np.concatenate([stores, sources]), np.concatenate([places, np.arange(len(sources))])
         daily = [self.daily[row] for row in rows.tolist()]
-        members = pull.Members(whose, np.arange(len(rows)) >= len(stores), self._table[rows], self.terms(rows), daily)
+        members = store_demand.Members(
+            whose, np.arange(len(rows)) >= len(stores), self._table[rows], self.terms(rows), daily
+        )
         members.terms["holding_cost"] = self._series.terms["holding_cost"][rows]
         terms, days = members.terms[len(stores) :], [len(each) // 4 for each in daily[len(stores) :]]
-        together = pull.correlations(self._weekly_errors(stores), places, len(sources))
-        demand, draws = pull.pull_of(members, terms, together, max(days))
+        together = store_demand.correlations(self._weekly_errors(stores), places, len(sources))
+        demand, draws = store_demand.demand_on_sources(members, terms, together, max(days))
         fractional = np.bincount(whose, members.targets["step"] < 1) > 0
         self._table[sources] = policy.targets(demand, terms, fractional, demand.downstream, demand.exposure)
-        self.draws[stores] = pull.with_margins(draws, whose, self._table[sources])[: len(stores)]
+        self.draws[stores] = store_demand.with_margins(draws, whose, self._table[sources])[: len(stores)]
         for row, own, length in zip(sources.tolist(), demand.daily.astype(np.float32), days, strict=True):
             self.daily[row] = own[:length].tobytes()
 

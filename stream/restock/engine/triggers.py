@@ -24,7 +24,7 @@ from restock.engine.targets import Targets
 from restock.supply import reasons
 from restock.supply.advice import advise
 from restock.supply.book import BookedTrigger
-from restock.supply.course import course
+from restock.supply.expected_stock import course
 from restock.supply.standing import Standing
 from restock.supply.terms import FRESH_DAYS
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from restock.contract.arrays import Floats, Table
 from restock.engine.recent import FLAGGED, KNOWN, OBSERVED, ONE_OFF, expected
 from restock.report.charts import Band, Bars, ChartLine, Layer, Shade, time_chart
-from restock.supply.course import course
+from restock.supply.expected_stock import course
 from restock.supply.standing import Standing
 
 _PERIODS_AHEAD = {1: 14, 7: 8}

@@ -1,4 +1,4 @@
-"""The walk forward from this morning, on which every figure that a planner reads is based.
+"""The projection: stock worked forward from this morning, on which every figure that a planner reads is based.
 
 Time is in days from this morning. `lots` is a table of the stock on the shelf and on its way, a row for each lot,
 soonest to expire first. `daily` is the expected demand of each day; past its end, its last week repeats.
@@ -65,7 +65,10 @@ def expected_by(daily: Floats, days: float) -> float:
 
 @compiled
 def _sampled(daily: Floats, lots: Floats, marks: Floats, spread: Floats) -> tuple[Floats, Floats]:
-    """The edges of spans up to the last of `marks`, and paths of demand over them."""
+    """Cut the days up to the last of `marks` at each mark, delivery and expiry.
+
+    Return the edges, and paths of demand.
+    """
     most, spans = len(marks) + 2 * len(lots), 0
     edges, means = np.zeros(most + 1), np.zeros(most)
     while edges[spans] < marks[-1]:
@@ -109,28 +112,28 @@ def _expiries(lots: Floats) -> Floats:
 def drawn(
     daily: Floats, lots: Floats, owed: float, backorders: bool, marks: Floats, spread: Floats, lateness: float
 ) -> tuple[Floats, Floats, Floats]:
-    """What the position has to cover, on each path, until the next order can arrive and until this one expires.
+    """By path, the units that the position must cover until the next delivery, and until this order expires.
 
-    That is all demand, less what is lost before this order arrives, plus the stock that expires unsold. `marks` are the
-    three times: this order's arrival, the next one's, and the expiry. `spread` is noise, doubt, absence and family.
-    `lateness` is the standard deviation of the lead time, in units sold.
+    That is all demand, less what is lost before this order comes, plus the stock that expires unsold. `marks` are three
+    days: this order's delivery, the next one's, and the expiry. `spread` is the `noise`, `doubt`, `absent` and `family`
+    of `policy.TARGETS`. `lateness` is the standard deviation of the lead time, in units sold.
 
-    Also returns the means of: the sales lost before the arrival, the stock then, and the waste before the next.
+    Also return the means of: the sales lost before the delivery, the stock then, and the waste before the next.
     """
     edges, demand = _sampled(daily, lots, marks, spread)
     stock, short, left = walk(edges, demand, lots, owed, backorders)
-    arrival, following, expiry, delays = marks[0], marks[1], marks[2], scores(DELAY)
-    lost, at_arrival = _summed(short, edges, 0.0, 0.0 if backorders else arrival), _at(stock, edges, arrival)
+    delivery, following, expiry, delays = marks[0], marks[1], marks[2], scores(DELAY)
+    lost, at_delivery = _summed(short, edges, 0.0, 0.0 if backorders else delivery), _at(stock, edges, delivery)
     waste, all_waste = (
         _summed(left, _expiries(lots), -math.inf, following),
         _summed(left, _expiries(lots), -math.inf, expiry),
     )
-    until_next, window = _summed(demand, edges, 0.0, arrival), _summed(demand, edges, arrival, following)
+    until_next, window = _summed(demand, edges, 0.0, delivery), _summed(demand, edges, delivery, following)
     until_expiry, means = _summed(demand, edges, 0.0, math.inf), np.zeros(3)
     for path in range(PATHS):
         until_next[path] += waste[path] - lost[path] + max(window[path] + lateness * delays[path], 0.0)
         until_expiry[path] += all_waste[path] - lost[path]
-        means[0], means[1], means[2] = means[0] + lost[path], means[1] + at_arrival[path], means[2] + waste[path]
+        means[0], means[1], means[2] = means[0] + lost[path], means[1] + at_delivery[path], means[2] + waste[path]
     for place in range(3):
         means[place] /= PATHS
     return until_next, until_expiry, means
@@ -140,13 +143,13 @@ def drawn(
 def risk(
     daily: Floats, lots: Floats, owed: float, backorders: bool, marks: Floats, spread: Floats, lateness: float
 ) -> tuple[float, float]:
-    """With no new order: the chance of running out before one could arrive, and the units short until the next."""
+    """With no new order: the chance of running out before one could come, and the units short until the next."""
     edges, demand = _sampled(daily, lots, marks[:2], spread)
     stock, short, _ = walk(edges, demand, lots, owed, backorders)
     before, after = _summed(short, edges, 0.0, marks[0]), _summed(short, edges, marks[0], math.inf)
-    at_arrival, delays, run_outs, units = _at(stock, edges, marks[0]), scores(DELAY), 0, 0.0
+    at_delivery, delays, run_outs, units = _at(stock, edges, marks[0]), scores(DELAY), 0, 0.0
     for path in range(PATHS):
-        run_outs += before[path] > 0 or at_arrival[path] < lateness * delays[path]
+        run_outs += before[path] > 0 or at_delivery[path] < lateness * delays[path]
         units += after[path]
     return 1.0 if stock[0, 0] <= 0 else run_outs / PATHS, units / PATHS
 

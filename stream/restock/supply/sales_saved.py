@@ -15,6 +15,8 @@ STEPS = 32
 
 
 class Steps(NamedTuple):
+    """The quantities of an order that can be chosen, and how likely each step between them is to save sales."""
+
     upto: Floats
     """Quantities that may be ordered, rising from the smallest."""
     chance: Floats
@@ -22,7 +24,7 @@ class Steps(NamedTuple):
 
     @property
     def sales(self) -> Floats:
-        """That an order of each quantity saves."""
+        """The expected sales that an order of each quantity saves."""
         return np.cumsum(np.diff(self.upto, prepend=0.0) * self.chance)
 
     def sold(self, quantity: float) -> float:
@@ -30,7 +32,7 @@ class Steps(NamedTuple):
 
 
 def chances_of_selling(standing: Standing, most: float, beyond: float = 0.0, steps: int = STEPS) -> Steps:
-    """For orders of up to `most` units, on top of one for `beyond`."""
+    """Cut an order of `most` units into `steps` steps, on top of one for `beyond`, and score each on the projection."""
     if most <= 0:
         return Steps(np.zeros(0), np.zeros(0))
     target, terms = standing.target, standing.terms
@@ -48,6 +50,7 @@ def chances_of_selling(standing: Standing, most: float, beyond: float = 0.0, ste
 
 @compiled
 def _shares_sold(unmet: Floats, upto: Floats) -> Floats:
+    """By step: the mean share of its units that sell. `unmet` is each path's demand beyond the position."""
     shares, low = np.zeros(len(upto)), 0.0
     for step in range(len(upto)):
         size, sold = upto[step] - low, 0.0

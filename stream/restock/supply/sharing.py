@@ -10,7 +10,7 @@ from msgspec import structs
 from restock.contract.arrays import Floats
 from restock.supply import packs, projection
 from restock.supply.advice import walk_of
-from restock.supply.gains import Steps, chances_of_selling
+from restock.supply.sales_saved import Steps, chances_of_selling
 from restock.supply.standing import Standing
 
 _HOLD_BACK = 0.5

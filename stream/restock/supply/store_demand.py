@@ -28,13 +28,17 @@ DRAW = np.dtype(
 """One store's part in its source's plan."""
 
 _USUAL_CORRELATION = 0.3
+"""Of stores' forecast errors, before an SKU's own have been seen."""
 _USUAL_WEEKS = 6
 """The usual correlation weighs as much as this many weeks of an SKU's own errors."""
 # The next three are fitted to exact dynamic programmes for two stores: see benchmarks/network.py.
 _LINGERING = 1.8
-"""A unit left over costs this many reviews' holding, as later orders cannot make up for it at once."""
+"""A unit left over costs this many review periods of holding, since later orders cannot make up for it at once."""
 _DEPTH, _HEALING = 1.15, 1.6
-"""A deep shortage costs more than its share. But where stores often run out, lost sales shorten it."""
+"""The cost of a shortage goes by its mean size times `_DEPTH - _HEALING × the stores' break-even chance`.
+
+A deep one costs more than in proportion. But where stores often run out, lost sales shorten it.
+"""
 _USUAL_DEARNESS = 0.02
 """Stands in for `_dearness` where a source goes by a service level, and its exposure decides nothing."""
 
@@ -43,7 +47,7 @@ class Members(NamedTuple):
     """The series whose sales a set of sources has to supply: their stores, and each source's own customers."""
 
     source: Ints
-    """By its place among the sources."""
+    """By member: the index of its source among the sources."""
     is_own: Bools
     targets: Table
     terms: Table
@@ -51,7 +55,7 @@ class Members(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pull:
+class StoreDemand:
     """The demand on each source, as a `Prediction`."""
 
     daily: Floats
@@ -61,15 +65,18 @@ class Pull:
     faded: Bools
     downstream: Floats
     exposure: Floats
-    """These two are as in `policy.TARGETS`."""
+    """By source, like `downstream`. `policy.TARGETS` describes both."""
 
     def total(self, days: Floats) -> Distribution:
         mean = (self.daily * np.clip(days[:, None] - np.arange(self.daily.shape[1]), 0, 1)).cumsum(axis=1)[:, -1]
         return Distribution(mean, self.noise * mean + self.doubt * mean**2, np.full(len(mean), AMOUNT), ~self.faded)
 
 
-def pull_of(members: Members, terms: Table, correlation: Floats, days: int) -> tuple[Pull, Table]:
-    """`terms` and `correlation` are by source. Also returns a row of `DRAW` for each member."""
+def demand_on_sources(members: Members, terms: Table, correlation: Floats, days: int) -> tuple[StoreDemand, Table]:
+    """Add up each source's members' demand for `days` days. Also return a row of `DRAW` for each member.
+
+    `terms` and `correlation` are by source. The variance of a total is (1 − ρ)·Σσ² + ρ·(Σσ)².
+    """
     source, is_store, targets = members.source, ~members.is_own, members.targets
 
     def summed(values: Floats) -> Floats:
@@ -105,7 +112,7 @@ def pull_of(members: Members, terms: Table, correlation: Floats, days: int) -> t
     break_even = np.minimum(np.where(np.isnan(dear), short, dear / (1 + dear)), 0.9)
     short, break_even = (summed(spread * each) / np.maximum(summed(spread), 1e-9) for each in (short, break_even))
     order = np.nan_to_num(policy.economic_lot(daily[:, :7].mean(axis=1), terms))
-    pull = Pull(
+    demand = StoreDemand(
         daily,
         noise=together * (1 - lasting) / mean,
         doubt=together * lasting / mean**2,
@@ -113,11 +120,11 @@ def pull_of(members: Members, terms: Table, correlation: Floats, days: int) -> t
         downstream=summed(draws["kept"] + served * (by_reach - by_horizon)),
         exposure=_exposure(np.sqrt(together), summed(spread), short, break_even, terms, order),
     )
-    return pull, draws
+    return demand, draws
 
 
 def with_margins(draws: Table, source: Ints, targets: Table) -> Table:
-    """Add each store's part of its source's own safety stock and lot, for which a surplus there can stand in too."""
+    """Set each store's `margin`: its share of its source's safety stock and lot size. A surplus can replace it."""
     sources, draws = len(targets), draws.copy()
     safety = np.maximum(targets["reorder_point"] - targets["downstream"] - targets["expected"], 0)
     for margin, weight in ((safety, np.sqrt(draws["variance"])), (targets["lot"] - targets["step"], draws["mean"])):
@@ -126,11 +133,11 @@ def with_margins(draws: Table, source: Ints, targets: Table) -> Table:
 
 
 def credit(position: Floats, draws: Table, targets: Table, backorders: Bools) -> Floats:
-    """How much of each store's position spares its source a purchase.
+    """By store: the units of its position that its source need not buy again.
 
-    Not what sells before a shipment could arrive, and not a surplus that the store will still have at the source's
-    next delivery: it is of no use to the other stores. A store that has not been counted is taken to need just what
-    it will sell.
+    That leaves out what sells before a shipment could come, and any surplus that the store will still have at the
+    source's next delivery, which is of no use to the other stores. A store that has not been counted is taken to need
+    just what it will sell.
     """
     left = position - draws["early"]
     useful = np.where(backorders, left, np.maximum(left, 0))
@@ -143,7 +150,7 @@ def credit(position: Floats, draws: Table, targets: Table, backorders: Bools) ->
 
 
 def correlations(errors: Floats, source: Ints, sources: int) -> Floats:
-    """How closely the stores of each source err together, from their forecast errors: stores by weeks."""
+    """By source: the correlation ρ of its stores' forecast errors. `errors` is stores by weeks."""
     totals = np.zeros((sources, errors.shape[1]))
     np.add.at(totals, source, errors)
     own = (errors**2).sum(axis=1)
@@ -155,7 +162,7 @@ def correlations(errors: Floats, source: Ints, sources: int) -> Floats:
 
 
 def _doubt(targets: Table) -> Floats:
-    """With the chance of being off the shelf taken in."""
+    """The `doubt` of `policy.TARGETS`, widened by the chance of being off the shelf."""
     doubt: Floats = (targets["doubt"] + targets["absent"]) / (1 - targets["absent"])
     return doubt
 
@@ -166,7 +173,7 @@ def _over_horizon(targets: Table, name: str = "expected") -> Distribution:
 
 
 def _habits(targets: Table, terms: Table) -> tuple[Floats, Floats, Floats, Floats]:
-    """A store's mean position after a review, its lot, the share of demand that it serves, and its chance of none."""
+    """By store: its mean position after a review, its lot size, its fill rate, and its chance of running out."""
     step, top = targets["step"], targets["order_up_to"]
     stocked = (top > 0) & (targets["wanted"] | (terms["active"] & (terms["min_stock"] >= 0)))
     lot = np.fmax(np.fmax(top - targets["reorder_point"], step), np.fmax(terms["pack_size"], terms["min_order"]))
@@ -207,7 +214,7 @@ def _exposure(sigma: Floats, spread: Floats, short: Floats, break_even: Floats, 
 
 
 def _dearness(terms: Table) -> Floats:
-    """The cost of a unit left over, over that of losing its sale. NaN unless both are known."""
+    """By row: the cost of a unit left over, divided by that of a lost sale. NaN unless both are known."""
     holding = terms["holding_cost"] / 7 * np.maximum(terms["review_days"], 1) * _LINGERING
     dearness: Floats = np.where(holding > 0, holding, np.nan) / np.maximum(terms["stockout_cost"], 1e-9)
     return dearness

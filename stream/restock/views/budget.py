@@ -13,8 +13,8 @@ from restock.contract.arrays import Floats, Ints
 from restock.contract.errors import InputError
 from restock.contract.events import Item
 from restock.supply import knapsack
-from restock.supply.gains import chances_of_selling
 from restock.supply.reasons import number
+from restock.supply.sales_saved import chances_of_selling
 from restock.supply.standing import Standing
 from restock.views.order_list import OrderLine
 from restock.views.prospects import Prospect

@@ -12,7 +12,7 @@ from restock.engine.positions import ORDERS
 from restock.engine.shard import Engine
 from restock.supply import projection
 from restock.supply.advice import advise, walk_of
-from restock.supply.course import Course, course
+from restock.supply.expected_stock import Course, course
 from restock.supply.standing import Standing
 
 
