@@ -10,15 +10,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from ablations import without
 from panels import Sales
 
 from restock.demand.beliefs import Beliefs
 from restock.studies.backtest import LEVELS
 
 
-def weekly_losses(sales, launches, without=()):
+def weekly_losses(sales, launches):
     """`launches` has each row's first period, or 0."""
-    week, beliefs = 7 // sales.period_days, Beliefs("counts", sales.period_days, frozenset(without))
+    week, beliefs = 7 // sales.period_days, Beliefs("counts", sales.period_days)
     loss, sold = np.zeros((2, 4))
     for period in range(max(launches.max() - 78 * week, 0), launches.max() + 4 * week):
         weeks, part = np.divmod(period - launches, week)
@@ -49,7 +50,8 @@ def main(shared):
         stated = np.where(recent > 0, recent * random.lognormal(0, 0.3, size), np.nan)
         hidden = replace(sales, sold=np.where(periods < 0, 0.0, sales.sold))
         told = replace(hidden, catalog=replace(sales.catalog, expected_daily_demand=stated))
-        print(f"| {name} | none | {weekly_losses(hidden, launches, ['priors'])} |")
+        with without("priors"):
+            print(f"| {name} | none | {weekly_losses(hidden, launches)} |")
         print(f"| | {source} | {weekly_losses(hidden, launches)} |")
         print(f"| | stated | {weekly_losses(told, launches)} |", flush=True)
 

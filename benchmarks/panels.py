@@ -4,7 +4,7 @@ import importlib.util
 import sys
 import tomllib
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -34,6 +34,7 @@ class Sales:
     horizon: int
     period_days: int
     known_ahead: bool
+    young: bool = False
 
     @classmethod
     def of(cls, shared, name):
@@ -43,12 +44,14 @@ class Sales:
         codes = series.select(pl.col("location", "sku", "category").cast(pl.String).rank("dense").fill_null(0))
         location, sku, category = (column.to_numpy().astype(np.int64) - 1 for column in codes)
         size, countries = len(series), (None,) * (location.max() + 1)
-        unstated = np.full(size, -1), np.full(size, np.nan), np.zeros(size, bool)
-        grids = panel.grid("quantity", 0), panel.grid("in_stock", 1) == 0, panel.grid("price", np.nan)
+        sold = panel.grid("quantity", 0)
+        unstated = np.full(size, -1), np.full(size, np.nan), (sold % 1 > 0).sum(1) > 0.2 * (sold > 0).sum(1)
+        grids = sold, panel.grid("in_stock", 1) == 0, panel.grid("price", np.nan)
         known = "known_ahead" in tomllib.loads((shared / "yardstick/sets.toml").read_text())[name]
-        schedule = panel.origins, panel.horizon, panel.period_days, known
+        schedule = panel.origins, panel.horizon, panel.period_days, known, panel.young
         catalog = Catalog(location, sku, category, *unstated, countries)
-        return cls(catalog, panel.dates, *grids, panel.grid("promo", 0), *schedule)
+        mondays = [day - timedelta(day.weekday() % panel.period_days) for day in panel.dates]
+        return cls(catalog, mondays, *grids, panel.grid("promo", 0), *schedule)
 
     def in_country(self, country):
         return replace(self, catalog=replace(self.catalog, countries=(country,) * len(self.catalog.countries)))
@@ -58,10 +61,8 @@ class Sales:
         return {
             "weekdays": self.period_days == 1,
             "closed days": self.period_days == 1 and (self.sold.sum(0) == 0).any(),
-            "holidays": False,
             "prices": np.isfinite(self.price).any(),
-            "lower bounds": (self.sold_out & (self.sold > 0)).any(),
-            "priors": False,  # Only a series' first four weeks feel them, and those are not scored.
+            "priors": self.young,  # Only a series' first weeks feel them.
         }.get(part, True)
 
     def conditions(self, first, periods, known=True):
@@ -70,18 +71,17 @@ class Sales:
         return Conditions(price, promo, ones, ones)
 
     def learn(self, beliefs, period):
-        observation = Observation(
-            self.sold[:, period].copy(), self.sold_out[:, period].copy(), self.conditions(period, 1)
-        )
+        sold, sold_out = self.sold[:, period].copy(), self.sold_out[:, period].copy()
+        observation = Observation(sold, sold_out, self.conditions(period, 1), empty=sold_out & (sold == 0))
         return beliefs.learn(self.dates[period], self.catalog, observation)
 
     def forecast(self, beliefs, origin, periods):
         ahead = self.conditions(origin, periods, self.known_ahead)
         return beliefs.forecast(self.dates[origin], self.catalog, np.arange(len(self.sold)), ahead)
 
-    def forecasts(self, periods, model="counts", without=()):
+    def forecasts(self, periods, model="counts"):
         """Each origin that leaves room for so many periods, with its forecast."""
-        beliefs, origins = Beliefs(model, self.period_days, frozenset(without)), set(self.origins)
+        beliefs, origins = Beliefs(model, self.period_days), set(self.origins)
         for period in range(min(max(origins), len(self.dates) - periods) + 1):
             if period in origins:
                 yield period, self.forecast(beliefs, period, periods)
@@ -90,6 +90,7 @@ class Sales:
     def outcome(self, origin, forecast, periods):
         """The rows that the yardstick scores, what they sold, and their forecast."""
         settled = self.sold[:, : origin - 28 // self.period_days + 1].any(1)
-        rows = np.flatnonzero(settled & ~self.sold_out[:, origin : origin + periods].any(1))
+        scored = self.sold[:, :origin].any(1) & (settled != self.young)
+        rows = np.flatnonzero(scored & ~self.sold_out[:, origin : origin + periods].any(1))
         total = forecast.total(np.full(len(self.sold), float(periods * self.period_days)))
         return rows, self.sold[rows, origin : origin + periods].sum(1), total.take(rows)

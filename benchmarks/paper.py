@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from ablations import without
 from panels import Sales
 
 from restock.demand.days import occasion
@@ -40,9 +41,10 @@ def only(sales, rows):
     return replace(sales, catalog=replace(sales.catalog, **columns), **grids)
 
 
-def errors(sales, model, without=()):
+def errors(sales, model, parts=()):
     """Forecast less sales, and sales, by series and origin."""
-    means = np.array([forecast.mean[:, 0] for _, forecast in sales.forecasts(1, model, without)]).T
+    with without(*parts):
+        means = np.array([forecast.mean[:, 0] for _, forecast in sales.forecasts(1, model)]).T
     return means - sales.sold[:, sales.origins], sales.sold[:, sales.origins]
 
 
@@ -85,7 +87,7 @@ def promotions(sales):
     """The paper: the error in promotions is 14.2%, against 21.6%."""
     on = (sales.promo[:, sales.origins] > 0) & ~sales.sold_out[:, sales.origins]
     for model in ("counts", "normal"):
-        blind, told = (both(*errors(sales, model, without), on) for without in (["prices"], []))
+        blind, told = (both(*errors(sales, model, parts), on) for parts in (["prices"], []))
         print(f"Promotions, orange_juice, {model}: {blind} without prices, and {told} with")
 
 
@@ -96,11 +98,12 @@ def adaptation(sales):
     sold[rows, first:] = np.round(1.5 * sold[rows, first:])
     for model in ("counts", "normal"):
         weeks = []
-        for without in ([], ["shifts", "down-weighting"]):
-            plain, raised = (
-                np.array([forecast.mean[rows, 0] for _, forecast in each.forecasts(1, model, without)])
-                for each in (sales, replace(sales, sold=sold))
-            )
+        for parts in ([], ["shifts", "down-weighting"]):
+            with without(*parts):
+                plain, raised = (
+                    np.array([forecast.mean[rows, 0] for _, forecast in each.forecasts(1, model)])
+                    for each in (sales, replace(sales, sold=sold))
+                )
             weeks.append(np.vstack([raised >= 1.4 * plain, np.ones(len(rows))]).argmax(0).mean())
         print(f"Adaptation, {model}: {weeks[0]:.1f} weeks, and {weeks[1]:.1f} with plain Bayesian updates")
 

@@ -10,8 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from ablations import without
 from panels import Sales
 
+from restock.demand import stored
 from restock.demand.anomalies import SHIFT, SPIKE
 from restock.demand.beliefs import Beliefs
 
@@ -27,8 +29,8 @@ def follow(sales, beliefs, first):
     return np.array(kinds).T, np.array(means).T
 
 
-def study(sales, without):
-    beliefs, random, trials = Beliefs("counts", 1, frozenset(without)), np.random.default_rng(0), []
+def study(sales):
+    beliefs, random, trials = Beliefs("counts", 1), np.random.default_rng(0), []
     dates = sales.origins[:-3][:: (len(sales.origins) - 3) // 4][:4]
     for period in range(max(dates[0] - 200, 0), dates[-1] + 1):
         if period in dates:
@@ -39,7 +41,7 @@ def study(sales, without):
             with_spikes[spiked, period] = np.round(usual[spiked] * random.uniform(3, 10, len(spiked)))
             with_shifts[doubled, period:] *= 2
             (real, plain), (spikes, trace), (shifts, followed) = (
-                follow(replace(sales, sold=sold), beliefs.copy(), period)
+                follow(replace(sales, sold=sold), stored.copy(beliefs), period)
                 for sold in (sales.sold, with_spikes, with_shifts)
             )
             trace, followed = trace / np.maximum(plain, 1e-9), followed / np.maximum(plain, 1e-9)
@@ -64,8 +66,9 @@ def main(shared):
     print("| Shift recall | precision | Days to adapt | Others after two weeks |")
     for name in ("store_item", "m5_stores", "bakery"):
         sales = Sales.of(shared, name)
-        for switch, without in (("on", []), ("off", ["down-weighting"])):
-            print(f"| {name} | {switch} | {study(sales, without)} |", flush=True)
+        for switch, parts in (("on", []), ("off", ["down-weighting"])):
+            with without(*parts):
+                print(f"| {name} | {switch} | {study(sales)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from restock.demand import stored
 from restock.demand.beliefs import Beliefs
 from restock.demand.inputs import Catalog, Conditions, Observation
 
@@ -38,7 +39,7 @@ class Market:
 
     def fork(self):
         other = copy.copy(self)
-        other.beliefs = self.beliefs.copy()
+        other.beliefs = stored.copy(self.beliefs)
         return other
 
     def sell(self, sales, sold_out=False, new_normal=None, **known):
@@ -67,7 +68,9 @@ class Market:
         return self.total().quantile(0.95)
 
     def spike_limit(self):
-        return self.beliefs.expect(self.day, self.catalog, self.rows, conditions(len(self.rows), 1)).spike_limit()
+        return self.beliefs.filters.expect(
+            self.day, self.catalog, self.rows, conditions(len(self.rows), 1)
+        ).spike_limit()
 
 
 def poisson(rates, periods, seed=0):

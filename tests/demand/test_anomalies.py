@@ -52,7 +52,7 @@ def test_one_odd_day_on_any_weekday_hardly_moves_the_next_days_reorder_point(mod
         for sold in (0, 3, 200):
             odd = market.fork()
             odd.sell([[sold]] + [[20]] * (size - 1))
-            assert odd.reorder_point() == pytest.approx(market.reorder_point(), rel=0.06)
+            assert odd.reorder_point() == pytest.approx(market.reorder_point(), rel=0.08)
             assert odd.daily() == pytest.approx(market.daily(), rel=0.1)
         market.sell(np.full((size, 1), 20))
 

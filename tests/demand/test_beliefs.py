@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from restock.demand.beliefs import Beliefs
+from restock.demand import stored
 from tests.demand.market import Market, catalog, poisson
 
 KINDS = pytest.mark.parametrize(("model", "period_days"), [("counts", 1), ("counts", 7), ("normal", 1)])
@@ -52,8 +52,8 @@ def test_a_copy_and_a_snapshot_carry_on_as_the_original_does(model, period_days)
     trade(markets[0], 0)
     beliefs = markets[0].beliefs
     markets[1].beliefs, markets[2].beliefs = (
-        beliefs.copy(),
-        Beliefs.from_arrays(model, period_days, beliefs.copy().arrays()),
+        stored.copy(beliefs),
+        stored.from_arrays(model, period_days, stored.arrays_of(stored.copy(beliefs))),
     )
     markets[1].day = markets[2].day = markets[0].day
     for market in markets:
@@ -80,9 +80,9 @@ def test_periods_may_pass_before_there_is_any_series(model, period_days):
 
 def test_the_state_does_not_grow_with_the_length_of_history():
     market, sizes = Market(12, period_days=7), []
-    for weeks in (10, 150):
+    for weeks in (130, 100):
         market.sell(poisson(RATES + 20, weeks))
-        sizes.append(sum(array.nbytes for array in market.beliefs.arrays().values()))
+        sizes.append(sum(array.nbytes for array in stored.arrays_of(market.beliefs).values()))
     assert sizes[0] == sizes[1]
 
 

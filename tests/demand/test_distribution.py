@@ -47,5 +47,6 @@ def test_the_papers_reorder_point_is_the_mean_plus_z_sigma():
     assert one(100.0, 400.0, NORMAL).quantile(0.95)[0] == pytest.approx(100 + 1.645 * 20, abs=0.01)
 
 
-def test_one_sale_of_a_slow_item_is_no_spike():
-    assert one(0.05, 0.05, COUNT).spike_limit()[0] == 1
+def test_a_slow_item_is_judged_among_its_days_with_a_sale():
+    """One in forty of those has two sales, and one in 2,500 has three."""
+    assert one(0.05, 0.05, COUNT).spike_limit()[0] == 2

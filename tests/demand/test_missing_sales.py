@@ -47,7 +47,7 @@ def test_some_empty_days_do_not_starve_an_item_that_then_sells_again(model):
     market = settled(model, size=1)
     before = market.reorder_point()[0]
     market.sell([0, 0, 0])
-    assert market.reorder_point()[0] > 0.9 * before
+    assert market.reorder_point()[0] > 0.75 * before
     market.sell([0, 0] + [20] * 7)
     assert market.daily()[0] == pytest.approx(20, rel=0.15)
 

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks import worked_series
 from restock.demand import count_level
 from restock.demand.count_level import CountLevel
 from restock.demand.level import Drivers, Lesson, Start
@@ -86,3 +89,7 @@ def test_filters_are_weighted_as_brute_force_integration_weighs_them(sold):
     ours = [count_level.update(filter_with(*prior), float(sold), 1.3, 4.0) for prior in priors]
     exact = [integrate(*prior, [(sold, 1.3)])[2] for prior in priors]
     assert ours[0] - ours[1] == pytest.approx(exact[0] - exact[1], abs=0.01)
+
+
+def test_the_worked_series_in_the_docs_is_what_the_model_gives():
+    assert "\n".join(worked_series.lines()) in (Path(__file__).parents[2] / "docs/paper-method.md").read_text()

@@ -139,20 +139,17 @@ def test_a_return_of_a_sale_in_the_same_period_cancels_its_demand(shop):
     assert shop.trade([100], steady=True).point() == usual.point()
 
 
-def test_other_returns_are_not_demand(shop):
-    usual = Shop(model=shop.engine.settings.model).trade(range(101), steady=True)
-    shop.send(100.4, Return(sku="A", id="1", quantity=7))
-    shop.trade([100], steady=True)
-    assert shop.point() == usual.point()
-
-
-def test_one_sale_is_cancelled_only_once():
+@pytest.mark.parametrize(
+    ("sales", "returns", "restocked", "demand"),
+    [([10], [4], True, 6), ([1] * 10, [1] * 4, True, 6), ([10], [25], True, 0), ([10, 4], [4], False, 14)],
+)
+def test_what_goes_back_on_the_shelf_comes_off_the_periods_demand(sales, returns, restocked, demand):
     shop = Shop()
-    shop.sell(0.5, 4)
-    shop.sell(0.5, 9)
-    shop.send(0.6, Return(sku="A", id="1", quantity=4), Return(sku="A", id="2", quantity=4))
+    for quantity in sales:
+        shop.sell(0.5, quantity)
+    shop.send(0.6, *(Return(sku="A", id=str(n), quantity=each, restocked=restocked) for n, each in enumerate(returns)))
     shop.tick(1)
-    assert sold_by_period(shop.engine)[0, -1] == 9
+    assert sold_by_period(shop.engine)[0, -1] == demand
 
 
 def test_a_planned_uplift_raises_the_reorder_point_and_is_no_spike(shop):
@@ -176,8 +173,8 @@ def test_a_period_reviewed_as_the_new_normal_sets_the_level(shop):
     assert shop.trade([101], rate=60, steady=True).point().daily_demand == pytest.approx(60, rel=0.1)
 
 
-def test_a_sealed_period_cannot_be_reviewed(shop):
-    shop.send(100, Review(sku="A", date=str(on(92)), verdict="one_off"))
+def test_a_sealed_period_cannot_become_the_new_normal(shop):
+    shop.send(100, Review(sku="A", date=str(on(92)), verdict="new_normal"))
     assert "sealed" in shop.rejected[0]
 
 

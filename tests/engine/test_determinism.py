@@ -11,6 +11,7 @@ import pytest
 from restock.contract import events as e
 from restock.contract.errors import InputError
 from restock.contract.settings import Location, Settings
+from restock.demand.stored import arrays_of
 from restock.engine import snapshot
 from restock.engine.shard import Engine
 from restock.views.order_list import order_list
@@ -284,8 +285,8 @@ def test_sealed_beliefs_that_skipped_ahead_are_those_that_learned_every_period(p
         eager.state.learner.sealed.get()
         if day % 30 == 5:
             eager = snapshot.load(snapshot.dump(eager))
-    for name, array in eager.state.learner.sealed.get().arrays().items():
-        assert lazy.state.learner.sealed.get().arrays()[name].tobytes() == array.tobytes(), name
+    for name, array in arrays_of(eager.state.learner.sealed.get()).items():
+        assert arrays_of(lazy.state.learner.sealed.get())[name].tobytes() == array.tobytes(), name
 
 
 def test_a_new_items_point_follows_its_category_whenever_it_was_last_read():

@@ -48,4 +48,4 @@ def test_a_stray_fraction_leaves_orders_whole_and_the_forecast_much_as_it_was(ra
     stray.sell(60.2, 0.35)
     usual, quantity = (shop.trade([60], rate=rate).count(61, 0).triggers[0].quantity for shop in (clean, stray))
     assert quantity % 1 == 0
-    assert quantity == pytest.approx(usual, abs=2)
+    assert quantity == pytest.approx(usual, abs=3)

@@ -14,7 +14,7 @@ from benchmarks.warehouses import warehouses, youngest_alone
 from restock.contract.errors import InputError
 from restock.planning import model, sampling
 from restock.planning.outlook import Holdout, hold_out, outlook
-from restock.planning.prediction import Prediction, predict
+from restock.planning.prediction import Prediction, predict, shared_shock
 
 MONTHS, TRUTH = warehouses(0)
 
@@ -47,6 +47,13 @@ def test_unseen_months_are_forecast_better_than_by_last_year_and_mostly_in_the_b
     error, naive = found.holdout.errors()
     assert error < naive
     assert 0.8 <= found.holdout.coverage() < 1
+
+
+def test_only_what_locations_share_counts_as_a_shared_shock():
+    random = np.random.default_rng(0)
+    own, shared = random.normal(0, 0.05, (10, 60)), random.normal(0, 0.03, 60).cumsum()
+    assert shared_shock(own) < 0.01 and 0.02 < shared_shock(own + shared) < 0.06
+    assert shared_shock((own + shared)[:1]) == 0
 
 
 def test_the_youngest_location_gains_from_the_others(found):

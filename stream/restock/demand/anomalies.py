@@ -8,16 +8,15 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled, with_room
 from restock.demand.distribution import LIMIT, Distribution, score
-from restock.demand.level import Path
 
 NONE, SPIKE, DROP, SHIFT = 0, 1, 2, 3
 
 _ANOMALIES_IN_A_SHIFT = 3
-_PERIODS_TO_SETTLE = 6
+PERIODS_TO_SETTLE = 6
 _NEAR = 1.7
 _HABIT_DAYS = 90
 _RUN = np.dtype(
-    [(name, "f8") for name in ("side", "credit", "periods", "anomalies", "level", "noise", "peak", "sold", "factor")]
+    [(name, "f4") for name in ("side", "credit", "periods", "anomalies", "level", "noise", "peak", "sold", "factor")]
 )
 """Its side (0 for none), σ in hand and length, the level and noise before it, its highest rate and sums."""
 
@@ -90,8 +89,8 @@ class Runs:
     def make_room(self, size: int) -> None:
         self.state, self.habit = with_room(self.state, size, 0), with_room(self.habit, size, 0)
 
-    def learn(self, sold: Floats, shows: Floats, judged: Bools, level: Floats, path: Path, family: Ints) -> Run:
-        return Run(*_follow(self.state, sold, shows, judged, level, path.mean[:, 0], path.variance[:, 0], family))
+    def learn(self, sold: Floats, shows: Floats, judged: Bools, level: Floats, on_shelf: Distribution) -> Run:
+        return Run(*_follow(self.state, sold, shows, judged, level, on_shelf.mean, on_shelf.variance, on_shelf.family))
 
     def end(self, rows: Ints) -> None:
         self.state["side"][rows] = 0
@@ -164,6 +163,6 @@ def _follow(
         levels[row], scores[row] = run.sold / run.factor if run.factor > 1e-6 * factor else np.nan, z
         shift[row] = before < _ANOMALIES_IN_A_SHIFT <= run.anomalies
         # Nothing but zeros may be an absence, and must last longer.
-        if run.anomalies >= _ANOMALIES_IN_A_SHIFT and run.periods >= _PERIODS_TO_SETTLE * (1 if run.sold else 3):
+        if run.anomalies >= _ANOMALIES_IN_A_SHIFT and run.periods >= PERIODS_TO_SETTLE * (1 if run.sold else 3):
             settled[row], run.side = sold[row] > 0 or run.sold == 0, 0.0
     return credible, shift, settled, levels, scores

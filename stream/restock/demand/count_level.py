@@ -72,6 +72,14 @@ class CountLevel:
             self.filters, self.summary, self.level, self.bank, *lesson, *start, fractional, growth, self._period_days
         )
 
+    def cap(self, row: int, level: float, noise: float) -> None:
+        own, filters = self.summary[row], self.filters[row]
+        filters["level"] = np.minimum(filters["level"], level)
+        filters["wave"] = np.minimum(filters["wave"], level / filters["level"])
+        own["now"], own["slow"] = min(own["now"], level), min(own["slow"], level)
+        own["scatter"], self.level[row] = min(own["scatter"], noise * own["mass"]), own["now"]
+        own["mass_square"] = min(own["mass_square"], max(level, noise) * own["mass"])
+
 
 @compiled
 def update(belief: Any, sold: float, exposure: float, reference: float) -> float:
@@ -87,7 +95,7 @@ def update(belief: Any, sold: float, exposure: float, reference: float) -> float
     belief.level_doubt -= to_level**2 * learned
     belief.both_doubt -= to_level * (1 - to_level) * learned
     belief.wave_doubt -= (1 - to_level) ** 2 * learned
-    belief.level *= 1 + min(max(to_level, 0.0), 1.0) * (ratio - 1)
+    belief.level = max(belief.level * (1 + min(max(to_level, 0.0), 1.0) * (ratio - 1)), 1e-12)
     belief.wave = mean * ratio / belief.level
     likelihood = shape * math.log(ratio)
     if sold > 0:
@@ -176,7 +184,7 @@ def _learn(
             continue
         if first:
             known = start_level[row] > 0
-            own.now = start_level[row] if known else 0.7 * sold / factor[row]
+            own.now = max(start_level[row] if known else 0.7 * sold / factor[row], 1e-6)
             _guess_noise(own, sold, fractional[row])
             _begin(beliefs, bank, own.now, start_doubt[row] if known else _FIRST_DOUBT)
         if shifted[row] > 0:

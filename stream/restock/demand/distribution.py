@@ -63,7 +63,8 @@ class Distribution:
 
     def spike_limit(self) -> Floats:
         """A total strictly above this is a spike. Coming back to the shelf is none."""
-        return np.where(self.informed & (self.mean > 0), self._present()._quantile(1 - TAIL), np.inf)
+        present = self._present()
+        return np.where(self.informed & (self.mean > 0), present._quantile(present._spike_level()), np.inf)
 
     def surprise(self, x: Floats) -> tuple[Floats, Floats]:
         """The Normal score z that has the same tail as x, and the share of x's deviation that beliefs take in.
@@ -71,8 +72,13 @@ class Distribution:
         Only an anomaly has a z beyond 2.5. The weight is 1 up to the limit, and 1/k² for a deviation k times as large.
         """
         present = self._present()
-        limit = present._quantile(np.where(x > present.mean, 1 - TAIL, TAIL))
+        limit = present._quantile(np.where(x > present.mean, present._spike_level(), TAIL))
         return _surprises(np.asarray(x, np.float64), present.mean, present.variance, self.family, limit)
+
+    def _spike_level(self) -> Floats:
+        """A sale is judged among the periods that have one: that a slow item sold at all is no anomaly."""
+        zero = chance_of_zero(self.mean, np.maximum(self.variance, _TINY), self.family == AMOUNT)
+        return 1 - TAIL * np.where(self.family == NORMAL, 1.0, np.maximum(1 - zero, 1e-4))
 
     def _present(self) -> "Distribution":
         """Demand given that the item is on the shelf."""
@@ -120,6 +126,18 @@ class Distribution:
         normal = mean + np.sqrt(variance) * special.ndtri(levels)
         result: Floats = np.where(self.family == NORMAL, normal, np.where(count, np.round(skewed), skewed))
         return np.maximum(result, 0.0)
+
+
+@compiled
+def chance_of_zero(mean: Floats, variance: Floats, fractional: Bools) -> Floats:
+    """The negative binomial's; for amounts, that of a Poisson number of sales of unequal size."""
+    zero = np.ones(len(mean))
+    for row in range(len(mean)):
+        if mean[row] > 0:
+            excess = max(variance[row] / mean[row] - 1, 1e-6)
+            rate = 1.25 * mean[row] ** 2 / variance[row] if fractional[row] else mean[row] * math.log1p(excess) / excess
+            zero[row] = math.exp(-min(rate, 20.0))
+    return zero
 
 
 @compiled

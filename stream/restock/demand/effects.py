@@ -14,14 +14,15 @@ steps on how well its cells predict, which switches off the tables that a shop h
 
 import math
 from datetime import date
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from restock.contract.arrays import Floats, Ints, Table, compiled, with_room
-from restock.demand.components import Component
-from restock.demand.days import MONTH_PARTS, month_part, occasion
+from restock.demand.days import MONTH_PARTS, month_part, occasion, periods_from
 from restock.demand.inputs import Catalog
+from restock.demand.parameters import USUAL_ELASTICITY, USUAL_PROMOTION_LIFT
 
 CHAIN, LOCATION, CATEGORY, SKU, SERIES = range(5)
 PRICE, PROMO, LAST_PRICE, WEEKDAY, MONTH_DAY, HOLIDAY = range(6)
@@ -29,8 +30,8 @@ PRICE, PROMO, LAST_PRICE, WEEKDAY, MONTH_DAY, HOLIDAY = range(6)
 OCCASIONS = 256
 
 _SLOTS = (1, 1, 1, 7, MONTH_PARTS, OCCASIONS)
-_COMPONENTS: tuple[Component, ...] = ("prices", "prices", "prices", "weekdays", "month days", "holidays")
 _PRICE_MEMORY_DAYS = 210
+_USUAL_EFFECTS = (USUAL_ELASTICITY, math.log(USUAL_PROMOTION_LIFT), 0.0)
 _TABLES = [
     # cause, group, first guess at τ, and for the calendar how many periods a cell remembers
     (WEEKDAY, CHAIN, 0.3, 50),
@@ -73,20 +74,33 @@ class Causes(NamedTuple):
 
 
 class Effects:
-    def __init__(self, period_days: int, without: frozenset[Component]) -> None:
+    def __init__(self, period_days: int) -> None:
         self._period_days = period_days
         widths, tables = [0] * 5, []
         for cause, group, spread, memory in _TABLES:
-            if _COMPONENTS[cause] not in without and (cause != WEEKDAY or period_days == 1):
+            if cause != WEEKDAY or period_days == 1:
                 spread /= period_days if cause == HOLIDAY else 1  # A holiday is a small part of a week.
                 keep = 1 - (1 / memory if memory else period_days / _PRICE_MEMORY_DAYS)
                 tables.append((cause, group, widths[group], keep, 2 * math.log(spread), 2 * math.log(spread), 0.0))
                 widths[group] += _SLOTS[cause]
         self.tables = np.array(tables, _TABLE)
         self.chain = np.zeros((1, widths[CHAIN], 2), np.float32)
+        self.assume_priors()
         self.location, self.category, self.sku, self.series = (np.zeros((0, w, 2), np.float32) for w in widths[1:])
         self.occasions = np.zeros(0, np.int64)
         """The code of each holiday slot, in the order they were met."""
+
+    def assume_priors(self) -> None:
+        """Until the chain has seen a price change or a promotion, it takes them to do what they usually do."""
+        for table in self.tables[self.tables["group"] == CHAIN]:
+            cell = self.chain[0, table["offset"]]
+            if table["cause"] < WEEKDAY and cell[0] == 0:
+                cell[1] = _USUAL_EFFECTS[table["cause"]] * math.exp(-table["log_variance"])
+
+    def untried(self, cause: int) -> bool:
+        """Whether the chain's effect of `PRICE` or `PROMO` still rests more on its prior than on sales."""
+        tables = self.tables[(self.tables["group"] == CHAIN) & (self.tables["cause"] == cause)]
+        return any(self.chain[0, table["offset"], 0] < 1 / math.exp(table["first_guess"]) for table in tables)
 
     def make_room(self, catalog: Catalog) -> None:
         self.location = with_room(self.location, len(catalog.countries), 0)
@@ -110,10 +124,10 @@ class Effects:
 
     def causes(self, days: list[date], catalog: Catalog, rows: Ints, x: Floats) -> Causes:
         countries = {country: number for number, country in enumerate(dict.fromkeys(catalog.countries))}
-        slots = np.zeros((len(_SLOTS), len(countries), len(days)), np.int64)
-        slots[WEEKDAY], slots[MONTH_DAY] = [day.weekday() for day in days], [month_part(day) for day in days]
+        slots = _calendar_slots(days[0], len(days), self._period_days, len(countries)).copy()
         for country, number in countries.items():
-            slots[HOLIDAY, number] = [self.holiday_slot(occasion(day, self._period_days, country)) for day in days]
+            if country is not None:
+                slots[HOLIDAY, number] = [self.holiday_slot(occasion(day, self._period_days, country)) for day in days]
         location = catalog.location[rows]
         groups = np.array([np.zeros_like(rows), location, catalog.category[rows], catalog.sku[rows], rows])
         return Causes(groups, np.array([countries[each] for each in catalog.countries], np.int64)[location], slots, x)
@@ -132,6 +146,15 @@ class Effects:
 
     def _cells(self) -> tuple[Table, ...]:
         return self.chain, self.location, self.category, self.sku, self.series
+
+
+@lru_cache(maxsize=16)
+def _calendar_slots(first: date, count: int, period_days: int, countries: int) -> Ints:
+    """`Causes.slots`, with no holidays."""
+    days, slots = periods_from(first, period_days, count), np.zeros((len(_SLOTS), countries, count), np.int64)
+    slots[WEEKDAY], slots[MONTH_DAY] = [day.weekday() for day in days], [month_part(day) for day in days]
+    slots[HOLIDAY] = -1
+    return slots
 
 
 @compiled
@@ -198,6 +221,7 @@ def _learn(
 def _update_cells(table: Any, cells: Table, slot: int, sums: Floats, shock: float) -> Floats:
     """`sums` has, by group, the sums of information times x², times x · (ratio - 1), and times x³."""
     prior, steps, gradient, curvature = math.exp(-table.log_variance), np.zeros(len(cells)), 0.0, 0.0
+    usual = _USUAL_EFFECTS[table.cause] if table.group == CHAIN and table.cause < WEEKDAY else 0.0
     for group in range(len(cells)):
         if sums[group, 0] < 1e-12:
             continue
@@ -206,14 +230,14 @@ def _update_cells(table: Any, cells: Table, slot: int, sums: Floats, shock: floa
         before = cells[group, slot, 0] + prior
         variance, after = 1 / before, 1 / (before + news)
         effect, step = cells[group, slot, 1] * variance, score * after
-        slope = effect * prior * variance  # of the effect, against log τ²
+        slope = (effect - usual) * prior * variance  # of the effect, against log τ²
         gradient += score * slope * before * after
         curvature += news * slope * slope * before * after
         if abs(step * typical) > 0.02:  # The step was worked out for the factor, and the cell holds its logarithm.
             step = math.log1p(max(step * typical, -0.8)) / typical
         steps[group] = step
         cells[group, slot, 0] = (cells[group, slot, 0] + news) * table.keep
-        cells[group, slot, 1] = (effect + step) * (before + news) * table.keep
+        cells[group, slot, 1] = (effect + step) * (before + news) * table.keep + (1 - table.keep) * usual * prior
     if curvature > 0:
         table.evidence = 0.995 * table.evidence + curvature
         moved = table.log_variance + min(max(gradient / (table.evidence + 10), -0.3), 0.3)

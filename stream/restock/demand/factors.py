@@ -7,18 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, compiled
-from restock.demand.components import Component
 from restock.demand.days import occasion, week_of_year
 from restock.demand.effects import CATEGORY, HOLIDAY, LAST_PRICE, PRICE, PROMO, SKU, WEEKDAY, Causes, Effects
 from restock.demand.inputs import Catalog, Conditions
 from restock.demand.level import Drivers
+from restock.demand.parameters import NOTABLE_PRICE_CUT, UPLIFT_DOUBT
 from restock.demand.prices import Prices
 from restock.demand.profiles import Profiles
 from restock.demand.seasons import Seasons
 
-HINTS = 7
-_UPLIFT_DOUBT = 0.1
-"""The variance of a planner's error, as a share of the square of the uplift's logarithm."""
+HINTS = 6
 _SHOCKS = 8.0
 """Shocks last for days and hit groups unevenly, so effects allow for several times the chain's."""
 
@@ -36,13 +34,9 @@ class Reading(NamedTuple):
 
 
 class Factors:
-    def __init__(self, period_days: int, without: frozenset[Component]) -> None:
-        self._period_days, self._without = period_days, without
-        self.effects, self.prices, self.seasons = (
-            Effects(period_days, without),
-            Prices(period_days),
-            Seasons(period_days),
-        )
+    def __init__(self, period_days: int) -> None:
+        self._period_days = period_days
+        self.effects, self.prices, self.seasons = Effects(period_days), Prices(period_days), Seasons(period_days)
         self.categories, self.skus = Profiles(), Profiles()
 
     def make_room(self, catalog: Catalog) -> None:
@@ -73,17 +67,31 @@ class Factors:
     def occasions(self, days: list[date], catalog: Catalog) -> Ints:
         """By location and period, the weekday and the holiday's slot on which a shop may be closed by habit."""
         occasions = np.full((2, len(catalog.countries), len(days)), -1)
-        if self._period_days == 1 and "closed days" not in self._without:
+        if self._period_days == 1:
             occasions[0] = [day.weekday() for day in days]
             for country in set(catalog.countries) - {None}:
                 slots = [self.effects.holiday_slot(min(occasion(day, 1, country), 0)) for day in days]
                 occasions[1, [each == country for each in catalog.countries]] = slots
         return occasions
 
-    def hints(self, day: date, catalog: Catalog, rows: Ints) -> Floats:
-        """What the correction is told of each row's groups and price."""
-        category, sku = self.categories.hints(catalog.category[rows], day), self.skus.hints(catalog.sku[rows], day)
-        return np.column_stack([category, sku, self.prices.state["last"][rows]])
+    def hints(self, catalog: Catalog, rows: Ints) -> Floats:
+        """By row, `HINTS` numbers that the blend is told of its groups, its price and the chain."""
+        category, sku = self.categories.hints(catalog.category[rows]), self.skus.hints(catalog.sku[rows])
+        crowd = np.full(len(rows), self.seasons.common["crowd"][0])
+        return np.column_stack([category, sku, self.prices.state["last"][rows], crowd])
+
+    def untrusted_seasons(self, days: list[date], catalog: Catalog, rows: Ints) -> tuple[Floats, Floats]:
+        """By row and period, what the profiles of its category and of its SKU hold beyond the factor."""
+        weeks = np.array([week_of_year(day) for day in days])
+        return self.categories.untrusted(catalog.category[rows], weeks), self.skus.untrusted(catalog.sku[rows], weeks)
+
+    def untried_promotions(self, rows: Ints, conditions: Conditions) -> Bools:
+        """By row and period: a promotion or a price cut is planned, of a kind that the chain has not seen."""
+        untried = (conditions.promo > 0) & self.effects.untried(PROMO)
+        if self.effects.untried(PRICE) and np.isfinite(conditions.price).any():
+            cut = self.prices.regressors(rows, conditions)[0][PRICE] < math.log(1 - NOTABLE_PRICE_CUT)
+            untried |= cut & np.isfinite(conditions.price)
+        return untried
 
     def learn(
         self,
@@ -109,8 +117,6 @@ class Factors:
         information = weight * np.minimum(periods / 5, 1) * mean / noise
         hindsight = factor * self.effects.learn(reading.causes, sold / known, information, _SHOCKS * self.seasons.shock)
         self.prices.learn(price, reading.causes.x[PRICE, :, 0], reading.price[:, 0], observed)
-        if "chain season" in self._without:
-            return hindsight, 1.0
 
         category, sku = reading.category[:, 0], reading.sku[:, 0]
         # What a holiday has just explained is no news of the season.
@@ -122,9 +128,8 @@ class Factors:
         shared = abs(np.sign(demand - sold).sum()) / max(np.count_nonzero(observed & (periods > 0)), 1)
         sold = sold + min(max(3 * shared - 0.75, 0.0), 1.0) * (whole - sold)
         chain, move, index = self.seasons.learn(day, sold, exposure, known, noise, weight, periods)
-        if "group seasons" not in self._without:
-            self.categories.add(reading.causes.groups[CATEGORY], whole * weight, shares * index, noise)
-            self.skus.add(reading.causes.groups[SKU], whole * weight, shares * index * np.exp(category), noise)
+        self.categories.add(reading.causes.groups[CATEGORY], whole * weight, shares * index, noise)
+        self.skus.add(reading.causes.groups[SKU], whole * weight, shares * index * np.exp(category), noise)
         return hindsight * np.exp(chain - reading.chain[0]), float(np.exp(move))
 
     def close_week(self, day: date) -> None:
@@ -144,7 +149,7 @@ def _multiply(
             lift[row, t] = price[row, t] * _exp(logs[PROMO, row, t] + logs[LAST_PRICE, row, t]) * uplift[row, t]
             factor[row, t] = _exp(logs[WEEKDAY, row, t] + chain[t] + groups[row, t]) * lift[row, t] * is_open[row, t]
             if uplift[row, t] != 1:
-                doubt[row, t] += _UPLIFT_DOUBT * math.log(max(uplift[row, t], 0.1)) ** 2
+                doubt[row, t] += UPLIFT_DOUBT * math.log(max(uplift[row, t], 0.1)) ** 2
     return factor, lift, price
 
 

@@ -1,18 +1,14 @@
 """Demand in the periods ahead."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled
 from restock.demand.distribution import Distribution
 from restock.demand.notes import Note
-
-MEAN, SPREAD, ABSENCE = range(3)
-"""What a correction moves: the logarithms of the mean, of the standard deviation, and of the odds of being absent."""
-NEAR_DAYS, FAR_DAYS = 7, 21
-"""There is one correction for the first week, and one for later days."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +18,9 @@ class Forecast:
     mean: Floats
     """Zero while the location is closed."""
     variance: Floats
-    """Of the total up to the period's end."""
+    """Of the total up to the period's end, given that there is any demand."""
     absent: Floats
-    """The chance of being off the shelf until the period's end."""
+    """The chance of no demand at all, as when off the shelf or out of season, until the period's end."""
     faded: Bools
     """By row: the series has stopped selling, or has never sold and has no prior from the planner."""
     family: Ints
@@ -33,6 +29,17 @@ class Forecast:
     """By row, the `Note` flags that hold however far ahead one looks."""
     period_notes: Table
     """By row and period, the flags of that period alone: plans, promotions and seasons."""
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...], family: Ints, period_days: int) -> "Forecast":
+        mean, variance, absent = np.zeros((3, *shape))
+        faded, notes = np.zeros(len(mean), np.bool_), np.zeros(len(mean), np.int64)
+        return cls(mean, variance, absent, faded, family, period_days, notes, np.zeros(shape, np.uint8))
+
+    def cut(self, periods: int) -> "Forecast":
+        names = ("mean", "variance", "absent", "period_notes")
+        arrays: dict[str, Any] = {name: np.ascontiguousarray(getattr(self, name)[:, :periods]) for name in names}
+        return replace(self, **arrays)
 
     def notes_over(self, days: Floats) -> Ints:
         """Every `Note` that bears on the first `days` days of each row."""
@@ -48,39 +55,6 @@ class Forecast:
 
 
 @compiled
-def combine(
-    mean: Floats, added: Floats, on: Floats, gone: Floats, corrections: Floats, period_days: int
-) -> tuple[Floats, Floats, Floats]:
-    """Join demand on the shelf, the chances of being there and the corrections into the arrays of a `Forecast`."""
-    result, variance, absent = np.zeros(mean.shape), np.zeros(mean.shape), np.zeros(mean.shape)
-    for row in range(len(mean)):
-        near, far = corrections[row, 0], corrections[row, 1]
-        total = full = spread = grown = 0.0
-        growth, odds_ratio, widening = math.exp(near[MEAN]), math.exp(near[ABSENCE]), math.exp(2 * near[SPREAD])
-        for t in range(mean.shape[1]):
-            days = (t + 1) * period_days
-            if days - period_days == NEAR_DAYS:
-                growth, odds_ratio = math.exp(far[MEAN]), math.exp(far[ABSENCE])
-            if NEAR_DAYS < days <= FAR_DAYS:
-                share = (days - NEAR_DAYS) / (FAR_DAYS - NEAR_DAYS)
-                widening = math.exp(2 * (near[SPREAD] + share * (far[SPREAD] - near[SPREAD])))
-            odds = min(max((gone[row, t] / (1 - gone[row, t]) + 0.002) * odds_ratio - 0.002, 0.0), 1e6)
-            present = 1 / (1 + odds)
-            result[row, t] = mean[row, t] * growth * on[row, t] * present / (1 - gone[row, t])
-            total += result[row, t]
-            full += mean[row, t]
-            grown += mean[row, t] * growth
-            spread += added[row, t]
-            if grown > 0:
-                # Given that it is there at all, it is there for this share of the time.
-                there = min(total / present / grown, 1.0)
-                given = (spread * there + full**2 * there * (1 - there) / 2) * widening * grown / full
-                variance[row, t] = present * given + odds * total**2
-            absent[row, t] = 1 - present
-    return result, variance, absent
-
-
-@compiled
 def _totals(mean: Floats, variance: Floats, absent: Floats, periods: Floats) -> tuple[Floats, Floats, Floats]:
     """Inside a period, variance grows in step with the mean, apart from what comes of being absent."""
     total, spread, chance = np.zeros(len(mean)), np.zeros(len(mean)), np.zeros(len(mean))
@@ -90,9 +64,9 @@ def _totals(mean: Floats, variance: Floats, absent: Floats, periods: Floats) -> 
         for t in range(last):
             before += mean[row, t]
         total[row] = before + share * mean[row, last]
-        for t, weight, upto in ((last - 1, 1 - share, before), (last, share, before + mean[row, last])):
+        for t, weight in ((last - 1, 1 - share), (last, share)):
             chance[row] += weight * absent[row, max(t, 0)]
             if t >= 0:
-                spread[row] += weight * (variance[row, t] - upto**2 * absent[row, t] / (1 - absent[row, t]))
-        spread[row] = max(spread[row], 0.0) + total[row] ** 2 * chance[row] / (1 - chance[row])
+                spread[row] += weight * variance[row, t] * (1 - absent[row, t])
+        spread[row] += total[row] ** 2 * chance[row] / (1 - chance[row])
     return total, spread, chance

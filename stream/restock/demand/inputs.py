@@ -1,6 +1,10 @@
 """What the engine tells the demand model. Every array has a row per series, and rows are only ever added."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints
 
@@ -22,6 +26,10 @@ class Catalog:
     countries: tuple[str | None, ...]
     """By location code."""
 
+    def vouched(self, rows: Ints) -> Bools:
+        """The planner has said what the series will sell, or what it replaces."""
+        return (self.expected_daily_demand[rows] > 0) | (self.replaces[rows] >= 0)
+
 
 @dataclass(frozen=True)
 class Conditions:
@@ -35,6 +43,18 @@ class Conditions:
     """A planner's multiplier of demand; 1 where there is none."""
     open: Floats
     """The share of the period's days that no closure covers."""
+
+    @classmethod
+    def blank(cls, size: int, periods: int) -> "Conditions":
+        shape = (size, periods)
+        return cls(np.full(shape, np.nan), np.zeros(shape), np.ones(shape), np.ones(shape))
+
+    def take(self, places: Ints, periods: int) -> "Conditions":
+        """Some rows, cut or padded with blanks to so many periods."""
+        taken, known = Conditions.blank(len(places), periods), min(periods, self.open.shape[1])
+        for name, values in vars(self).items():
+            getattr(taken, name)[:, :known] = values[places, :known]
+        return taken
 
 
 @dataclass(frozen=True)
@@ -60,6 +80,12 @@ class Observation:
     new_normal: Bools | None = None
     """A planner says that the period's sales are the level from now on."""
     trade: Trade | None = None
+    empty: Bools | None = None
+    """Nothing sold, and there was nothing to sell."""
+    stocked: Bools | None = None
+    """The books show stock at the period's end."""
+    one_offs: Sequence[tuple[int, date]] = ()
+    """Rows, each with a day of an earlier week whose sales a planner has just called a one-off."""
 
 
 @dataclass(frozen=True)

@@ -59,3 +59,6 @@ class Level(Protocol):
 
     def learn(self, lesson: Lesson, start: Start, fractional: Bools, growth: float) -> None:
         """Update every row, then multiply its level by the chain's `growth` and move on to the next period."""
+
+    def cap(self, row: int, level: float, noise: float) -> None:
+        """Lower a series' level and its noise, the variance over the mean, to at most these."""

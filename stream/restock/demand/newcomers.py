@@ -11,6 +11,8 @@ from restock.demand.inputs import Catalog
 from restock.demand.level import Start
 
 _STATED_DOUBT = 0.25
+_SUCCESSOR_DOUBT = 0.025
+"""Relative variances: a planner guesses to within half, and a new pack sells within a sixth of the old."""
 _MOST_DOUBT = 1.0
 
 
@@ -29,9 +31,9 @@ def start(catalog: Catalog, rows: Ints, level: Floats, peers: Bools, stated: Flo
         found = (pooled > 0) & (groups[rows] >= 0)
         mean[found], doubt[found] = (pooled * size[catalog.location[rows]])[found], spread[found]
     replaced = np.where(catalog.replaces[rows] >= 0, level[catalog.replaces[rows]], 0.0)
-    for given in (replaced, stated):
+    for given, its_doubt in ((replaced, _SUCCESSOR_DOUBT), (stated, _STATED_DOUBT)):
         found = given > 0
-        mean[found], doubt[found] = given[found], _STATED_DOUBT
+        mean[found], doubt[found] = given[found], its_doubt
     mean[stated == 0] = 0.0
     return Start(mean, doubt)
 

@@ -52,6 +52,10 @@ class NormalLevel:
         known = (weight, demand, lasting, scatter, factor, shifted)
         _learn(self.state, self.level, *known, *start, growth, self._period_days)
 
+    def cap(self, row: int, level: float, noise: float) -> None:
+        self.level[row] = min(self.level[row], level)
+        self.state["noise"][row] = min(self.state["noise"][row], max(noise, 1.0) * level)
+
 
 @compiled
 def _learn(

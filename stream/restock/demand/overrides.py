@@ -7,9 +7,7 @@ import numpy as np
 from restock.demand.forecast import Forecast
 from restock.demand.inputs import Stated
 from restock.demand.notes import Note
-
-PLANNERS_ERROR = 0.15
-"""The standard deviation of demand about a planner's own forecast, as a share of it, beyond Poisson noise."""
+from restock.demand.parameters import PLANNERS_ERROR
 
 
 def overridden(forecast: Forecast, stated: Stated) -> Forecast:
@@ -24,7 +22,9 @@ def overridden(forecast: Forecast, stated: Stated) -> Forecast:
     share_kept = kept.cumsum(1) / np.maximum(mean[rows].cumsum(1), 1e-12)
     planned = stated.demand[rows].cumsum(1)
     # Noise shrinks in step with the share of the model's forecast that is kept, and doubt with its square.
-    of_model = np.maximum.accumulate(variance[rows] * share_kept**1.5, axis=1)
+    whole = variance[rows] * (1 - absent[rows]) + mean[rows].cumsum(1) ** 2 * absent[rows] / (1 - absent[rows])
+    of_model = np.where(planned > 0, whole, variance[rows]) * share_kept**1.5
+    of_model = np.maximum.accumulate(of_model, axis=1)
     variance[rows] = of_model + planned + (PLANNERS_ERROR * planned) ** 2
     mean[rows] = kept + stated.demand[rows]
     absent[rows] *= planned == 0

@@ -8,12 +8,14 @@ many periods and change from one sale to the next. Such a shard's prices are lef
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled, with_room
 from restock.demand.effects import LAST_PRICE, PRICE, PROMO
 from restock.demand.inputs import Conditions
+from restock.demand.parameters import ODD_EARLY_PRICE, ODD_PRICE
 
 _MEMORY_DAYS = 365
 _STATE = np.dtype(
@@ -35,6 +37,14 @@ class Prices:
     def make_room(self, size: int) -> None:
         self.state = with_room(self.state, size, 0)
 
+    def believed(self, conditions: Conditions) -> Conditions:
+        """A closed period's conditions, less the prices that look like slips at the till.
+
+        A price far from the usual one is believed in a promotion, or once it is seen again. If that happens within a
+        series' first three prices, it was the first that was wrong.
+        """
+        return replace(conditions, price=_believed(self.state, conditions.price, conditions.promo))
+
     def regressors(self, rows: Ints, conditions: Conditions) -> tuple[Floats, Floats, Floats]:
         """x by cause, row and period; then the factor and the relative variance that stand in for unknown prices."""
         periods, quotes, changes = self.counts
@@ -46,6 +56,22 @@ class Prices:
     def learn(self, price: Floats, x: Floats, factor: Floats, observed: Bools) -> None:
         """`factor` is what the price did to demand."""
         _learn(self.state, self.counts, price, x, factor, observed, self._period_days / _MEMORY_DAYS)
+
+
+@compiled
+def _believed(state: Table, prices: Floats, promo: Floats) -> Floats:
+    believed = prices.copy()
+    for row in range(len(prices)):
+        own, price = state[row], prices[row, 0]
+        if price > 0 and own.usual > 0 and not promo[row, 0]:
+            early = own.quotes < 3
+            limit = ODD_EARLY_PRICE if early else ODD_PRICE
+            if max(price / own.usual, own.usual / price) > limit:
+                if max(price / own.quote, own.quote / price) > ODD_EARLY_PRICE:
+                    own.quote, believed[row, 0] = price, np.nan
+                elif early:
+                    own.usual = price
+    return believed
 
 
 @compiled

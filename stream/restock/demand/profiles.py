@@ -21,7 +21,7 @@ _RECENT_RATE = 0.3
 _BORROWED = 0.3
 """The weight of all groups' slope, as a share of how much the group's own r moves."""
 _NO_TRUST, _FULL_TRUST = 0.4, 0.85
-"""Slopes. A weaker season than the first is left to the correction, which sees it as a hint."""
+"""Slopes. A weaker season than the first is left to the blend, as one of its candidates."""
 _WEEK = ("sold", "usual", "noise")
 _PAST = ("weeks", "last", "before_last", "recent", "recent_profile", "agreement", "movement", "scatter", "trust")
 _STATE = np.dtype([(name, "f8") for name in _WEEK] + [(name, "f4") for name in _PAST])
@@ -40,9 +40,24 @@ class Profiles:
         """The log factor by row and period, given each period's week of the year."""
         return _ahead(self.profile, self.state, groups, weeks)
 
-    def hints(self, groups: Ints, day: date) -> Floats:
-        """By row: how the coming weeks' profile stands to recent weeks' profile and sales, and how last week went."""
-        return _hints(self.profile, self.state, groups, *(week_of_year(day + timedelta(days)) for days in (3, 10)))
+    def untrusted(self, groups: Ints, weeks: Ints) -> Floats:
+        """By row and period: by what factor demand would move from now on if the rest of the profile were trusted."""
+        return _untrusted(self.profile, self.state, groups, weeks)
+
+    def lately(self, groups: Ints) -> Floats:
+        """By row: its group's recent sales over the usual ones, less the season that is trusted."""
+        own = self.state[groups]
+        lately: Floats = np.exp(
+            0.7 * own["recent"] + 0.3 * own["last"] - own["trust"] * own["recent_profile"], dtype=float
+        )
+        return lately
+
+    def hints(self, groups: Ints) -> Floats:
+        """By row: how the group's last week stood to the weeks before, and the trust in its profile."""
+        hints, known = np.zeros((len(groups), 2)), (groups >= 0) & (groups < len(self.state))
+        own = self.state[groups[known]]
+        hints[known, 0], hints[known, 1] = own["last"] - own["recent"], own["trust"]
+        return hints
 
     def add(self, groups: Ints, sold: Floats, usual: Floats, noise: Floats) -> None:
         """Count a period towards this week. `noise` is each row's variance over its mean."""
@@ -63,15 +78,17 @@ def _ahead(profile: Table, state: Table, groups: Ints, weeks: Ints) -> Floats:
 
 
 @compiled
-def _hints(profile: Table, state: Table, groups: Ints, week: int, next_week: int) -> Floats:
-    hints = np.zeros((len(groups), 3))
+def _untrusted(profile: Table, state: Table, groups: Ints, weeks: Ints) -> Floats:
+    factors = np.ones((len(groups), len(weeks)))
     for row, group in enumerate(groups):
         if 0 <= group < len(state):
-            own, coming = state[group], (profile[group, week] + profile[group, next_week]) / 2
-            hints[row, 0] = coming - own.recent_profile
-            hints[row, 1] = coming - own.recent if coming else 0.0
-            hints[row, 2] = own.last - own.recent
-    return hints
+            own = state[group]
+            for t, week in enumerate(weeks):
+                if t and week == weeks[t - 1]:
+                    factors[row, t] = factors[row, t - 1]
+                elif profile[group, week]:
+                    factors[row, t] = math.exp((1 - own.trust) * (profile[group, week] - own.recent_profile))
+    return factors
 
 
 @compiled

@@ -72,7 +72,7 @@ class Seasons:
     def ahead(self, days: list[date]) -> Floats:
         """The log factor of each period, from the first not yet learned."""
         steps, year = np.arange(len(days)), self._season()
-        season = np.array([(_basis(day, self._period_days) * year).sum() for day in days])
+        season = (_bases(days[0], len(days), self._period_days) * year).sum(1)
         trend = (
             self.blend[_TREND] * _TREND_DAYS / self._period_days * -np.expm1(-steps * self._period_days / _TREND_DAYS)
         )
@@ -109,12 +109,18 @@ class Seasons:
         return season
 
 
+@lru_cache
 def _prior(guess: tuple[float, ...], period_days: int) -> Floats:
     _, wave, smooth, weeks, months = guess
     apart = np.abs(np.sin(np.pi * np.subtract.outer(np.arange(WEEKS), np.arange(WEEKS)) / WEEKS)) * WEEKS / np.pi
     covariance = np.diag([0.1, (_TREND_SPREAD * period_days) ** 2, wave**2, *[months**2] * 12, *[0.0] * WEEKS])
     covariance[_WEEKS:, _WEEKS:] = smooth**2 * np.exp(-0.5 * (apart / 6) ** 2) + weeks**2 * np.exp(-apart / 2)
     return covariance
+
+
+@lru_cache(maxsize=16)
+def _bases(first: date, count: int, period_days: int) -> Floats:
+    return np.array([_basis(day, period_days) for day in periods_from(first, period_days, count)])
 
 
 @lru_cache(maxsize=1024)

@@ -45,16 +45,9 @@ class Shelf:
     def make_room(self, size: int) -> None:
         self.state = with_room(self.state, size, 0)
 
-    def ahead(self, rows: Ints, periods: int) -> tuple[Floats, Floats]:
-        """By row and period: the chance of being on the shelf, and that of having been off it all the time so far."""
-        return _ahead(self.state, rows, periods, self._leaving(), self._returning(), self._period_days, self._hidden)
-
-    def faded(self, rows: Ints) -> Bools:
-        """Four weeks without a sale against odds of 8,000 to 1, or a year."""
-        faded, known = np.zeros(len(rows), np.bool_), rows < len(self.state)
-        gap, surprise, idle = (self.state[name][rows[known]] for name in ("gap", "surprise", "idle"))
-        faded[known] = ((gap >= 28) & (surprise > 9)) | (idle >= 365)
-        return faded
+    def ahead(self, state: Table, rows: Ints, periods: int) -> tuple[Floats, Floats]:
+        """By row of `state` and period: the chances of being on the shelf, and of having been off it all the time."""
+        return _ahead(state, rows, periods, self._leaving(), self._returning(), self._period_days, self._hidden)
 
     def learn(self, sold: Floats, observed: Bools, silent: Bools, zero: Floats) -> Floats:
         """Return the chance that each row's period shows its demand. `zero` is the chance that there was none."""
@@ -70,16 +63,10 @@ class Shelf:
         return chance
 
 
-@compiled
-def chance_of_zero(mean: Floats, variance: Floats, fractional: Bools) -> Floats:
-    """The negative binomial's; for amounts, that of a Poisson number of sales of unequal size."""
-    zero = np.ones(len(mean))
-    for row in range(len(mean)):
-        if mean[row] > 0:
-            excess = max(variance[row] / mean[row] - 1, 1e-6)
-            rate = 1.25 * mean[row] ** 2 / variance[row] if fractional[row] else mean[row] * math.log1p(excess) / excess
-            zero[row] = math.exp(-min(rate, 20.0))
-    return zero
+def forgive(state: Table, rows: Ints) -> None:
+    """The series were sold out, so their time without a sale says nothing."""
+    for name in ("off", "back", "away", "gap", "surprise", "idle"):
+        state[name][rows] = 0
 
 
 @compiled

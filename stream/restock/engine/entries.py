@@ -45,16 +45,3 @@ def chain(entries: Table, earlier: Table, newest: Table, place: int) -> None:
     """Link an entry to its series' last. `newest` is by row, `earlier` by place, and -1 ends a chain."""
     row = entries[place]["row"]
     earlier[place], newest[row] = newest[row], place
-
-
-@compiled
-def cancels(entries: Table, earlier: Table, newest: Table, place: int) -> bool:
-    """Whether the return at `place` has a sale to itself: one of the same quantity, in the same period."""
-    entry, spare = entries[place], 0
-    at = newest[entry["row"]]
-    while at >= 0:
-        other = entries[at]
-        if other["period"] == entry["period"] and other["quantity"] == entry["quantity"]:
-            spare += int(other["kind"] == SALE) - int(other["kind"] == RETURN and at < place)
-        at = earlier[at]
-    return spare > 0

@@ -78,6 +78,8 @@ def upgrade(record: dict[str, Any], arrays: dict[str, Table]) -> dict[str, Any]:
 def finish(state: State) -> None:
     """Format 1 did not store the day on which an order or a trigger was expected, nor announce orders' lines."""
     state.stock.order_lines.all_are_due = True
+    if state.clock is not None:
+        stored_learning.finish_format_1(state)
     for row, book in state.stock.books.items():
         for lines in (book.orders, book.triggers, book.past_orders):
             for line in lines.values():

@@ -13,17 +13,19 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, with_room
 from restock.contract.decisions import Anomaly
+from restock.demand import stored
 from restock.demand.anomalies import DROP, NONE, SHIFT, SPIKE, Verdict
 from restock.demand.beliefs import Beliefs
 from restock.demand.distribution import Distribution
 from restock.demand.forecast import Forecast
 from restock.demand.inputs import Catalog, Observation
 from restock.demand.overrides import overridden
-from restock.engine.calendar import SEAL_DAYS, Calendar
+from restock.engine.calendar import DAY, SEAL_DAYS, Calendar
+from restock.engine.entries import SALE
 from restock.engine.feeds import Feeds
 from restock.engine.ledger import AHEAD, UNKNOWN_LIMIT, Ledger, Window
 from restock.engine.plans import Plans
-from restock.engine.recent import Recent
+from restock.engine.recent import PERIODS, Recent
 from restock.engine.sealed import SealedBeliefs, learn
 from restock.engine.series import Series
 from restock.engine.tally import BLANK_SHELF, SHELF, Tallies, sells_fractions
@@ -36,7 +38,7 @@ class Learner:
         self._calendar, self._series, self._plans, self._ledger = calendar, series, plans, ledger
         self._feeds = feeds
         self.current = Beliefs(series.settings.model, calendar.period_days)
-        self.sealed = SealedBeliefs(self.current.copy())
+        self.sealed = SealedBeliefs(stored.copy(self.current))
         self.shelf: Table = np.zeros(0, SHELF)
         self.sealed_shelf: Table = np.zeros(0, SHELF)
         self.sizes: dict[int, int] = {}
@@ -46,6 +48,8 @@ class Learner:
         """Period, row and kind of the anomalies emitted for periods not yet sealed."""
         self.reviews: dict[int, dict[int, tuple[int, str]]] = {}
         """By period and row: the time and verdict of a planner's latest review."""
+        self.old_one_offs: dict[int, list[tuple[int, int, int]]] = {}
+        """By the period that was open when they came: row, period and time of verdicts on sealed periods."""
         self.silent: list[str] = []
         """The locations that were silent in the last period closed."""
         self.recent = Recent()
@@ -69,12 +73,20 @@ class Learner:
         self._ledger.stock["revised"][rows] |= past
 
     def has_observed(self, rows: Ints) -> Bools:
-        observed = rows < len(self.current.periods)
-        observed[observed] = self.current.periods[rows[observed]] > 0
-        return observed
+        return self.current.filters.has_sold(rows)
+
+    def stopped_abruptly(self, row: int) -> bool:
+        """Then a count of zero, or its void, changes the series' forecast at once."""
+        return bool(self.current.filters.stopped_abruptly(np.array([row]))[0])
 
     def review(self, period: int, row: int, time: int, verdict: str) -> None:
         """Like a late sale, a review reaches the beliefs at the next close."""
+        if period < self.window.first:
+            self.old_one_offs.setdefault(self.window.open, []).append((row, period, time))
+            self._ledger.restated[row] = True
+            if period >= self.window.open - PERIODS:
+                self.recent.note_verdict(period, row, verdict)
+            return
         reviews = self.reviews.setdefault(period, {})
         if row not in reviews or time >= reviews[row][0]:
             reviews[row] = (time, verdict)
@@ -83,19 +95,31 @@ class Learner:
 
     def take_back_review(self, period: int, row: int, time: int) -> bool:
         """False if the review made at `time` no longer stands: a later one has replaced it, or it is sealed."""
-        if self.reviews.get(period, {}).get(row, (None,))[0] != time:
+        if waiting := [each for each in self.old_one_offs.values() if (row, period, time) in each]:
+            waiting[0].remove((row, period, time))
+        elif self.reviews.get(period, {}).get(row, (None,))[0] == time:
+            del self.reviews[period][row]
+        else:
             return False
-        del self.reviews[period][row], self.recent.notes.verdicts[period][row]
+        self.recent.notes.verdicts.get(period, {}).pop(row, None)
         self._ledger.stock["revised"][row] = self._ledger.restated[row] = True
         return True
 
     def forecast(self, rows: Ints, days: float) -> Forecast:
         """For rows in rising order, from the start of the open period."""
         start = self._calendar.first_day(self.window.open)
-        conditions = self._plans.conditions(rows, start, max(math.ceil(days / self._calendar.period_days), 1))
-        forecast = self.current.forecast(start, self._series.catalog(), rows, conditions)
+        wanted = max(math.ceil(days / self._calendar.period_days), 1)
+        conditions = self._plans.conditions(rows, start, self.current.periods_read(wanted))
+        forecast = self.current.forecast(start, self._series.catalog(), rows, conditions, self._found_empty(rows))
         stated = self._plans.stated(rows, start, conditions.open)
-        return overridden(forecast, stated) if stated else forecast
+        return (overridden(forecast, stated) if stated else forecast).cut(wanted)
+
+    def _found_empty(self, rows: Ints) -> Bools:
+        """Which of those that stopped abruptly have been counted at zero in a period not yet sealed."""
+        empty: Bools = self._ledger.stock["counted_at"][rows] >= self.window.starts[:, 0].min()
+        empty[empty] = self.current.filters.stopped_abruptly(rows[empty])
+        empty[empty] = [self._ledger.counted_empty(row) for row in rows[empty].tolist()]
+        return empty
 
     def is_planned(self, rows: Ints) -> Bools:
         """Whether the planner's own forecast has sales ahead, for rows in rising order."""
@@ -149,6 +173,7 @@ class Learner:
         stock["revised"], stock["limit"], stock["sold"][:, closing % AHEAD] = False, UNKNOWN_LIMIT, 0
         self.flagged = {flag for flag in self.flagged if flag[0] > first}
         self.reviews.pop(first, None)
+        self.old_one_offs.pop(first, None)
         self.tallies.forget(first)
         self._plans.forget(self._calendar.first_day(first + 1))
         self.open(closing + 1)
@@ -166,13 +191,13 @@ class Learner:
     def skip_to(self, period: int) -> None:
         """Leave out the periods before this one. Nothing may have happened in them, nor in those not yet sealed."""
         self._ledger.stock["revised"] = True
-        self.sizes, self.flagged, self.reviews = {}, set(), {}
+        self.sizes, self.flagged, self.reviews, self.old_one_offs = {}, set(), {}, {}
         self.recent, self.tallies = Recent(), Tallies(self._ledger)
         self.open(period)
 
     def _go_back(self) -> None:
         del self.current  # or there would be three sets in memory for a moment
-        self.current, self.shelf = self.sealed.go_back().copy(), self.sealed_shelf.copy()
+        self.current, self.shelf = stored.copy(self.sealed.go_back()), self.sealed_shelf.copy()
 
     def _learn(self, periods: range) -> list[Anomaly]:
         """Into the current beliefs."""
@@ -193,15 +218,26 @@ class Learner:
 
     def _observe(self, period: int, shelf: Table) -> tuple[Floats, Observation]:
         """What the series that have a `shelf` sold, and what there is to learn. The shelf moves to the period's end."""
-        size, day = len(shelf), self._calendar.first_day(period)
+        size, day, weekly = len(shelf), self._calendar.first_day(period), self._calendar.period_days == 7
+        trading = np.unique(self._series.columns["location"][:size][shelf["gap"] > 0]) if weekly else None
         tally = self.tallies.of(period, self.window, shelf)
         planned = self._plans.conditions(np.arange(size), day, 1)
+        if trading is not None and len(trading) < len(self._series.locations):
+            planned.open[:, 0] = np.minimum(planned.open[:, 0], self._first_week_shares(period, size, trading))
         paid = np.divide(tally["revenue"], tally["priced"], out=planned.price[:, 0].copy(), where=tally["priced"] > 0)
         conditions = replace(planned, price=paid[:, None], promo=np.maximum(planned.promo, tally["promo"][:, None]))
         new_normal = np.zeros(size, np.bool_)
-        observation = Observation(tally["sold"].copy(), tally["short"].copy(), conditions, new_normal)
         trade, is_partial = self._feeds.judge(period, self._series.columns["location"][:size])
-        observation = replace(observation, sold_out=observation.sold_out | is_partial, trade=trade)
+        observation = Observation(
+            tally["sold"].copy(),
+            tally["short"] | is_partial,
+            conditions,
+            new_normal,
+            trade=trade,
+            empty=tally["short"] & (tally["sold"] == 0),
+            stocked=shelf["stock"] > 0,
+            one_offs=[(row, self._calendar.first_day(then)) for row, then, _ in self.old_one_offs.get(period, ())],
+        )
         for row, (_, verdict) in self.reviews.get(period, {}).items():
             if verdict == "one_off":  # A lower bound of zero says nothing.
                 observation.sold[row], observation.sold_out[row] = 0, True
@@ -209,10 +245,24 @@ class Learner:
                 new_normal[row] = True
         return tally["sold"].copy(), observation
 
+    def _first_week_shares(self, period: int, size: int, trading: Ints) -> Floats:
+        """By row, the share of the week from its location's first sale on. Those that were `trading` have it all.
+
+        So have those whose sales are all of one day, since they may be totals of the week.
+        """
+        locations = self._series.columns["location"][:size]
+        entries, places = self._ledger.of_period(period, ~np.isin(locations, trading))
+        sales = entries[places[entries["kind"][places] == SALE]]
+        starts = self.window.starts[self._ledger.stock["zone"][sales["row"]], period - self.window.first]
+        sold_on = np.zeros((len(self._series.locations), 7), np.bool_)
+        sold_on[locations[sales["row"]], np.minimum((sales["time"] - starts) // DAY, 6)] = True
+        shares: Floats = np.where(sold_on.sum(1) > 1, 1 - sold_on.argmax(1) / 7, 1.0)[locations]
+        return shares
+
     def _expect(self, rows: Ints, period: int) -> Distribution:
         start = self._calendar.first_day(self.window.open)
         conditions = self._plans.conditions(rows, start, period - self.window.open + 1)
-        return self.current.expect(start, self._series.catalog(), rows, conditions)
+        return self.current.filters.expect(start, self._series.catalog(), rows, conditions)
 
     def _expect_again(self, rows: Ints, period: int) -> Distribution:
         """For series whose spike limits are up to date. Most often they are among those worked out last."""

@@ -4,7 +4,6 @@ Each entry links to the previous one of its hash bucket, to find repeats, and to
 sums when something comes late. At each close, the sales of closed periods move to the archive.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled, with_room
 from restock.engine.archive import Archive
-from restock.engine.entries import ENTRY, NO_ID, RETURN, SALE, VOIDED, cancels, chain, stock_change, tidy
+from restock.engine.entries import COUNT, ENTRY, NO_ID, RETURN, SALE, VOIDED, chain, stock_change, tidy
 
 AHEAD = 4
 """Periods that can be selling at once: zones span 26 hours, and an event may be dated a day after it arrives."""
@@ -26,7 +25,7 @@ STOCK = np.dtype(
         ("counted_at", "i8"),
         ("alert", "f8"),  # the position needs checking once on_hand is this low
         ("touched_at", "i8"),
-        ("sold", "f8", AHEAD),  # running totals, by period modulo AHEAD
+        ("sold", "f8", AHEAD),  # sales less restocked returns so far, by period modulo AHEAD
         ("limit", "f8", AHEAD),  # a running total above this needs looking at
         ("zone", "i4"),
         ("revised", "?"),  # something has changed what the closed periods say
@@ -167,6 +166,11 @@ class Ledger:
         order = np.argsort(times * VOIDED + kinds, kind="stable")
         return times[order], kinds[order], changes[order]
 
+    def counted_empty(self, row: int) -> bool:
+        """Whether a count in a period not yet sealed has found none of the series."""
+        own = self._entries[_places(self._earlier, self._newest[row])]
+        return bool(((own["kind"] == COUNT) & (own["quantity"] == 0)).any())
+
     def moved(self, row: int, after: int, until: int = -(NEVER + 1)) -> float:
         """The net change in a series' stock over a span of time."""
         change = _moved(self._entries, self._earlier, self._newest[row], after, until)
@@ -246,9 +250,9 @@ def _movements(entries: Table, earlier: Table, newest: int) -> tuple[Ints, Ints,
 
 
 def _net_sales(entries: Table) -> float:
-    """What one series sold in one period, less the sales that returns cancel."""
-    sales, returns = (Counter(entries["quantity"][entries["kind"] == kind].tolist()) for kind in (SALE, RETURN))
-    return round(sum((sales - returns).elements()), 6)
+    """What one series sold in one period, less what came back to the shelf. It may be below zero."""
+    sales, returns = entries["kind"] == SALE, (entries["kind"] == RETURN) & entries["stocked"]
+    return round(float(entries["quantity"][sales].sum() - entries["quantity"][returns].sum()), 6)
 
 
 @compiled
@@ -309,7 +313,7 @@ def _post(
         elif kind == SALE:
             stock["sold"][slot] = tidy(stock["sold"][slot] + quantity)
             over = stock["sold"][slot] > stock["limit"][slot]
-        elif kind == RETURN and cancels(entries, earlier, newest, size - 1):
+        elif kind == RETURN and entry["stocked"]:
             stock["sold"][slot] = tidy(stock["sold"][slot] - quantity)
 
         low = stock["on_hand"] <= stock["alert"]

@@ -7,6 +7,7 @@ to copies of the current ones. Either way gives the same arrays.
 
 from datetime import date
 
+from restock.demand import stored
 from restock.demand.anomalies import Verdict
 from restock.demand.beliefs import Beliefs
 from restock.demand.inputs import Catalog, Observation
@@ -19,8 +20,8 @@ _MOST_TO_COPY = 50_000
 
 def learn(beliefs: Beliefs, day: date, catalog: Catalog, observation: Observation) -> Verdict:
     """Beliefs begin with the first sale. How many empty periods come before it depends on when events arrived."""
-    begun = beliefs.periods.any() or observation.sold.any()
-    return (beliefs if begun else beliefs.copy()).learn(day, catalog, observation)
+    begun = beliefs.filters.periods.any() or observation.sold.any()
+    return (beliefs if begun else stored.copy(beliefs)).learn(day, catalog, observation)
 
 
 class SealedBeliefs:
@@ -42,10 +43,10 @@ class SealedBeliefs:
 
     def offer(self, day: date, current: Beliefs) -> None:
         """The current beliefs have just learned the period of `day`."""
-        if len(current.periods) > _MOST_TO_COPY:
+        if len(current.filters.periods) > _MOST_TO_COPY:
             self.go_back()
         elif self._ahead is None and len(self._arrears) >= _WORTH_A_COPY:
-            self._ahead = day, current.copy()
+            self._ahead = day, stored.copy(current)
 
     def go_back(self) -> Beliefs:
         """The periods not yet sealed are about to be learned again, so a copy from among them is of no use."""

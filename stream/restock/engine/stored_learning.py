@@ -3,13 +3,16 @@
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from restock.contract.arrays import Table
 from restock.contract.settings import Settings
+from restock.demand import format_1
+from restock.demand import stored as stored_beliefs
 from restock.demand.beliefs import Beliefs
 from restock.engine.plans import DatedPlan
-from restock.engine.recent import Notes
+from restock.engine.recent import OBSERVED, PERIODS, Notes, expected
 from restock.engine.sealed import SealedBeliefs
 from restock.engine.state import State
 from restock.engine.tally import sells_fractions
@@ -22,6 +25,7 @@ class StoredLearning(Struct):
     reviews: dict[int, dict[int, tuple[int, str]]]
     silent: list[str]
     notes: Notes
+    old_one_offs: dict[int, list[tuple[int, int, int]]] = {}
 
 
 def store(state: State) -> tuple[StoredLearning, dict[str, Table]]:
@@ -29,10 +33,11 @@ def store(state: State) -> tuple[StoredLearning, dict[str, Table]]:
     arrays = {**learner.tallies.arrays(), **learner.recent.arrays()}
     arrays |= {"sealed shelf": learner.sealed_shelf[:size], "current shelf": learner.shelf[:size]}
     for name, beliefs in (("sealed", learner.sealed.get()), ("current", learner.current)):
-        arrays |= {f"{name}.{part}": array for part, array in beliefs.arrays().items()}
+        arrays |= {f"{name}.{part}": array for part, array in stored_beliefs.arrays_of(beliefs).items()}
     spans = [span for spans in state.plans.spans.values() for span in spans]
     flagged = sorted(learner.flagged)
-    return StoredLearning(spans, learner.sizes, flagged, learner.reviews, learner.silent, learner.recent.notes), arrays
+    rest = learner.reviews, learner.silent, learner.recent.notes, learner.old_one_offs
+    return StoredLearning(spans, learner.sizes, flagged, *rest), arrays
 
 
 def restore(state: State, stored: StoredLearning, arrays: dict[str, Table]) -> None:
@@ -45,15 +50,42 @@ def restore(state: State, stored: StoredLearning, arrays: dict[str, Table]) -> N
     learner.sealed_shelf[:size], learner.shelf[:size] = arrays["sealed shelf"], arrays["current shelf"]
     state.series.columns["fractional"][:size] = sells_fractions(arrays["current shelf"])
     learner.flagged, learner.silent, learner.reviews = set(stored.flagged), stored.silent, stored.reviews
+    learner.old_one_offs = stored.old_one_offs
     learner.tallies.load(arrays)
     learner.recent.load(stored.notes, arrays)
 
 
 def from_format_1(record: dict[str, Any], arrays: dict[str, Table]) -> StoredLearning:
     """`record` is the whole of a format 1 snapshot's. Its arrays are brought up to date in place."""
+    settings = msgspec.convert(record["settings"], Settings)
+    for prefix in ("sealed.", "current."):
+        parts = format_1.with_new_parts(settings.model, settings.period_days, _under(prefix, arrays))
+        arrays |= {prefix + name: array for name, array in parts.items()}
     return msgspec.convert(record, StoredLearning)
 
 
+def finish_format_1(state: State) -> None:
+    """Once the state has been restored, give its beliefs a record of the periods that were kept for charts."""
+    learner, first_day, past = state.learner, state.calendar.first_day, []
+    kept = learner.recent.past(state.all_rows(), learner.window.open)
+    for period, column in enumerate(kept.T, learner.window.open - PERIODS):
+        sold, mean, observed = (
+            column["sold"].astype(np.float64),
+            expected(column, 0).mean,
+            column["flags"] & OBSERVED > 0,
+        )
+        lasting = sold.copy()
+        for row, (anomaly, *_) in learner.recent.notes.anomalies.get(period, {}).items():
+            lasting[row] = mean[row] + anomaly.weight * (sold[row] - mean[row])
+        past.append((first_day(period), sold, lasting, observed))
+    for beliefs, period in ((learner.sealed.get(), learner.window.first), (learner.current, learner.window.open)):
+        learned = [each for each in past if each[0] < first_day(period)]
+        format_1.fill(beliefs.filters, state.series.catalog(), learned, first_day(period))
+
+
 def _beliefs(prefix: str, settings: Settings, arrays: dict[str, Table]) -> Beliefs:
-    parts = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-    return Beliefs.from_arrays(settings.model, settings.period_days, parts)
+    return stored_beliefs.from_arrays(settings.model, settings.period_days, _under(prefix, arrays))
+
+
+def _under(prefix: str, arrays: dict[str, Table]) -> dict[str, Table]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

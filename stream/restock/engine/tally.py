@@ -3,7 +3,7 @@
 import numpy as np
 
 from restock.contract.arrays import Bools, Ints, Table, compiled
-from restock.engine.entries import COUNT, RETURN, SALE, cancels, chain, stock_change, tidy
+from restock.engine.entries import COUNT, RETURN, SALE, stock_change, tidy
 from restock.engine.ledger import Ledger, Window
 
 SHELF = np.dtype([("stock", "f8"), ("wrong", "?"), ("gap", "f4"), ("idle", "f4"), ("fractions", "f4")])
@@ -73,9 +73,6 @@ def _tally(entries: Table, places: Ints, middle: Ints, shelves: Table, tallies: 
     A sale that the books had no stock for overrules both. Writing off what was left at closing time is neither.
     Books below zero cannot say when the shelf is empty: it is taken to be once sales stop for implausibly long.
     """
-    earlier, newest = np.empty(len(entries), np.int32), np.full(len(shelves), -1, np.int32)
-    for place in places:
-        chain(entries, earlier, newest, place)
     emptied, bare, overdrawn, fraction = np.zeros((4, len(shelves)), np.bool_)
     for row in range(len(shelves)):
         bare[row] = shelves[row]["stock"] == 0
@@ -91,7 +88,7 @@ def _tally(entries: Table, places: Ints, middle: Ints, shelves: Table, tallies: 
         if entry["time"] <= middle[row]:
             bare[row] = shelf["stock"] == 0
 
-        if kind == RETURN and cancels(entries, earlier, newest, place):
+        if kind == RETURN and entry["stocked"]:
             tally["sold"] = tidy(tally["sold"] - quantity)
             emptied[row] &= shelf["stock"] == 0
         elif kind == SALE:
@@ -109,6 +106,7 @@ def _tally(entries: Table, places: Ints, middle: Ints, shelves: Table, tallies: 
                     overdrawn[row] = shelf["wrong"] = True
     for row in range(len(shelves)):
         shelf, tally = shelves[row], tallies[row]
+        tally["sold"] = max(tally["sold"], 0.0)
         tally["short"] |= (emptied[row] or bare[row]) and not overdrawn[row]
         if tally["sold"] > 0:
             shelf["fractions"] += (0.1 if shelf["gap"] else 1.0) * (fraction[row] - shelf["fractions"])

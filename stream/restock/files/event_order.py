@@ -12,12 +12,12 @@ import polars as pl
 
 from restock.contract.events import Count, Event, Item, Tick, encode
 from restock.engine.calendar import DAY, SEAL_DAYS, Calendar, to_datetime
-from restock.files.ends import days_missing, first_estimates
+from restock.files.ends import days_missing
 from restock.files.event_logs import Entry
 from restock.files.lists import readers as lists
 from restock.files.lists.known_names import Catalogue
 from restock.files.reading import Reading
-from restock.files.sales.days_covered import GAP_DAYS, MONTH, Span, Stop, midnight
+from restock.files.sales.days_covered import GAP_DAYS, Span, Stop, midnight
 from restock.files.sources import Source
 from restock.files.tables.long_frames import SLICE
 
@@ -54,18 +54,8 @@ def arrange(
     counts = _dated_counts(stock, first, reading, calendar, stop)
     among = sorted([*logged, *(entry for entry in counts if entry.arrival < clock)], key=lambda entry: entry.arrival)
     positions = rows["instant"].search_sorted(pl.Series([entry.arrival for entry in among], dtype=pl.Int64), "right")
-    estimates = []
-    # A daily replay of a log gives just what the worker would. Monthly totals never reach the engine.
-    if span.row_days != MONTH and (not logged or calendar.period_days == 7):
-        estimates = first_estimates(sales, span, opens, (entry.event for entry in (*opening, *logged)))
-    if estimates:
-        reading.warnings.append(
-            f"{len(estimates):,} series first sold in the last period, which is still open: "
-            "demand is a first estimate, from those sales alone."
-        )
     closing = [
         *read(reading.sources.open_orders, lists.read_open_orders, orders_arrive(sales, logged, stop)),
-        *(Entry(clock, 0, item) for item in estimates),
         Entry(clock, 0, Tick()),
         *(entry for entry in counts if entry.arrival == clock),
     ]

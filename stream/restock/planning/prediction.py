@@ -2,6 +2,9 @@
 
 A quadratic that fits the past well may go anywhere after it, so a forecast is held back in two ways. Its trend slows
 down, and its mean is drawn towards last year's sales, quickly where the trend explains little of the history.
+
+The fit takes locations to err independently, so many of them make it too sure of the trend that they share. The months
+ahead therefore also get a shock common to all, a random walk as large as the history's.
 """
 
 from typing import NamedTuple
@@ -16,6 +19,8 @@ DAMPING = (0.92, 0.97)
 """Each month ahead moves along the trend by this share of the move before. Each draw has its own, from this range."""
 OWN_MONTH = 1 / 3
 """In last year's sales, the weight of a location's own month against its average in the shared season."""
+_UNFITTED = 0.5
+"""About the share of a random walk's yearly changes, by variance, that a quadratic fitted to four years leaves."""
 
 
 class Prediction(NamedTuple):
@@ -46,21 +51,26 @@ def predict(months: Months, draws: Parameters, ahead: int, seed: int, damped: bo
         return np.asarray(persistence * ((1 - gain) * carry + gain * np.log((counts + CUSHION) / (usual + CUSHION))))
 
     ages, carry = months.ages().clip(0), np.zeros_like(shape)
-    columns, carries = [], []
+    columns, carries, departures = [], [], []
     for month in range(end):
         usual = usual_at(month, ages[:, month])
         columns.append(simulate(usual * np.exp(carry))[1])
         carry = carried(carry, np.where(months.days[:, month] > 0, months.counts[:, month], usual), usual)
         carries.append(carry.mean(axis=0))
+        departures.append(np.log((months.counts[:, month] + CUSHION) / (usual.mean(axis=0) + CUSHION)))
 
     trust = _trust(months, draws, np.column_stack(carries)) if damped else 1.0
     share = random.uniform(*DAMPING, size=persistence.shape) if damped else 1.0
     last_year, age = _last_year(months, np.exp(draws.season.mean(axis=0))), ages[:, end - 1]
+    shock_size = shared_shock(np.where(months.days[:, :end] > 0, np.column_stack(departures), np.nan))
+    shock = np.ones_like(persistence)
     for step, month in enumerate(range(end, len(of_year)), 1):
         age = age + share**step
         usual = usual_at(month, age)
         anchor = last_year[:, of_year[month]] * days[:, month]
         usual *= (anchor / (usual * np.exp(carry)).mean(axis=0)) ** (1 - trust**step)
+        shock = shock * random.lognormal(-(shock_size**2) / 2, shock_size, shock.shape)
+        usual *= shock
         counts, column = simulate(usual * np.exp(carry))
         columns.append(column)
         carry = carried(carry, counts, usual)
@@ -68,6 +78,20 @@ def predict(months: Months, draws: Parameters, ahead: int, seed: int, damped: bo
     values = np.stack(columns, axis=-1)
     values[..., end:] *= ~(months.shut_every_year()[:, of_year[end:]] | months.closed()[:, None])
     return Prediction(*values)
+
+
+def shared_shock(departures: Floats) -> float:
+    """The monthly standard deviation of the random walk that all locations share.
+
+    `departures` are log ratios of sales to the fit, by location and month, and NaN where not observed. Over a year, two
+    locations' departures change together by as much as the walk has moved. The fit's own trend has followed most of a
+    walk as long as the history, which `_UNFITTED` allows for.
+    """
+    lag = min(12, departures.shape[1] // 2)
+    changes = departures[:, lag:] - departures[:, : departures.shape[1] - lag]
+    seen = np.isfinite(changes).sum(axis=0)
+    products, pairs = np.nansum(changes, axis=0) ** 2 - np.nansum(changes**2, axis=0), seen * (seen - 1)
+    return float(np.sqrt(max(products.sum(), 0) / max(pairs.sum() * lag, 1) / _UNFITTED))
 
 
 def _trust(months: Months, draws: Parameters, carry: Floats) -> Floats:

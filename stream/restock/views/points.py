@@ -56,7 +56,7 @@ def changed_points(engine: Engine, limit: int | None = None) -> list[ReorderPoin
 
 def only_just_selling(state: State, rows: Ints) -> Bools:
     """Their first sales are in a period that has not closed, so nothing has been learned from them yet."""
-    selling: Bools = state.ledger.stock["sold"][rows].any(axis=1) & ~state.learner.has_observed(rows)
+    selling: Bools = (state.ledger.stock["sold"][rows] > 0).any(axis=1) & ~state.learner.has_observed(rows)
     return selling
 
 

@@ -39,6 +39,9 @@ def count(state: State, event: Count, when: Moment) -> bool | None:
     if lots:
         state.shelves.dated.setdefault(row, [])
     is_news = state.stock.add_count(row, counted, when.clock)
+    if event.on_hand == 0 and state.learner.stopped_abruptly(row):
+        state.targets.reconsider(np.array([row]))
+        is_news = True
     return state.stock.match(row, when.clock) or is_news
 
 

@@ -106,8 +106,10 @@ def replan(state: State, span: DatedPlan) -> Ints:
 def review(state: State, event: Review, time: int) -> None:
     if (row := state.series.rows.get((event.location, event.sku))) is None:
         raise Refused("this location and SKU are not known")
-    if not state.learner.window.first <= period_of(state, event) <= state.learner.window.open:
-        raise Refused(f"`date` is in the future, or in a period sealed {SEAL_DAYS} days after it ended")
+    if period_of(state, event) > state.learner.window.open:
+        raise Refused("`date` is in the future")
+    if period_of(state, event) < state.learner.window.first and event.verdict != "one_off":
+        raise Refused(f"its period was sealed {SEAL_DAYS} days after it ended, and can now only be called a one-off")
     state.learner.review(period_of(state, event), row, time, event.verdict)
 
 

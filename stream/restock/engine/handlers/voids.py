@@ -30,6 +30,8 @@ def void(state: State, event: Void, clock: int) -> Ints:
     else:
         if (row := state.series.rows.get((location or "", event.sku or ""))) is None:
             raise _unknown(event)
+        if event.of == "count" and state.learner.stopped_abruptly(row):
+            state.targets.reconsider(np.array([row]))
         rows = np.array([row])
         if event.of == "transfer":
             rows = np.array([row, _void_transfer(state, event, row, clock)])
@@ -155,9 +157,9 @@ def _undo(state: State, fact: Fact, row: int) -> None:
             times = (state.calendar.instant(time, event.location) for time in (event.ordered, event.received))
             state.suppliers.void_deliveries(row, *times)
         case Review():
-            if plans.period_of(state, event) < state.learner.window.first:
+            period = plans.period_of(state, event)
+            if not state.learner.take_back_review(period, row, fact.time) and period < state.learner.window.first:
                 raise Refused(f"its period was sealed {SEAL_DAYS} days after it ended")
-            state.learner.take_back_review(plans.period_of(state, event), row, fact.time)
 
 
 def _undo_movement(state: State, event: Receipt | Adjustment, time: int, row: int) -> None:

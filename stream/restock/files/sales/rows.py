@@ -25,7 +25,7 @@ from restock.files.vendors.square import convert_sell_by_units
 
 KIND = pl.Enum(["sale", "return", "adjustment"])
 _ORDER = pl.col("instant") * 2 + (pl.col("quantity") < 0)
-"""A return follows the sales of its moment, so it finds the one it cancels whichever way the file is sorted."""
+"""A return follows the sales of its moment, so that stock moves alike whichever way the file is sorted."""
 
 
 def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
@@ -47,17 +47,15 @@ def read_sales(reading: Reading, calendar: Calendar, now: int) -> pl.DataFrame:
 
 
 def net_sales(sales: pl.DataFrame, period_days: int) -> pl.DataFrame:
-    """Units sold by `date` (a period's first day), `location` and `sku`, less the sales that returns cancel."""
+    """Units sold by `date` (a period's first day), `location` and `sku`, less returns, down to zero."""
     keys = ["date", "location", "sku"]
-    net = (pl.col("type") == "sale").sum().cast(pl.Int64) - (pl.col("type") == "return").sum()
+    net = pl.when(pl.col("type") == "sale").then("quantity").otherwise(-pl.col("quantity"))
     return (
         sales.lazy()
-        .with_columns(pl.col("date").dt.truncate("1w" if period_days == 7 else "1d"))
+        .with_columns(pl.col("date").dt.truncate("1w" if period_days == 7 else "1d"), quantity=net)
         .filter(pl.col("type") != "adjustment")
-        .group_by(*keys, "quantity")
-        .agg(times=net.clip(0))
         .group_by(keys)
-        .agg((pl.col("quantity") * pl.col("times")).sum())
+        .agg(pl.col("quantity").sum().round(6).clip(0))
         .sort(keys)
         .collect()
     )
@@ -176,7 +174,7 @@ def _classify(sales: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     if "in_stock" in sales.columns:
         sales = sales.with_columns(pl.col("in_stock").fill_null(True))
     if returns := (sales["type"] == "return").sum():
-        reading.notes.append(f"{returns:,} negative rows are returns: each cancels a like sale in its period, if any.")
+        reading.notes.append(f"{returns:,} negative rows are returns: they come off their period's sales.")
     if adjustments := (sales["type"] == "adjustment").sum():
         reading.notes.append(f"{adjustments:,} rows at a price of zero are write-offs or the like, not demand.")
     return sales

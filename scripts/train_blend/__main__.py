@@ -1,0 +1,17 @@
+"""Makes up shops, fits the blend's network to them, and writes its first weights: python -m scripts.train_blend
+
+It takes about five minutes and 2 GB. Run it after any change to what the filters, candidates or traits work out.
+"""
+
+import numpy as np
+
+from restock.demand.training import WEIGHTS_FILE
+from scripts.train_blend.fit import fit
+from scripts.train_blend.lessons import lessons_of
+from scripts.train_blend.shops import Maker
+
+SHOPS, STEPS = 600, 20_000
+
+if __name__ == "__main__":
+    lessons = [lessons_of(Maker(seed).shop(), seed) for seed in range(SHOPS)]
+    np.save(WEIGHTS_FILE, fit(np.concatenate(lessons, dtype=lessons[0].dtype), STEPS))
