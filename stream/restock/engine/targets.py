@@ -142,7 +142,9 @@ class Targets:
     def _refresh(self) -> None:
         stale = np.flatnonzero(self._stale[: len(self._series)])
         terms, fractional = self.terms(stale), self._series.columns["fractional"][stale]
-        needed = np.ceil(policy.days_needed(terms))
+        # A price break may buy a year ahead, so it has to see a season that ends before then.
+        a_year_on = terms["has_price_breaks"] * (terms["lead_time_days"] + policy.LONGEST_LOT_DAYS)
+        needed = np.ceil(np.maximum(policy.days_needed(terms), a_year_on))
         if self.network:
             self._reach_for_sources(stale, terms, needed)
         for part, days in by_horizon(needed):

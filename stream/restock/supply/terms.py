@@ -30,6 +30,7 @@ TERMS = np.dtype(
         ("wait", "f8"),  # days until the supplier takes an order
         ("backorders", "?"),
         ("active", "?"),
+        ("has_price_breaks", "?"),
     ]
 )
 """NaN stands for not given."""
@@ -58,7 +59,7 @@ def as_row(item: Item) -> tuple[float, ...]:
         if aim in given
     }
     numbers = [math.nan if (value := (defaults | given).get(name)) is None else value for name in _NUMBERS]
-    return (*numbers, 0.0, 0.0, 0.0, bool(item.backorders), item.active is not False)
+    return (*numbers, 0.0, 0.0, 0.0, bool(item.backorders), item.active is not False, bool(item.price_breaks))
 
 
 def is_fresh(terms: Table | np.void) -> Bools:
