@@ -14,7 +14,7 @@ from benchmarks.warehouses import warehouses, youngest_alone
 from restock.contract.errors import InputError
 from restock.planning import model, sampling
 from restock.planning.outlook import Holdout, hold_out, outlook
-from restock.planning.prediction import Prediction, predict, shared_shock
+from restock.planning.prediction import MonthlyPrediction, predict, shared_shock
 
 MONTHS, TRUTH = warehouses(0)
 
@@ -129,7 +129,7 @@ def test_the_sampler_is_centred_on_the_mode_where_counts_are_small_and_lumpy():
 def test_errors_are_compared_on_the_same_months():
     observed, naive = np.array([[100, 100, np.nan, 50]]), np.array([[80, 130, 1, np.nan]])
     mean = np.array([[110.0, 95, 1, 500]])
-    held = Holdout([], observed, Prediction(mean, mean - 5, mean + 5), naive, None)
+    held = Holdout([], observed, MonthlyPrediction(mean, mean - 5, mean + 5), naive, None)
     assert held.errors() == (0.075, 0.25)
     assert held.coverage() == 1 / 3
 

@@ -205,7 +205,7 @@ class Intake:
             case Delivery():
                 purchases.delivery(state, effect := event)
             case Review():
-                plans.review(state, effect := event, time)
+                plans.verdict(state, effect := event, time)
             case Item():
                 rows = plans.item(state, event, time)
             case Recipe():

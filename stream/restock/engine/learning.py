@@ -46,8 +46,8 @@ class Learner:
         self.window = Window(0, 0, np.zeros((0, 0), np.int64))
         self.flagged: set[tuple[int, int, int]] = set()
         """Period, row and kind of the anomalies emitted for periods not yet sealed."""
-        self.reviews: dict[int, dict[int, tuple[int, str]]] = {}
-        """By period and row: the time and verdict of a planner's latest review."""
+        self.verdicts: dict[int, dict[int, tuple[int, str]]] = {}
+        """By period and row: the time and the word of a planner's latest verdict."""
         self.old_one_offs: dict[int, list[tuple[int, int, int]]] = {}
         """By the period that was open when they came: row, period and time of verdicts on sealed periods."""
         self.silent: list[str] = []
@@ -79,26 +79,26 @@ class Learner:
         """Then a count of zero, or its void, changes the series' forecast at once."""
         return bool(self.current.filters.stopped_abruptly(np.array([row]))[0])
 
-    def review(self, period: int, row: int, time: int, verdict: str) -> None:
-        """Like a late sale, a review reaches the beliefs at the next close."""
+    def add_verdict(self, period: int, row: int, time: int, verdict: str) -> None:
+        """Record a planner's verdict. Like a late sale, it reaches the beliefs at the next close."""
         if period < self.window.first:
             self.old_one_offs.setdefault(self.window.open, []).append((row, period, time))
             self._ledger.restated[row] = True
             if period >= self.window.open - PERIODS:
                 self.recent.note_verdict(period, row, verdict)
             return
-        reviews = self.reviews.setdefault(period, {})
-        if row not in reviews or time >= reviews[row][0]:
-            reviews[row] = (time, verdict)
+        verdicts = self.verdicts.setdefault(period, {})
+        if row not in verdicts or time >= verdicts[row][0]:
+            verdicts[row] = (time, verdict)
             self._ledger.stock["revised"][row] = self._ledger.restated[row] = True
             self.recent.note_verdict(period, row, verdict)
 
-    def take_back_review(self, period: int, row: int, time: int) -> bool:
-        """False if the review made at `time` no longer stands: a later one has replaced it, or it is sealed."""
+    def take_back_verdict(self, period: int, row: int, time: int) -> bool:
+        """Remove the verdict given at `time`. Return False if a later one has replaced it, or it is sealed."""
         if waiting := [each for each in self.old_one_offs.values() if (row, period, time) in each]:
             waiting[0].remove((row, period, time))
-        elif self.reviews.get(period, {}).get(row, (None,))[0] == time:
-            del self.reviews[period][row]
+        elif self.verdicts.get(period, {}).get(row, (None,))[0] == time:
+            del self.verdicts[period][row]
         else:
             return False
         self.recent.notes.verdicts.get(period, {}).pop(row, None)
@@ -172,7 +172,7 @@ class Learner:
 
         stock["revised"], stock["limit"], stock["sold"][:, closing % AHEAD] = False, UNKNOWN_LIMIT, 0
         self.flagged = {flag for flag in self.flagged if flag[0] > first}
-        self.reviews.pop(first, None)
+        self.verdicts.pop(first, None)
         self.old_one_offs.pop(first, None)
         self.tallies.forget(first)
         self._plans.forget(self._calendar.first_day(first + 1))
@@ -191,7 +191,7 @@ class Learner:
     def skip_to(self, period: int) -> None:
         """Leave out the periods before this one. Nothing may have happened in them, nor in those not yet sealed."""
         self._ledger.stock["revised"] = True
-        self.sizes, self.flagged, self.reviews, self.old_one_offs = {}, set(), {}, {}
+        self.sizes, self.flagged, self.verdicts, self.old_one_offs = {}, set(), {}, {}
         self.recent, self.tallies = Recent(), Tallies(self._ledger)
         self.open(period)
 
@@ -238,7 +238,7 @@ class Learner:
             stocked=shelf["stock"] > 0,
             one_offs=[(row, self._calendar.first_day(then)) for row, then, _ in self.old_one_offs.get(period, ())],
         )
-        for row, (_, verdict) in self.reviews.get(period, {}).items():
+        for row, (_, verdict) in self.verdicts.get(period, {}).items():
             if verdict == "one_off":  # A lower bound of zero says nothing.
                 observation.sold[row], observation.sold_out[row] = 0, True
             else:

@@ -36,7 +36,7 @@ def store(state: State) -> tuple[StoredLearning, dict[str, Table]]:
         arrays |= {f"{name}.{part}": array for part, array in stored_beliefs.arrays_of(beliefs).items()}
     spans = [span for spans in state.plans.spans.values() for span in spans]
     flagged = sorted(learner.flagged)
-    rest = learner.reviews, learner.silent, learner.recent.notes, learner.old_one_offs
+    rest = learner.verdicts, learner.silent, learner.recent.notes, learner.old_one_offs
     return StoredLearning(spans, learner.sizes, flagged, *rest), arrays
 
 
@@ -49,7 +49,7 @@ def restore(state: State, stored: StoredLearning, arrays: dict[str, Table]) -> N
     learner.current, learner.sizes = _beliefs("current.", settings, arrays), stored.sizes
     learner.sealed_shelf[:size], learner.shelf[:size] = arrays["sealed shelf"], arrays["current shelf"]
     state.series.columns["fractional"][:size] = sells_fractions(arrays["current shelf"])
-    learner.flagged, learner.silent, learner.reviews = set(stored.flagged), stored.silent, stored.reviews
+    learner.flagged, learner.silent, learner.verdicts = set(stored.flagged), stored.silent, stored.reviews
     learner.old_one_offs = stored.old_one_offs
     learner.tallies.load(arrays)
     learner.recent.load(stored.notes, arrays)

@@ -12,7 +12,7 @@ from restock.contract.arrays import Ints, Table
 from restock.contract.events import Adjustment, Batch, Event, Return, Sale
 from restock.engine.entries import ENTRY, SALE
 from restock.engine.table_events import TableEvents
-from restock.files.event_logs import Entry
+from restock.files.event_logs import TimedEvent
 
 _MAX_TILL = 200
 """The most characters of a till's name in an id, which leaves room for the time and the rank."""
@@ -23,7 +23,7 @@ _decode_rows = msgspec.json.Decoder(list[Sale | Return | Adjustment]).decode
 
 
 def batches(
-    table: pl.DataFrame, others: Sequence[tuple[int, Entry]], till: str | None, now: int, size: int
+    table: pl.DataFrame, others: Sequence[tuple[int, TimedEvent]], till: str | None, now: int, size: int
 ) -> Iterator[Batch]:
     """Yield the table's rows and the `others` as batches of `size` events, none of which arrives after `now`.
 

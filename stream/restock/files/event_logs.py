@@ -33,7 +33,7 @@ _SCHEMA: dict[str, Any] = {
 }
 
 
-class Entry(NamedTuple):
+class TimedEvent(NamedTuple):
     """An event and its place in the sequence."""
 
     arrival: int
@@ -51,7 +51,7 @@ def is_log(source: Source) -> bool:
     return source.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
 
 
-def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[Entry]:
+def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[TimedEvent]:
     """Events in time order, each arriving at its own time. One with no time arrives with the latest line before it."""
     events = [pair for path in reading.sources.sales if isinstance(path, Path) for pair in _decode_file(path, reading)]
     instants, days = {}, dict[int, date]()
@@ -67,12 +67,12 @@ def read_logs(reading: Reading, calendar: Calendar, now: int) -> list[Entry]:
     entries, latest = [], first
     for line, event in events:
         if isinstance(event, _TIMELESS) and line in days:  # settings never expire, and never move the clock
-            entries.append(Entry(min(max(instants[line], first), last), line, event))
+            entries.append(TimedEvent(min(max(instants[line], first), last), line, event))
         elif line in days and days[line] in strays:
             reading.reject(line, strays[days[line]], encode(event).decode())
         else:
             latest = max(latest, instants.get(line, latest))
-            entries.append(Entry(instants.get(line, latest), line, event))
+            entries.append(TimedEvent(instants.get(line, latest), line, event))
     return sorted(entries, key=lambda entry: entry.arrival)
 
 
@@ -95,7 +95,7 @@ def _decode_file(path: Path, reading: Reading) -> list[tuple[int, Event]]:
     return events
 
 
-def sales_among(entries: list[Entry], calendar: Calendar) -> pl.DataFrame:
+def sales_among(entries: list[TimedEvent], calendar: Calendar) -> pl.DataFrame:
     """The sales, returns and adjustments, each once, with the columns of `History.sales`."""
     rows: dict[tuple[object, ...], tuple[object, ...]] = {}
     for arrival, line, event in entries:

@@ -12,12 +12,12 @@ import polars as pl
 
 from restock.contract.events import Count, Event, Item, Tick, encode
 from restock.engine.calendar import DAY, SEAL_DAYS, Calendar, to_datetime
-from restock.files.ends import days_missing
-from restock.files.event_logs import Entry
+from restock.files.event_logs import TimedEvent
+from restock.files.first_week import days_missing
 from restock.files.lists import readers as lists
 from restock.files.lists.known_names import Catalogue
 from restock.files.reading import Reading
-from restock.files.sales.days_covered import GAP_DAYS, Span, Stop, midnight
+from restock.files.sales.days_covered import GAP_DAYS, Coverage, Stop, midnight
 from restock.files.sources import Source
 from restock.files.tables.long_frames import SLICE
 
@@ -25,17 +25,24 @@ _Reader = Callable[[Source, Reading, Catalogue], Sequence[tuple[int, Event]]]
 
 
 def arrange(
-    reading: Reading, catalogue: Catalogue, sales: pl.DataFrame, logged: list[Entry], calendar: Calendar, span: Span
-) -> tuple[list[tuple[int, Entry]], list[date]]:
+    reading: Reading,
+    catalogue: Catalogue,
+    sales: pl.DataFrame,
+    logged: list[TimedEvent],
+    calendar: Calendar,
+    coverage: Coverage,
+) -> tuple[list[tuple[int, TimedEvent]], list[date]]:
     """Every event that is not a row of a sales table, with the number of those that go before it.
 
     Also the dates that the stock file gives.
     """
 
-    def read(source: Source | None, reader: _Reader, arrival: int) -> list[Entry]:
-        return [Entry(arrival, line, event) for line, event in reader(source, reading, catalogue)] if source else []
+    def read(source: Source | None, reader: _Reader, arrival: int) -> list[TimedEvent]:
+        return (
+            [TimedEvent(arrival, line, event) for line, event in reader(source, reading, catalogue)] if source else []
+        )
 
-    sources, stop, rows = reading.sources, span.stop, sales.clear() if logged else sales
+    sources, stop, rows = reading.sources, coverage.stop, sales.clear() if logged else sales
     first, last = (logged[0].arrival, logged[-1].arrival) if logged else (rows["instant"][0], rows["instant"][-1])
     clock = max(stop.clock, last)
     opens = calendar.first_day(calendar.open_period(clock))
@@ -44,7 +51,7 @@ def arrange(
         *read(sources.items, lists.read_items, first),
         *read(sources.plans, lists.read_plans, first),
         *read(sources.deliveries, lists.read_deliveries, first),
-        *(Entry(first, 0, closure) for closure in days_missing(span, opens)),
+        *(TimedEvent(first, 0, closure) for closure in days_missing(coverage, opens)),
     ]
     if logged:  # other events may come after the last sale
         stop = stop._replace(covered={zone: max(instant, last) for zone, instant in stop.covered.items()})
@@ -56,7 +63,7 @@ def arrange(
     positions = rows["instant"].search_sorted(pl.Series([entry.arrival for entry in among], dtype=pl.Int64), "right")
     closing = [
         *read(reading.sources.open_orders, lists.read_open_orders, orders_arrive(sales, logged, stop)),
-        Entry(clock, 0, Tick()),
+        TimedEvent(clock, 0, Tick()),
         *(entry for entry in counts if entry.arrival == clock),
     ]
     entries = [
@@ -69,8 +76,8 @@ def arrange(
 
 
 def _without_stray_sources(
-    opening: list[Entry], stock: list[Entry], sales: pl.DataFrame, reading: Reading
-) -> list[Entry]:
+    opening: list[TimedEvent], stock: list[TimedEvent], sales: pl.DataFrame, reading: Reading
+) -> list[TimedEvent]:
     """A column called Source may say where goods are from. It is taken so if it names no location in any file."""
     places = {getattr(entry.event, "location", None) for entry in (*opening, *stock)} | set(sales["location"].unique())
     named = {entry.event.source for entry in opening if isinstance(entry.event, Item) and entry.event.source}
@@ -85,12 +92,14 @@ def _without_stray_sources(
     ]
 
 
-def orders_arrive(sales: pl.DataFrame, logged: list[Entry], stop: Stop) -> int:
+def orders_arrive(sales: pl.DataFrame, logged: list[TimedEvent], stop: Stop) -> int:
     """Just before the last period closes, but after everything that happened in it."""
     return max(stop.clock - 1, logged[-1].arrival if logged else int(sales["instant"][-1]))
 
 
-def _dated_counts(counts: list[Entry], first: int, reading: Reading, calendar: Calendar, stop: Stop) -> list[Entry]:
+def _dated_counts(
+    counts: list[TimedEvent], first: int, reading: Reading, calendar: Calendar, stop: Stop
+) -> list[TimedEvent]:
     """Give each count its time. One too old to arrive last arrives at that time, or with the `first` sale."""
     kept = []
     for clock, line, count in counts:
@@ -102,7 +111,7 @@ def _dated_counts(counts: list[Entry], first: int, reading: Reading, calendar: C
         instant = max(instant, first - 1)
         sealed_at = calendar.closes_at(calendar.period_of(calendar.date_at(instant, count.location))) + SEAL_DAYS * DAY
         dated = msgspec.structs.replace(count, time=to_datetime(instant).isoformat())
-        kept.append(Entry(max(instant, first) if sealed_at <= clock else clock, line, dated))
+        kept.append(TimedEvent(max(instant, first) if sealed_at <= clock else clock, line, dated))
     return kept
 
 
@@ -116,7 +125,7 @@ def _counted_at(count: Count, calendar: Calendar, stop: Stop) -> int:
     return min(stop.covered[zone], midnight(date.fromisoformat(count.time) + timedelta(1), zone) - 1)
 
 
-def items_in(rows: pl.DataFrame, later: list[Entry]) -> list[tuple[int, Entry]]:
+def items_in(rows: pl.DataFrame, later: list[TimedEvent]) -> list[tuple[int, TimedEvent]]:
     """Each SKU's latest name, category and price in the sales, unless one of the `later` events gives it."""
     fields = [field for field in ("name", "category", "price") if field in rows.columns]
     if not fields or rows.is_empty():
@@ -139,5 +148,5 @@ def items_in(rows: pl.DataFrame, later: list[Entry]) -> list[tuple[int, Entry]]:
         if known := {
             field: row[field] for field in fields if row[field] is not None and (row["sku"], field) not in given
         }:
-            entries.append((0, Entry(rows["instant"][0], 0, Item(sku=row["sku"], **known))))
+            entries.append((0, TimedEvent(rows["instant"][0], 0, Item(sku=row["sku"], **known))))
     return entries

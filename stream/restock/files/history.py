@@ -14,11 +14,11 @@ from restock.contract.redaction import MAX_RECORD
 from restock.contract.settings import Settings
 from restock.engine.calendar import DAY, Calendar, to_instant
 from restock.files.batches import batches
-from restock.files.event_logs import Entry, is_log, read_logs, sales_among
+from restock.files.event_logs import TimedEvent, is_log, read_logs, sales_among
 from restock.files.event_order import arrange, items_in, orders_arrive
 from restock.files.lists.known_names import Catalogue
 from restock.files.reading import Reading, require_known_fields
-from restock.files.sales.days_covered import MONTH, Span, Stop, find_stop, midnight, midweek_starts, row_days
+from restock.files.sales.days_covered import MONTH, Coverage, Stop, find_stop, midnight, midweek_starts, row_days
 from restock.files.sales.rows import net_sales, read_sales
 from restock.files.sources import Sources
 from restock.files.tables.columns import FIELDS
@@ -51,7 +51,7 @@ class History:
     """The morning to plan from. Days between the sales and then are unknown, not days of no sales."""
     rows: pl.DataFrame
     """The part of `sales` that becomes events a batch at a time: all of it, unless it was read as events."""
-    entries: list[tuple[int, Entry]]
+    entries: list[tuple[int, TimedEvent]]
     """Every other event, with the number of `rows` that go before it."""
 
     def __len__(self) -> int:
@@ -74,7 +74,11 @@ class History:
             for before, entry in self.entries
             if entry.arrival < tick and not isinstance(entry.event, Tick) and not entry.is_inferred_item
         ]
-        entries = [*items_in(rows, [entry for _, entry in entries]), *entries, (rows.height, Entry(tick, 0, Tick()))]
+        entries = [
+            *items_in(rows, [entry for _, entry in entries]),
+            *entries,
+            (rows.height, TimedEvent(tick, 0, Tick())),
+        ]
         return replace(self, sales=sales, through=min(self.through, day - timedelta(1)), rows=rows, entries=entries)
 
     def actuals(self) -> pl.DataFrame:
@@ -99,7 +103,7 @@ def read_history(
     now = to_instant(datetime.now(UTC)) if now is None else now
     require_known_fields(sources, FIELDS)
     reading, calendar = Reading(sources), Calendar(settings)
-    logged: list[Entry] = []
+    logged: list[TimedEvent] = []
     if all(map(is_log, sources.sales)):
         logged = read_logs(reading, calendar, now)
         sales = sales_among(logged, calendar)
@@ -133,8 +137,8 @@ def read_history(
     if starts:
         reading.notes.append("Where the sales start inside a week, that week counts for the days that it has.")
     rows = sales.clear() if logged else sales
-    span = Span(days_a_row, starts, stop)
-    entries, stock_dates = arrange(reading, Catalogue(series.iter_rows()), sales, logged, calendar, span)
+    coverage = Coverage(days_a_row, starts, stop)
+    entries, stock_dates = arrange(reading, Catalogue(series.iter_rows()), sales, logged, calendar, coverage)
     today = _planning_day(today, stop.through + timedelta(1), stock_dates, calendar.date_at(now + DAY, None), reading)
     reading.require_named_columns()
     return History(
@@ -153,8 +157,8 @@ def read_history(
 
 
 def _until(
-    today: date, sales: pl.DataFrame, logged: list[Entry], reading: Reading, calendar: Calendar
-) -> tuple[pl.DataFrame, list[Entry]]:
+    today: date, sales: pl.DataFrame, logged: list[TimedEvent], reading: Reading, calendar: Calendar
+) -> tuple[pl.DataFrame, list[TimedEvent]]:
     """Drop the sales from `today` on. JSON Lines keep that day's other events, such as the morning's counts."""
     earlier = sales.filter(pl.col("date") < today)
     if earlier.is_empty() and sales.height:
@@ -162,7 +166,7 @@ def _until(
     if later := sales.height - earlier.height:
         reading.notes.append(f"Left out {later:,} row(s) dated {today} or later, to plan from that morning.")
 
-    def is_known(entry: Entry) -> bool:
+    def is_known(entry: TimedEvent) -> bool:
         day = calendar.date_at(entry.arrival, getattr(entry.event, "location", None))
         return day < today if isinstance(entry.event, Sale | Return | Adjustment) else day <= today
 
@@ -187,7 +191,7 @@ def _planning_day(
     return today
 
 
-def _check_size(series: int, logged: list[Entry], reading: Reading) -> None:
+def _check_size(series: int, logged: list[TimedEvent], reading: Reading) -> None:
     if not series and not any(isinstance(entry.event, Count) for entry in logged):
         cause = f": line {reading.rejected[0].line}: {reading.rejected[0].cause}" if reading.rejected else ""
         left_out = "".join(f". {note.rstrip('.')}" for note in reading.notes if ": left out " in note)

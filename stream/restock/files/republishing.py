@@ -10,7 +10,7 @@ from msgspec import structs
 
 from restock.contract.errors import InputError
 from restock.contract.events import Closure, Count, Item, Order, Receipt, Tick, decode
-from restock.files.event_logs import Entry
+from restock.files.event_logs import TimedEvent
 from restock.files.history import History
 from restock.files.lists.readers import INCOMING, UNNUMBERED
 
@@ -37,7 +37,7 @@ def fit_to_earlier_exports(history: History, earlier: Sequence[Order | Receipt],
     if (source := history.reading.sources.open_orders) is None:
         return replace(history, entries=entries)
 
-    def is_listed(entry: Entry) -> bool:
+    def is_listed(entry: TimedEvent) -> bool:
         return isinstance(entry.event, Order) and history.reading.locate(entry.line)[0] == str(source)
 
     listed = [entry for _, entry in entries if is_listed(entry)]
@@ -51,8 +51,8 @@ def fit_to_earlier_exports(history: History, earlier: Sequence[Order | Receipt],
 
 
 def _incoming_alone(
-    listed: list[Entry], earlier: Sequence[Order | Receipt]
-) -> tuple[list[Entry], list[Order | Receipt]]:
+    listed: list[TimedEvent], earlier: Sequence[Order | Receipt]
+) -> tuple[list[TimedEvent], list[Order | Receipt]]:
     """Narrow both lists for a stock file, which replaces only incoming units and skips series with an order."""
     own = [event for event in earlier if (event.order_id or "").startswith(f"{INCOMING}#")]
     books: defaultdict[_Series, _Listed] = defaultdict(_Listed)
@@ -63,7 +63,7 @@ def _incoming_alone(
     return [e for e in listed if isinstance(e.event, Order) and (e.event.location, e.event.sku) not in busy], own
 
 
-def _is_from_the_ends(entry: Entry) -> bool:
+def _is_from_the_ends(entry: TimedEvent) -> bool:
     event = entry.event
     is_estimate = isinstance(event, Item) and event.expected_daily_demand is not None
     return not entry.line and (is_estimate or isinstance(event, Closure))
@@ -104,8 +104,8 @@ class _Listed:
 
 
 def _changes(
-    history: History, listed: list[Entry], counts: list[Count], earlier: Sequence[Order | Receipt]
-) -> Iterator[Entry]:
+    history: History, listed: list[TimedEvent], counts: list[Count], earlier: Sequence[Order | Receipt]
+) -> Iterator[TimedEvent]:
     """Yield the orders and receipts that turn the `earlier` lists into this one.
 
     New orders come before those that have gone, so that the position never dips and raises a trigger.
@@ -137,6 +137,6 @@ def _changes(
         if (left := round(book.outstanding(id) - order.quantity, 6)) > 0 and series in counted_at:
             name, time = f"listed:{id[-200:]}#{len(book.receipts[id]) + 1}", counted_at[series]
             book.add(receipt := Receipt(id=name, time=time, location=location, sku=sku, order_id=id, quantity=left))
-            yield Entry(history.orders_arrive, line, receipt)
+            yield TimedEvent(history.orders_arrive, line, receipt)
         total = round(book.received(id) + order.quantity, 6)
-        yield Entry(history.orders_arrive, line, structs.replace(order, quantity=total))
+        yield TimedEvent(history.orders_arrive, line, structs.replace(order, quantity=total))

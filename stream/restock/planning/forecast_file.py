@@ -30,13 +30,15 @@ _FORECAST = Layout(
 _COSTS = Layout("unit costs", _SKU | _COST | {"location": SALES.fields["location"]}, ("sku",))
 
 
-class Forecast(NamedTuple):
+class ForecastFile(NamedTuple):
     quantities: dict[Line, float]
     unit_costs: dict[str, float]
     packing: dict[Line, Packing]
 
 
-def read_forecast(source: Source, reading: Reading, with_costs: bool = False, items: Source | None = None) -> Forecast:
+def read_forecast(
+    source: Source, reading: Reading, with_costs: bool = False, items: Source | None = None
+) -> ForecastFile:
     """Each SKU's forecast, summed over its rows, and its terms. Those in `items` come before those in `source`.
 
     `with_costs` is for a budget, which buys for each location by itself, in whole packs.
@@ -55,7 +57,7 @@ def read_forecast(source: Source, reading: Reading, with_costs: bool = False, it
     costs = {sku: cost for name, table in tables.items() for sku, cost in _costs(table, name, reading).items()}
     reading.require_named_columns()
     quantities = {(row[0], row[1]) if located else row[0]: row[-1] for row in forecast.iter_rows()}
-    return Forecast(quantities, costs, _packing(list(quantities), list(tables.values())))
+    return ForecastFile(quantities, costs, _packing(list(quantities), list(tables.values())))
 
 
 def _packing(lines: list[Line], tables: list[pl.DataFrame]) -> dict[Line, Packing]:

@@ -9,7 +9,7 @@ from restock.contract.arrays import Floats
 from restock.contract.errors import InputError
 from restock.planning.model import Parameters
 from restock.planning.months import Months
-from restock.planning.prediction import Prediction, predict
+from restock.planning.prediction import MonthlyPrediction, predict
 from restock.planning.sampling import Advance, Diagnostics, sample
 
 LEAST_MONTHS = 12
@@ -22,7 +22,7 @@ class Holdout:
 
     dates: list[date]
     observed: Floats
-    prediction: Prediction
+    prediction: MonthlyPrediction
     naive: Floats
     """The same month of the last year that the fit saw."""
     diagnostics: Diagnostics
@@ -42,10 +42,10 @@ class Holdout:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class MonthlyOutlook:
     history: Months
     ahead: int
-    prediction: Prediction
+    prediction: MonthlyPrediction
     """For the months of `history`, each given those before it, and then for those ahead."""
     draws: Parameters
     diagnostics: Diagnostics
@@ -76,7 +76,7 @@ def outlook(
     seed: int = 0,
     draws: int = 500,
     advance: Advance = lambda chains: None,
-) -> Outlook:
+) -> MonthlyOutlook:
     """Forecast `months` ahead from all of `history`. With `holdout`, also fit without that many last months.
 
     `history` comes from `count_months`. Raises `InputError` if it is too short, or if a fit does not converge.
@@ -92,7 +92,7 @@ def outlook(
         )
     scored = hold_out(history, holdout, seed, draws, advance) if holdout else None
     parameters, diagnostics = sample(history, seed, draws, advance)
-    return Outlook(history, months, predict(history, parameters, months, seed), parameters, diagnostics, scored)
+    return MonthlyOutlook(history, months, predict(history, parameters, months, seed), parameters, diagnostics, scored)
 
 
 def hold_out(
@@ -106,7 +106,7 @@ def hold_out(
     return Holdout(
         dates=history.dates()[split:],
         observed=np.where(opened, whole[:, split:], np.nan),
-        prediction=Prediction(*(values[:, split:] for values in predict(seen, parameters, 0, seed))),
+        prediction=MonthlyPrediction(*(values[:, split:] for values in predict(seen, parameters, 0, seed))),
         naive=whole[:, split - 12 + np.arange(months) % 12],
         diagnostics=diagnostics,
     )

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from restock.contract.decisions import Rejection
 from restock.files.output import structs_to_csv, to_csv, write_files
 from restock.files.reading import Reading
-from restock.planning.outlook import Holdout, Outlook
+from restock.planning.outlook import Holdout, MonthlyOutlook
 from restock.report.charts import Band, ChartLine, Layer, bar_chart, time_chart
 from restock.report.page import count, number, render
 from restock.report.terminal import checks, paragraphs, preamble, table
@@ -32,7 +32,7 @@ class _Figures(NamedTuple):
     scores: list[str]
 
 
-def write_outlook(outlook: Outlook, what: str, reading: Reading, left_out: Sequence[str], folder: Path) -> None:
+def write_outlook(outlook: MonthlyOutlook, what: str, reading: Reading, left_out: Sequence[str], folder: Path) -> None:
     """`what` names the thing counted, such as "units"."""
     files = {
         "outlook.csv": to_csv(COLUMNS, outlook.rows()),
@@ -43,7 +43,7 @@ def write_outlook(outlook: Outlook, what: str, reading: Reading, left_out: Seque
     write_files(folder, files, reading.sources.paths())
 
 
-def outlook_summary(outlook: Outlook, what: str, reading: Reading, left_out: Sequence[str]) -> str:
+def outlook_summary(outlook: MonthlyOutlook, what: str, reading: Reading, left_out: Sequence[str]) -> str:
     largest = np.argsort(-outlook.prediction.mean[:, len(outlook.history) :].sum(axis=1), kind="stable")[:_PRINTED]
     figures = _figures(outlook)
     lines = table([_heads(outlook), *([*figures[row][:-1], *figures[row].scores] for row in largest)])
@@ -55,7 +55,7 @@ def outlook_summary(outlook: Outlook, what: str, reading: Reading, left_out: Seq
     )
 
 
-def holdout_rows(outlook: Outlook) -> list[tuple[object, ...]]:
+def holdout_rows(outlook: MonthlyOutlook) -> list[tuple[object, ...]]:
     if not (held := outlook.holdout):
         return []
     values = np.stack([held.observed, *held.prediction, held.naive], axis=-1).round(2)
@@ -65,7 +65,7 @@ def holdout_rows(outlook: Outlook) -> list[tuple[object, ...]]:
     ]
 
 
-def _scope(outlook: Outlook, what: str) -> str:
+def _scope(outlook: MonthlyOutlook, what: str) -> str:
     history, dates = outlook.history, outlook.history.dates()
     return (
         f"Monthly {what} at {count(len(history.locations), 'location')}, {count(outlook.ahead, 'month')} ahead, "
@@ -73,7 +73,7 @@ def _scope(outlook: Outlook, what: str) -> str:
     )
 
 
-def _warnings(outlook: Outlook, reading: Reading, left_out: Sequence[str]) -> list[str]:
+def _warnings(outlook: MonthlyOutlook, reading: Reading, left_out: Sequence[str]) -> list[str]:
     found = [*reading.warnings, *left_out]
     if len(outlook.history) < 24:
         found.append("With under two years of sales, season and trend are hard to tell apart.")
@@ -92,12 +92,12 @@ def _percent(share: float, digits: int = 1) -> str:
     return "–" if np.isnan(share) else f"{share:.{digits}%}"
 
 
-def _heads(outlook: Outlook) -> list[str]:
+def _heads(outlook: MonthlyOutlook) -> list[str]:
     scores = ["Held-out error", "Seasonal naive", "In the band"] if outlook.holdout else []
     return ["Location", "Months", "R²", f"Next {count(outlook.ahead, 'month')}", *scores]
 
 
-def _figures(outlook: Outlook) -> list[_Figures]:
+def _figures(outlook: MonthlyOutlook) -> list[_Figures]:
     history, held = outlook.history, outlook.holdout
     return [
         _Figures(
@@ -111,7 +111,7 @@ def _figures(outlook: Outlook) -> list[_Figures]:
     ]
 
 
-def _page(outlook: Outlook, what: str, reading: Reading, left_out: Sequence[str]) -> str:
+def _page(outlook: MonthlyOutlook, what: str, reading: Reading, left_out: Sequence[str]) -> str:
     season = np.exp(outlook.draws.season).mean(axis=0)
     rows = outlook.rows()
     return render(
@@ -143,7 +143,7 @@ def _page(outlook: Outlook, what: str, reading: Reading, left_out: Sequence[str]
     )
 
 
-def _history_chart(outlook: Outlook, row: int) -> Markup:
+def _history_chart(outlook: MonthlyOutlook, row: int) -> Markup:
     history, (mean, low, high) = outlook.history, outlook.prediction
     dates = history.dates(outlook.ahead)
     future = np.where(np.arange(len(dates)) >= len(history), 1, np.nan)
@@ -161,7 +161,7 @@ def _history_chart(outlook: Outlook, row: int) -> Markup:
     return time_chart(f"History and forecast at {history.locations[row]}", dates, layers)
 
 
-def _fit_points(outlook: Outlook, row: int) -> dict[str, object]:
+def _fit_points(outlook: MonthlyOutlook, row: int) -> dict[str, object]:
     """Predicted across and observed up, from 0 to 100 on one scale."""
     seen = np.flatnonzero(outlook.history.days[row])
     points = np.column_stack([outlook.prediction.mean[row, seen], outlook.history.counts[row, seen]])

@@ -23,7 +23,7 @@ _UNFITTED = 0.5
 """About the share of a random walk's yearly changes, by variance, that a quadratic fitted to four years leaves."""
 
 
-class Prediction(NamedTuple):
+class MonthlyPrediction(NamedTuple):
     """By location and month."""
 
     mean: Floats
@@ -31,7 +31,7 @@ class Prediction(NamedTuple):
     q95: Floats
 
 
-def predict(months: Months, draws: Parameters, ahead: int, seed: int, damped: bool = True) -> Prediction:
+def predict(months: Months, draws: Parameters, ahead: int, seed: int, damped: bool = True) -> MonthlyPrediction:
     """For every month of `months`, and `ahead` more. Up to `months.end`, each is given the months before it."""
     random = np.random.default_rng(seed)
     end, of_year = months.end, months.month_of_year(ahead)
@@ -77,7 +77,7 @@ def predict(months: Months, draws: Parameters, ahead: int, seed: int, damped: bo
 
     values = np.stack(columns, axis=-1)
     values[..., end:] *= ~(months.shut_every_year()[:, of_year[end:]] | months.closed()[:, None])
-    return Prediction(*values)
+    return MonthlyPrediction(*values)
 
 
 def shared_shock(departures: Floats) -> float:

@@ -9,7 +9,7 @@ import polars as pl
 from restock.contract.events import Adjustment, Batch, Event, Export, Relearn, Return, Sale, Tick
 from restock.engine.calendar import Calendar, to_datetime
 from restock.engine.feeds import notice
-from restock.files.event_logs import Entry
+from restock.files.event_logs import TimedEvent
 from restock.files.history import History
 from restock.files.sales.days_covered import midnight
 from restock.runtime.already_sent import REPLACEMENT
@@ -22,7 +22,7 @@ def has_times(history: History) -> bool:
     return not history.rows.is_empty() and any("T" in text for text in history.rows["time"].unique())
 
 
-def closing_tick(history: History) -> Entry:
+def closing_tick(history: History) -> TimedEvent:
     return next(entry for _, entry in history.entries if isinstance(entry.event, Tick) and not entry.line)
 
 
@@ -38,7 +38,7 @@ def without(history: History, kept: pl.Series) -> History:
     return replace(history, rows=history.rows.filter(kept), entries=entries)
 
 
-def with_more(history: History, more: list[Entry]) -> History:
+def with_more(history: History, more: list[TimedEvent]) -> History:
     """The history with `more` events, each put before everything that arrives at the same time or later."""
     more = sorted(more, key=lambda entry: entry.arrival)
     places = history.rows["instant"].search_sorted(pl.Series([entry.arrival for entry in more], dtype=pl.Int64), "left")
@@ -59,14 +59,14 @@ def with_signals(history: History, partitions: int) -> History:
         today = calendar.date_at(tick.arrival, location)
         cut_at = to_datetime(sales["instant"][-1]).isoformat() if history.through < last >= today else None
         end = max(last, history.through, today - timedelta(1))
-        more.append(Entry(arrival, 0, Export(location=location, start=str(start), end=str(end), cut_at=cut_at)))
+        more.append(TimedEvent(arrival, 0, Export(location=location, start=str(start), end=str(end), cut_at=cut_at)))
     if partitions > 1:
         sold = sales.lazy().filter(pl.col("type") == "sale", pl.col("quantity") > 0)
         days = sold.group_by("location", "date").agg(pl.col("instant").min()).collect(engine="streaming")
-        more += [Entry(at, 0, notice(location, day.toordinal())) for location, day, at in sorted(days.rows())]
+        more += [TimedEvent(at, 0, notice(location, day.toordinal())) for location, day, at in sorted(days.rows())]
     entries = list(history.entries)
     place = next(at for at, (_, entry) in enumerate(entries) if entry is tick)
-    entries.insert(place + 1, (entries[place][0], Entry(tick.arrival, 0, Relearn())))
+    entries.insert(place + 1, (entries[place][0], TimedEvent(tick.arrival, 0, Relearn())))
     return with_more(replace(history, entries=entries), more)
 
 

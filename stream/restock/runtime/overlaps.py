@@ -21,7 +21,7 @@ from restock.contract.errors import InputError
 from restock.contract.events import Adjustment, Return, Sale, Void
 from restock.engine.calendar import Calendar, midnight, to_datetime
 from restock.files.batches import row_ids
-from restock.files.event_logs import Entry
+from restock.files.event_logs import TimedEvent
 from restock.files.history import History
 from restock.runtime.already_sent import REPLACEMENT, SERIES, TOP_UP, AlreadySent
 from restock.runtime.exports import closing_tick, has_times, only
@@ -37,7 +37,7 @@ _FEW_CORRECTIONS = 5
 class Overlap:
     kept: pl.Series
     """By row: whether it is sent unchanged."""
-    changes: list[Entry] = field(default_factory=list)
+    changes: list[TimedEvent] = field(default_factory=list)
     """Events that top up or correct some of the other rows."""
     changed: int = 0
     notes: list[str] = field(default_factory=list)
@@ -167,6 +167,6 @@ def _change(history: History, rows: pl.DataFrame, standing: pl.DataFrame, found:
             kind: Any = event.__struct_config__.tag
             for ending in endings[row["series"], row["row"]]:
                 void = Void(of=kind, id=event.id + ending, location=event.location, sku=event.sku)
-                found.changes.append(Entry(arrival, line, void))
+                found.changes.append(TimedEvent(arrival, line, void))
             event = structs.replace(event, id=f"{event.id}{REPLACEMENT}{row['fix'] + 1}")
-        found.changes.append(Entry(arrival, line, event))
+        found.changes.append(TimedEvent(arrival, line, event))

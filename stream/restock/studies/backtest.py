@@ -12,7 +12,7 @@ from restock.contract.errors import InputError
 from restock.contract.events import Batch, Event, Item, Plan, Tick
 from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine
-from restock.files.event_logs import Entry
+from restock.files.event_logs import TimedEvent
 from restock.files.history import History
 
 LEVELS = {"q50": 0.5, "q80": 0.8, "q90": 0.9, "q95": 0.95, "q99": 0.99}
@@ -90,7 +90,9 @@ def _without_hindsight(history: History) -> History:
         given = {e.event.sku for _, e in entries if isinstance(e.event, Item) and e.event.category is not None}
         named = history.rows.select("instant", "sku", "category").with_row_index().drop_nulls("category")
         firsts = named.unique("sku", keep="first", maintain_order=True).iter_rows()
-        entries += [(n, Entry(at, 0, Item(sku=sku, category=name))) for n, at, sku, name in firsts if sku not in given]
+        entries += [
+            (n, TimedEvent(at, 0, Item(sku=sku, category=name))) for n, at, sku, name in firsts if sku not in given
+        ]
     return replace(history, entries=sorted(entries, key=lambda placed: placed[0]))
 
 

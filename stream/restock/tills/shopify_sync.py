@@ -8,7 +8,7 @@ from msgspec import Struct
 from restock.contract.events import Item
 from restock.tills.shopify_api import LINE, PAGE, Admin, Amount, LineFacts, Node, Page, full_name
 from restock.tills.shopify_orders import Line, Order, Refund, RefundLine, add_order
-from restock.tills.till import Level, Moment, Translation, label
+from restock.tills.till import Moment, StockLevel, Translation, label
 from restock.tills.variables import Variables
 
 _DAYS_WITHOUT_SCOPE = 60
@@ -201,10 +201,10 @@ class ShopifyShop:
         ]
         return Refund(refund.number, order, refund.created_at or refund.processed_at, lines, refund.processed_at)
 
-    async def levels(self) -> AsyncIterator[Level]:
+    async def levels(self) -> AsyncIterator[StockLevel]:
         for place in [node async for node in self._admin.nodes(Node, _LOCATIONS, "locations")]:
             location = await self._admin.location(place.number)
             async for level in self._admin.nodes(_Level, _LEVELS, "location.inventoryLevels", id=place.id):
                 if sku := self._tracked.get(level.item.id):
                     units = {each.name: each.quantity for each in level.quantities}
-                    yield Level(location, sku, datetime.now(UTC), units["available"], units["incoming"])
+                    yield StockLevel(location, sku, datetime.now(UTC), units["available"], units["incoming"])

@@ -19,7 +19,7 @@ from restock.tills.square_api import (
     stocked_as,
 )
 from restock.tills.square_orders import add_order, variations_in
-from restock.tills.till import Level, Translation, label
+from restock.tills.till import StockLevel, Translation, label
 from restock.tills.variables import Variables
 
 
@@ -101,7 +101,7 @@ class SquareShop:
                 add_order(out, order, await self._square.location(order.location_id), self._stocked, since)
                 yield out
 
-    async def levels(self) -> AsyncIterator[Level]:
+    async def levels(self) -> AsyncIterator[StockLevel]:
         """Yield the stock of each tracked item. Square also keeps the last count of items that it no longer tracks."""
         request = {"states": ["IN_STOCK"], "limit": 1000}
         async for page in self._square.pages(_Counts, "POST", "/v2/inventory/counts/batch-retrieve", request):
@@ -110,4 +110,4 @@ class SquareShop:
                 is_tracked = found and found.item_variation_data.is_tracked_at(count.location_id)
                 if is_tracked and stocked and stocked.sku and stocked.share is None:
                     location = await self._square.location(count.location_id)
-                    yield Level(location, stocked.sku, datetime.now(UTC), count.quantity)
+                    yield StockLevel(location, stocked.sku, datetime.now(UTC), count.quantity)

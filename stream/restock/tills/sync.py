@@ -13,7 +13,7 @@ from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
 from restock.contract.events import ITEM_SETTINGS, Adjustment, Approve, Count, Event, Item, Order, Return, Sale, decode
 from restock.tills.lookups import Api, LookupFailed
-from restock.tills.till import SKEW, Level, Translation
+from restock.tills.till import SKEW, StockLevel, Translation
 
 FIRST_SPAN = timedelta(days=760)
 """Two years and a month, which is enough to learn the seasons."""
@@ -38,7 +38,7 @@ class Shop(Protocol):
         """One translation for each order that has changed since then, without its earlier events."""
         ...
 
-    def levels(self) -> AsyncIterator[Level]: ...
+    def levels(self) -> AsyncIterator[StockLevel]: ...
 
 
 class Known:
@@ -159,14 +159,14 @@ def _add_order(fetched: Fetched, order: Translation, known: Known) -> None:
         known.movements.update(keyed)
 
 
-def _add_stock(out: Translation, levels: list[Level], known: Known, id: str) -> None:
+def _add_stock(out: Translation, levels: list[StockLevel], known: Known, id: str) -> None:
     """Add a count for each series.
 
     Variants that share an SKU add up. Incoming units become an order, unless restock is told of orders another way.
     """
-    totals: dict[_Series, Level] = {}
+    totals: dict[_Series, StockLevel] = {}
     for level in levels:
-        before = totals.get(series := (level.location, level.sku), Level("", "", level.time, 0))
+        before = totals.get(series := (level.location, level.sku), StockLevel("", "", level.time, 0))
         totals[series] = level._replace(
             available=before.available + level.available, incoming=before.incoming + level.incoming
         )

@@ -53,7 +53,7 @@ class Translation:
         self.rejections.append(Rejection(self.source, line, cause, encode(record).decode()[:2000]))
 
 
-class Level(NamedTuple):
+class StockLevel(NamedTuple):
     """Stock as a vendor's API gave it at `time`."""
 
     location: str

@@ -28,7 +28,7 @@ FORECAST_DAYS = (42, 364)
 """The fewest and the most days of forecast on a card. Between them, it has as many as the policy reads."""
 
 
-class OpenTrigger(Struct, array_like=True, gc=False):
+class CardTrigger(Struct, array_like=True, gc=False):
     id: str
     time: datetime
     quantity: float
@@ -36,7 +36,7 @@ class OpenTrigger(Struct, array_like=True, gc=False):
     withdrawn: bool
 
 
-class OpenOrder(Struct, array_like=True, gc=False):
+class CardOrder(Struct, array_like=True, gc=False):
     id: str
     placed: date
     quantity: float
@@ -52,8 +52,8 @@ class OpenOrder(Struct, array_like=True, gc=False):
 class Card(Struct, array_like=True, gc=False):
     standing: Standing
     status: str
-    triggers: list[OpenTrigger]
-    orders: list[OpenOrder]
+    triggers: list[CardTrigger]
+    orders: list[CardOrder]
     probably_arrived: list[ProbablyArrived]
     revision: int
     """For the `as_of` of an approval or a dismissal."""
@@ -119,11 +119,11 @@ def cards(engine: Engine, rows: Ints) -> list[Card]:
             standing=standing,
             status=point.status,
             triggers=[
-                OpenTrigger(line.id, to_datetime(line.placed), line.quantity, line.open, line.withdrawn)
+                CardTrigger(line.id, to_datetime(line.placed), line.quantity, line.open, line.withdrawn)
                 for line in book.open_triggers()
             ],
             orders=[
-                OpenOrder(
+                CardOrder(
                     line.id,
                     date.fromordinal(line.day),
                     line.quantity,

@@ -103,14 +103,14 @@ def replan(state: State, span: DatedPlan) -> Ints:
     return rows
 
 
-def review(state: State, event: Review, time: int) -> None:
+def verdict(state: State, event: Review, time: int) -> None:
     if (row := state.series.rows.get((event.location, event.sku))) is None:
         raise Refused("this location and SKU are not known")
     if period_of(state, event) > state.learner.window.open:
         raise Refused("`date` is in the future")
     if period_of(state, event) < state.learner.window.first and event.verdict != "one_off":
         raise Refused(f"its period was sealed {SEAL_DAYS} days after it ended, and can now only be called a one-off")
-    state.learner.review(period_of(state, event), row, time, event.verdict)
+    state.learner.add_verdict(period_of(state, event), row, time, event.verdict)
 
 
 def period_of(state: State, event: Review) -> int:

@@ -158,7 +158,7 @@ def _undo(state: State, fact: Fact, row: int) -> None:
             state.suppliers.void_deliveries(row, *times)
         case Review():
             period = plans.period_of(state, event)
-            if not state.learner.take_back_review(period, row, fact.time) and period < state.learner.window.first:
+            if not state.learner.take_back_verdict(period, row, fact.time) and period < state.learner.window.first:
                 raise Refused(f"its period was sealed {SEAL_DAYS} days after it ended")
 
 

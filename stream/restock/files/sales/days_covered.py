@@ -75,7 +75,7 @@ class Stop(NamedTuple):
     warning: str | None = None
 
 
-class Span(NamedTuple):
+class Coverage(NamedTuple):
     row_days: int
     midweek_starts: dict[str, date]
     stop: Stop

@@ -155,8 +155,8 @@ async def remove_plan(doing: Acting) -> Response:
     return await doing.perform(f"Removed {what}, {day(first)} to {day(last)}.", [event], inverse=[again])
 
 
-@router.post("/review")
-async def review(doing: Acting, views: Cached) -> Response:
+@router.post("/verdict")
+async def give_verdict(doing: Acting, views: Cached) -> Response:
     """Give a verdict on one series' anomaly or, with no SKU, on all that went the same way at a location that day."""
     on, location, sku, up = hidden(doing.form.text("finding"), tuple[date, str, str | None, bool])
     opens, one_off = doing.frame.shards.opens, doing.form.text("verdict") == "one_off"

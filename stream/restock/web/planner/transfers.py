@@ -21,7 +21,7 @@ LINES_A_PAGE = 500
 Step = Literal["advised", "picking", "transit"]
 
 
-class Line(Struct, frozen=True, array_like=True):
+class ShownLine(Struct, frozen=True, array_like=True):
     """What a form sends back of a line, as the page showed it."""
 
     source: str
@@ -35,7 +35,7 @@ class Line(Struct, frozen=True, array_like=True):
     shipped: bool = False
 
     @classmethod
-    def of(cls, entry: ToShipEntry | TransferEntry) -> "Line":
+    def of(cls, entry: ToShipEntry | TransferEntry) -> "ShownLine":
         if isinstance(entry, ToShipEntry):
             return cls(entry.source, *entry.key, revision=entry.revision)
         received = round(entry.quantity - entry.open, 6)
@@ -69,7 +69,7 @@ async def transfers(
         counts={"advised": advised, "picking": picking, "transit": transit},
         cards=cards[:-1] if more and len(cards) > 1 else cards,
         more=more,
-        as_sent=Line.of,
+        as_sent=ShownLine.of,
         pending=frame.pending_keys(Transfer, Receipt),
     )
 
@@ -123,17 +123,19 @@ async def cancel(doing: Acting) -> Response:
     return await doing.perform(f"Cancelled {_what(lines)}.", events, inverse=again)
 
 
-def _lines(doing: Doing) -> dict[Line, float]:
-    rows: list[tuple[Line, str]] = [(hidden(line, Line), typed) for line, typed in doing.form.rows("line", "quantity")]
+def _lines(doing: Doing) -> dict[ShownLine, float]:
+    rows: list[tuple[ShownLine, str]] = [
+        (hidden(line, ShownLine), typed) for line, typed in doing.form.rows("line", "quantity")
+    ]
     if not rows or any(line.source == line.location for line, _ in rows):
         raise mistake("The form is not as the page made it. Reload the page.")
     return {line: typed_number(typed, f"Quantity of {line.sku}") or 0.0 for line, typed in rows}
 
 
-def _too_many(line: Line, units: float, step: str) -> str:
+def _too_many(line: ShownLine, units: float, step: str) -> str:
     return f"{line.sku}: that makes {exact(units)}, and only {exact(line.quantity)} were {step}."
 
 
-def _what(lines: dict[Line, float]) -> str:
+def _what(lines: dict[ShownLine, float]) -> str:
     first = next(iter(lines))
     return f"{count(len(lines), 'line')} from {first.source} to {first.location}"
