@@ -17,12 +17,11 @@ from pathlib import Path
 import pytest
 
 from scripts.servers import free_port
-from tests.live.rig import clean_environment, eventually
+from tests.live.rig import PATIENCE, clean_environment, eventually
 
 ROOT = Path(__file__).resolve().parents[1]
 ONLY_LOOKS = re.compile(r"curl (?!.*--json)|restock status|python examples/purchasing.py list")
 """The engine works behind these commands, so they are repeated until they show its result."""
-SETTLE_SECONDS = 25
 
 
 def steps(guide):
@@ -58,7 +57,7 @@ class Terminal:
         """Return each command and what it printed. `settled` may ask for a command that only looks to be repeated."""
         transcript = []
         for command, shown in steps(guide):
-            look, deadline = self._start(command), time.monotonic() + SETTLE_SECONDS
+            look, deadline = self._start(command), time.monotonic() + PATIENCE
             may_change = command.endswith("&") or ONLY_LOOKS.match(command)
             while not (is_shown(shown, said := look()) and settled(command, said)):
                 assert may_change and time.monotonic() < deadline, f"$ {command}\n{said}"

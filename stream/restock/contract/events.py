@@ -267,7 +267,10 @@ class Approve(_SeriesEvent, tag="approve", kw_only=True, frozen=True):
 
 
 class Review(_SeriesEvent, tag="review", kw_only=True, frozen=True):
-    """A planner's verdict on an unusual period. It has nothing to do with the review period."""
+    """A planner's verdict on an unusual period. It has nothing to do with the review period.
+
+    Once the period is sealed, only `one_off` is accepted, and it leaves out the whole week.
+    """
 
     id: Text | None = None
     date: Annotated[Time, about("A day in the period.")]

@@ -1,7 +1,7 @@
 """Beliefs through time: closing and sealing periods, and flagging anomalies.
 
-Two sets are kept. `sealed` has learned every sealed period and never changes its mind. `current` is `sealed` with
-the closed periods applied too, and is rebuilt from it at the first close after something arrives late.
+Two sets are kept. `sealed` has learned the sealed periods, which no event can change. `current` has learned the closed
+periods too. After an event of a closed period, `current` is worked out again from `sealed` at the next close.
 """
 
 import math
@@ -45,7 +45,7 @@ class Learner:
         """By period not yet sealed: how many series there were when the current beliefs learned it."""
         self.window = Window(0, 0, np.zeros((0, 0), np.int64))
         self.flagged: set[tuple[int, int, int]] = set()
-        """Period, row and kind of the anomalies emitted for periods not yet sealed."""
+        """The period, row and kind of each anomaly that has been emitted for a period not yet sealed."""
         self.verdicts: dict[int, dict[int, tuple[int, str]]] = {}
         """By period and row: the time and the word of a planner's latest verdict."""
         self.old_one_offs: dict[int, list[tuple[int, int, int]]] = {}
@@ -68,7 +68,10 @@ class Learner:
         self.sealed_shelf = with_room(self.sealed_shelf, row + 1, BLANK_SHELF)
 
     def reconsider(self, rows: Ints, past: bool) -> None:
-        """Something other than sales has changed what to expect of these series; with `past`, in closed periods too."""
+        """Mark these rows' spike limits as stale.
+
+        With `past`, their closed periods are learned again at the next close.
+        """
         self._ledger.stock["limit"][rows] = UNKNOWN_LIMIT
         self._ledger.stock["revised"][rows] |= past
 
@@ -76,7 +79,7 @@ class Learner:
         return self.current.filters.has_sold(rows)
 
     def stopped_abruptly(self, row: int) -> bool:
-        """Then a count of zero, or its void, changes the series' forecast at once."""
+        """Whether the series has suddenly stopped selling. If so, a count of zero changes its forecast at once."""
         return bool(self.current.filters.stopped_abruptly(np.array([row]))[0])
 
     def add_verdict(self, period: int, row: int, time: int, verdict: str) -> None:
@@ -106,7 +109,7 @@ class Learner:
         return True
 
     def forecast(self, rows: Ints, days: float) -> Forecast:
-        """For rows in rising order, from the start of the open period."""
+        """The forecast for `days` days from the start of the open period, with plans. Rows are in rising order."""
         start = self._calendar.first_day(self.window.open)
         wanted = max(math.ceil(days / self._calendar.period_days), 1)
         conditions = self._plans.conditions(rows, start, self.current.periods_read(wanted))
@@ -200,7 +203,7 @@ class Learner:
         self.current, self.shelf = stored.copy(self.sealed.go_back()), self.sealed_shelf.copy()
 
     def _learn(self, periods: range) -> list[Anomaly]:
-        """Into the current beliefs."""
+        """Have the current beliefs learn these periods, and return the new anomalies."""
         size, catalog, anomalies = len(self._series), self._series.catalog(), []
         for period in periods:
             sold, observation = self._observe(period, self.shelf[:size])
@@ -246,9 +249,10 @@ class Learner:
         return tally["sold"].copy(), observation
 
     def _first_week_shares(self, period: int, size: int, trading: Ints) -> Floats:
-        """By row, the share of the week from its location's first sale on. Those that were `trading` have it all.
+        """By row, the share of a location's first week that is from its first sale on.
 
-        So have those whose sales are all of one day, since they may be totals of the week.
+        It is 1 for locations that were already `trading`, and for those whose sales are all of one day, since those may
+        be totals of the week.
         """
         locations = self._series.columns["location"][:size]
         entries, places = self._ledger.of_period(period, ~np.isin(locations, trading))
@@ -265,7 +269,7 @@ class Learner:
         return self.current.filters.expect(start, self._series.catalog(), rows, conditions)
 
     def _expect_again(self, rows: Ints, period: int) -> Distribution:
-        """For series whose spike limits are up to date. Most often they are among those worked out last."""
+        """As `_expect`, reusing the distributions behind the latest spike limits if those have these rows."""
         if self._limits_from and self._limits_from[0] == period:
             _, known, expected = self._limits_from
             places = np.searchsorted(known, rows).clip(None, len(known) - 1)

@@ -41,13 +41,15 @@ def expected(past: Table, family: int | Ints) -> Distribution:
 
 
 class Surprise(Struct, frozen=True, array_like=True, gc=False):
+    """An anomaly, with what is known of it by now."""
+
     anomaly: Anomaly
     sold: float
-    """In the whole period, whereas a spike's `observed` stops at the sale that raised it."""
+    """Units sold in the whole period, whereas a spike's `observed` stops at the sale that raised it."""
     worth: float | None
-    """Of the difference from what was expected."""
+    """The value of the difference from what was expected."""
     verdict: str | None
-    """A planner's."""
+    """A planner's verdict, if any."""
 
 
 def weigh(
@@ -58,7 +60,7 @@ def weigh(
     verdict: str | None = None,
     so_far: float | None = None,
 ) -> Surprise | None:
-    """Of an anomaly `ago` periods before the open one. None for a spike that has been cancelled.
+    """Bring up to date an anomaly from `ago` periods before the open one. None for a spike that has been cancelled.
 
     `so_far` is what its period has sold by now, if that is still open.
     """
@@ -86,7 +88,7 @@ class Recent:
         """What each series sold in the periods that are older than those."""
 
     def record(self, period: int, period_days: int, sold: Floats, sold_out: Bools, verdict: Verdict) -> None:
-        """A period is recorded again whenever a late event has it learned again."""
+        """Store a period's sales and prediction. It is stored again whenever a late event has it learned again."""
         past = self._tables[period] = np.empty(len(sold), PAST)
         predicted, flagged = verdict.predicted, verdict.kind != NONE
         past["sold"], past["absent"] = sold, np.minimum(256 * predicted.absent, 255)
@@ -133,7 +135,7 @@ class Recent:
         self.notes.verdicts.setdefault(period, {})[row] = verdict
 
     def past(self, rows: Ints, open_period: int) -> Table:
-        """Rows, in rising order, by the `PERIODS` periods before the open one."""
+        """A table of `PAST`: rows, in rising order, by the `PERIODS` periods before the open one."""
         past = np.zeros((len(rows), PERIODS), PAST)
         for period, table in self._tables.items():
             known = rows[: np.searchsorted(rows, len(table))]

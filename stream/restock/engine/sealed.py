@@ -13,13 +13,16 @@ from restock.demand.beliefs import Beliefs
 from restock.demand.inputs import Catalog, Observation
 
 _WORTH_A_COPY = 2
-"""Periods in arrears. A shard with late events every day never gets there, and keeps no third set of beliefs."""
+"""A copy is taken once this many periods wait to be learned. With late events every day, that never happens."""
 _MOST_TO_COPY = 50_000
-"""Series. A larger shard learns each period twice, and saves the memory."""
+"""A shard with more series than this learns each period twice, to save the memory of a copy."""
 
 
 def learn(beliefs: Beliefs, day: date, catalog: Catalog, observation: Observation) -> Verdict:
-    """Beliefs begin with the first sale. How many empty periods come before it depends on when events arrived."""
+    """Learn one period.
+
+    Empty periods before the first sale are skipped, as their number depends on when events arrived.
+    """
     begun = beliefs.filters.periods.any() or observation.sold.any()
     return (beliefs if begun else stored.copy(beliefs)).learn(day, catalog, observation)
 
@@ -42,13 +45,13 @@ class SealedBeliefs:
             self._beliefs, self._arrears, self._ahead = self._ahead[1], [], None
 
     def offer(self, day: date, current: Beliefs) -> None:
-        """The current beliefs have just learned the period of `day`."""
+        """Keep a copy of the current beliefs, which have just learned the period of `day`, if that will save work."""
         if len(current.filters.periods) > _MOST_TO_COPY:
             self.go_back()
         elif self._ahead is None and len(self._arrears) >= _WORTH_A_COPY:
             self._ahead = day, stored.copy(current)
 
     def go_back(self) -> Beliefs:
-        """The periods not yet sealed are about to be learned again, so a copy from among them is of no use."""
+        """Return the sealed beliefs, and drop any copy of later ones, which are about to be learned again."""
         self._ahead = None
         return self.get()

@@ -34,7 +34,7 @@ _SCHEMA: dict[str, Any] = {
 
 
 class TimedEvent(NamedTuple):
-    """An event and its place in the sequence."""
+    """An event, with its arrival in microseconds since 1970 and its line in the files."""
 
     arrival: int
     line: int

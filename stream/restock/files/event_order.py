@@ -78,7 +78,7 @@ def arrange(
 def _without_stray_sources(
     opening: list[TimedEvent], stock: list[TimedEvent], sales: pl.DataFrame, reading: Reading
 ) -> list[TimedEvent]:
-    """A column called Source may say where goods are from. It is taken so if it names no location in any file."""
+    """Drop the items' `source` if it names no known location. A column of that name may give the country of origin."""
     places = {getattr(entry.event, "location", None) for entry in (*opening, *stock)} | set(sales["location"].unique())
     named = {entry.event.source for entry in opening if isinstance(entry.event, Item) and entry.event.source}
     if named & places:
@@ -93,7 +93,7 @@ def _without_stray_sources(
 
 
 def orders_arrive(sales: pl.DataFrame, logged: list[TimedEvent], stop: Stop) -> int:
-    """Just before the last period closes, but after everything that happened in it."""
+    """When the open orders arrive: just before the last period closes, and after everything that happened in it."""
     return max(stop.clock - 1, logged[-1].arrival if logged else int(sales["instant"][-1]))
 
 
@@ -116,7 +116,7 @@ def _dated_counts(
 
 
 def _counted_at(count: Count, calendar: Calendar, stop: Stop) -> int:
-    """A count is as of the end of its day, and never later than the sales: it must not close periods that have none."""
+    """A count's time: the end of its day, but never after the sales, or it would close periods that have none."""
     zone = calendar.zone(count.location)
     if count.time is None:
         return stop.covered[zone]

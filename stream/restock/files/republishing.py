@@ -9,7 +9,7 @@ from itertools import count
 from msgspec import structs
 
 from restock.contract.errors import InputError
-from restock.contract.events import Closure, Count, Item, Order, Receipt, Tick, decode
+from restock.contract.events import Closure, Count, Order, Receipt, Tick, decode
 from restock.files.event_logs import TimedEvent
 from restock.files.history import History
 from restock.files.lists.readers import INCOMING, UNNUMBERED
@@ -31,9 +31,11 @@ def fit_to_earlier_exports(history: History, earlier: Sequence[Order | Receipt],
     """Change a history to follow on from the log's orders. `earlier` comes from `listed_orders`, oldest first.
 
     Its open orders take the place of those listed before, at the locations that it covers. Unless it `is_earliest`, it
-    is only a part of the sales, so what was inferred from its first and last days is dropped.
+    is only a part of the sales, so what was inferred from its first week is dropped.
     """
-    entries = [(before, entry) for before, entry in history.entries if is_earliest or not _is_from_the_ends(entry)]
+    entries = [
+        (before, entry) for before, entry in history.entries if is_earliest or not _is_from_the_first_week(entry)
+    ]
     if (source := history.reading.sources.open_orders) is None:
         return replace(history, entries=entries)
 
@@ -63,10 +65,8 @@ def _incoming_alone(
     return [e for e in listed if isinstance(e.event, Order) and (e.event.location, e.event.sku) not in busy], own
 
 
-def _is_from_the_ends(entry: TimedEvent) -> bool:
-    event = entry.event
-    is_estimate = isinstance(event, Item) and event.expected_daily_demand is not None
-    return not entry.line and (is_estimate or isinstance(event, Closure))
+def _is_from_the_first_week(entry: TimedEvent) -> bool:
+    return not entry.line and isinstance(entry.event, Closure)
 
 
 class _Listed:

@@ -13,7 +13,7 @@ from restock.engine.state import State
 
 
 def points(engine: Engine, rows: Ints | None = None) -> list[ReorderPoint]:
-    """Of these rows, or of all."""
+    """The reorder point of each of these rows, or of all."""
     state = engine.state
     rows = state.all_rows() if rows is None else rows
     if not len(rows):
@@ -55,7 +55,7 @@ def changed_points(engine: Engine, limit: int | None = None) -> list[ReorderPoin
 
 
 def only_just_selling(state: State, rows: Ints) -> Bools:
-    """Their first sales are in a period that has not closed, so nothing has been learned from them yet."""
+    """By row: whether its first sales are in a period that has not closed, so that nothing is learned yet."""
     selling: Bools = (state.ledger.stock["sold"][rows] > 0).any(axis=1) & ~state.learner.has_observed(rows)
     return selling
 

@@ -19,7 +19,7 @@ _WAIT_FOR_LOTS = 60_000_000
 
 
 def count(state: State, event: Count, when: Moment) -> bool | None:
-    """Return whether it has changed the stock or what is open. None for a repeat."""
+    """Apply a count. Return whether it has changed the stock or what is open, or None for a repeat."""
     row, day = (
         state.row((event.location, event.sku)),
         state.calendar.morning_after(when.time, event.location, when.clock),
@@ -46,7 +46,7 @@ def count(state: State, event: Count, when: Moment) -> bool | None:
 
 
 def _join_lots(lot: record.BookedCount, book: record.Book, adds: bool) -> None:
-    """Make the count of one lot the count of all those so far.
+    """Turn the count of one lot into the count of all the lots so far.
 
     A lot whose date was already given corrects that one, unless it `adds` to it by having its own id and the same time.
     """
@@ -61,7 +61,7 @@ def _join_lots(lot: record.BookedCount, book: record.Book, adds: bool) -> None:
 
 
 def receipt(state: State, event: Receipt, when: Moment) -> int:
-    """Return the time at which the goods are taken to have come."""
+    """Book goods in, and return the time at which they are taken to have come."""
     row = state.row((event.location, event.sku))
     book, time = state.stock.book(row), when.time
     named = book.order(event.order_id)
@@ -103,7 +103,7 @@ def _move(state: State, event: Receipt | Adjustment, row: int, when: Moment, end
 
 
 def _post(state: State, event: Count | Receipt | Adjustment, row: int, when: Moment) -> bool:
-    """False for a repeat."""
+    """Post the event to the ledger. Return False for a repeat."""
     entries = np.array([entry_of(event, when.time, row)], ENTRY)
     posting = state.ledger.post(entries, np.array([when.clock]), state.learner.window, state.stock.note_covered_sales)
     reasons = [reason for _, reason in posting]

@@ -16,7 +16,7 @@ _BEARING_ON_BELIEFS = ("category", "replaces", "expected")
 
 
 def item(state: State, event: Item, time: int) -> Ints:
-    """Return the rows that it bears on."""
+    """Apply an `item` event, and return the rows that it affects."""
     if event.location is not None and event.source is not None:
         chain = [event.location, event.source, *state.series.stated.upstream(event.source, event.sku)]
         if event.location in chain[1:]:
@@ -39,7 +39,7 @@ def locations_of(state: State, sku: str) -> list[str]:
 
 
 def change_settings(state: State, location: str | None, sku: str, change: Callable[[], object]) -> Ints:
-    """Make a change to what has been stated of an SKU, and follow it through. Return the rows that it bears on."""
+    """Call `change` on an SKU's stated settings, and update all that depends on them. Return the rows affected."""
     series, rows = state.series, state.series.select(location, sku)
     listed = rows.tolist()
     terms, before = series.terms[rows], {name: series.columns[name][rows] for name in _BEARING_ON_BELIEFS}
@@ -72,7 +72,7 @@ def change_settings(state: State, location: str | None, sku: str, change: Callab
 
 
 def _follow_sources(state: State, rows: Ints, sku: str, upstream: set[str]) -> Ints:
-    """A change of source may bear on the locations upstream, old and new. Return the rows with those."""
+    """Update the network after a change of source. Return `rows`, with the old and new sources that it affects."""
     series, listed = state.series, rows.tolist()
     for location in sorted(upstream):
         row = series.rows.get((location, sku))
@@ -97,7 +97,7 @@ def plan(state: State, event: Plan | Closure, time: int) -> Ints:
 
 
 def replan(state: State, span: DatedPlan) -> Ints:
-    """A span has been added or removed. Return the rows that it bears on."""
+    """Mark the forecasts as stale after a plan or a closure is added or removed. Return the rows affected."""
     rows = state.series.select(span.location, span.sku)
     state.reconsider(rows, past=span.first < state.calendar.first_day(state.learner.window.open).toordinal())
     return rows

@@ -16,7 +16,7 @@ _NO_ROWS: Ints = np.zeros(0, np.int64)
 
 
 def void(state: State, event: Void, clock: int) -> Ints:
-    """Return the rows that it bears on."""
+    """Take back the event that this one names, and return the rows affected."""
     for_all_locations = event.of in ("item", "plan", "closure")
     location = None if event.of == "recipe" else event.location or (None if for_all_locations else MAIN_LOCATION)
     known = state.facts.named_by(event, location)
@@ -88,7 +88,10 @@ def _void_span(state: State, event: Void) -> Ints:
 
 
 def _void_in_book(state: State, event: Void, row: int, is_known: bool) -> None:
-    """An order's or approval's id voids it whole, and an `order` event's just that version. Triggers stay closed."""
+    """Void an order, an approval or a dismissal. The triggers that it used up stay closed.
+
+    An `order_id` or an approval's id voids the whole order, and an `order` event's own id just that version.
+    """
     book = state.stock.book(row)
     silences = [each for each in book.dismissals if each.id == event.id and event.of != "order"]
     orders = [*book.orders.values(), *book.past_orders.values()] if event.of != "dismiss" else []
@@ -184,7 +187,7 @@ def _undo_movement(state: State, event: Receipt | Adjustment, time: int, row: in
 
 
 def _undo_lots(state: State, time: int, row: int) -> None:
-    """Voiding the count of one lot takes back the whole count that it is part of."""
+    """Void the count of one lot, and with it the whole count that it is part of."""
     if time < state.stock.sealed_before(row):
         raise Refused(f"its period was sealed {SEAL_DAYS} days after it ended: correct the stock with a count")
     counts = state.stock.book(row).counts

@@ -76,6 +76,8 @@ class Stop(NamedTuple):
 
 
 class Coverage(NamedTuple):
+    """Which days the sales cover: how many a row stands for, where they start in mid-week, and where they stop."""
+
     row_days: int
     midweek_starts: dict[str, date]
     stop: Stop
