@@ -359,10 +359,10 @@ def test_todays_spike_shows_what_has_sold_by_now(site, tabs):
 
 
 def test_feeds_show_silent_locations_and_rejects(site, tabs):
-    site.live.send(b"<i>not an event</i>")
+    site.live.send(sale("<i>unsold</i>", "1", -1))
     page = tabs("/feeds")
     expect(page.locator("#silent .urgent")).to_have_text("quiet")
-    expect(page.locator("#rejected")).to_contain_text("<i>not an event</i>")
+    expect(page.locator("#rejected")).to_contain_text("<i>unsold</i>")
     expect(page.locator("#shards tr")).to_have_count(2)
 
 
@@ -478,7 +478,7 @@ def test_a_reader_sees_everything_and_is_offered_no_action(site, tabs):
 def test_feeds_show_each_shard_and_its_rejects(site, tabs):
     site.live.send(b"not an event")
     page = tabs("/feeds")
-    expect(page.locator("#rejected")).to_contain_text("not an event")
+    expect(page.locator("#rejected")).to_contain_text("not a valid event")
     expect(page.locator("#shards tr")).to_have_count(3)
 
 

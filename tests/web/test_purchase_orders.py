@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from tests.live.embedded import Embedded
-from tests.live.rig import arriving, count, days_ago
+from tests.live.rig import arriving, count, days_ago, eventually
 from tests.web.planner import ODD_NAMES, Site, history, running
 from tests.web.serving import serving
 from tests.web.steps import click, fill, go_ahead, go_back, idle, names, said, save, undo
@@ -174,7 +174,11 @@ def test_a_change_a_cancellation_and_a_close_reach_the_advice_and_are_announced_
     page = tabs("/?q=amend")
     page.get_by_label("Quantity of amend").fill("400")
     click(page, "Approve amend")
-    number, advice = number_of(page), tabs("/?q=amend")
+    number = number_of(page)
+
+    def is_advised():
+        return "Quantity of amend" in site.client.get("/?q=amend").text
+
     click(page, "Mark as sent")
     idle(page)
     page.get_by_role("link", name="Change").click()
@@ -182,16 +186,16 @@ def test_a_change_a_cancellation_and_a_close_reach_the_advice_and_are_announced_
     click(page, "Save changes")
     expect(page.locator("#warnings")).to_contain_text("changed since it was sent")
     expect(page.locator("#total")).to_contain_text("150.00")
-    expect(names(advice)).to_have_text(["amend"])
+    eventually(is_advised, "the line to return", 10)
     assert site.purchase_order(number)["due"] == str(due)
     undo(page)
-    expect(names(advice)).to_have_count(0)
+    eventually(lambda: not is_advised(), "the line to go", 10)
     expect(page.locator("#warnings")).not_to_contain_text("changed since")
 
     for button, status, open_lines in (("Cancel order", "cancelled", []), ("Close", "closed", [(400, 0, 0)])):
         click(page, button)
         go_ahead(page, number)
-        expect(names(advice)).to_have_text(["amend"])
+        eventually(is_advised, "the line to return", 10)
         assert (site.purchase_order(number)["status"], figures(site, number)) == (status, open_lines)
         assert "please do not deliver" in pdf_text(site.client.get(f"/purchase-orders/{number}.pdf").content)
         undo(page)

@@ -52,7 +52,12 @@ class Shop:
 
         def is_shown():
             fresh = self.http.get("/triggers?limit=1").json().get("freshness")
-            return fresh and datetime.fromisoformat(fresh["clock"]) >= self.now and not fresh["updating"]
+            return (
+                fresh
+                and fresh["clock"]
+                and datetime.fromisoformat(fresh["clock"]) >= self.now
+                and not fresh["updating"]
+            )
 
         eventually(is_shown, "the lists to catch up")
 

@@ -11,8 +11,8 @@ from msgspec import MsgspecError, json
 from restock.contract.events import MAX_QUANTITY, MAX_TEXT
 from restock.report.page import exact
 
-_WITH_A_POINT = re.compile(r"[+-]?(?=.*\d)(\d*|\d{1,3}(,\d{3})+)(\.\d*)?", re.ASCII)
-_WITH_A_COMMA = re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+", re.ASCII)
+_WITH_A_POINT = re.compile(r"[+-]?(?=.*\d)(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?", re.ASCII)
+_WITH_A_COMMA = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
 
 
