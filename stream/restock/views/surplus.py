@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from restock.contract.arrays import Floats, Ints
+from restock.contract.arrays import Floats, Ints, Table
 from restock.demand.notes import Note
 from restock.engine.shard import Engine
 from restock.engine.state import State
@@ -35,9 +35,10 @@ def excesses(state: State) -> tuple[Ints, Floats]:
     rows = np.flatnonzero(state.ledger.stock["on_hand"][: len(state.series)] > 0)
     if not len(rows):
         return rows, np.zeros(0)
-    targets, free = state.targets.of(rows), state.ledger.stock["on_hand"][rows] - state.stock.reserved[rows]
+    targets, free = _judged_by(state, rows), state.ledger.stock["on_hand"][rows] - state.stock.reserved[rows]
     waiting = (state.targets.closed_until(rows) > 0) | (state.targets.notes[rows] & Note.OUT_OF_SEASON > 0)
-    beyond = np.floor(free - targets["order_up_to"] - OVERSTOCK_DAYS * targets["daily_demand"])
+    level = np.maximum(targets["order_up_to"] - state.positions.downstream(rows), 0)
+    beyond = np.floor(free - level - OVERSTOCK_DAYS * targets["daily_demand"])
     excess = np.where(targets["faded"], free, beyond)
     listed = ~(waiting | only_just_selling(state, rows)) & (excess > 0)
     return rows[listed], excess[listed]
@@ -47,7 +48,7 @@ def surplus(engine: Engine) -> list[Surplus]:
     """The overstocked series, most money tied up first."""
     state, found = engine.state, []
     rows, units = excesses(state)
-    for row, excess, target in zip(rows.tolist(), units.tolist(), state.targets.of(rows), strict=True):
+    for row, excess, target in zip(rows.tolist(), units.tolist(), _judged_by(state, rows), strict=True):
         on_hand, daily, dead = float(state.ledger.stock["on_hand"][row]), float(target["daily_demand"]), target["faded"]
         item, (location, sku) = engine.item(row), engine.series[row]
         found.append(
@@ -64,3 +65,16 @@ def surplus(engine: Engine) -> list[Surplus]:
             )
         )
     return sorted(found, key=lambda line: (-(line.value or 0), -line.excess, line.location, line.sku))
+
+
+def _judged_by(state: State, rows: Ints) -> Table:
+    """The rows' targets. Stock where an SKU has never sold goes by the SKU's sales elsewhere: it is a warehouse's."""
+    targets = state.targets.of(rows)
+    never_sold = targets["faded"] & np.isinf(state.targets.idle_days(rows)) & (len(state.series.locations) > 1)
+    for at in np.flatnonzero(never_sold).tolist():
+        others = state.targets.of(state.series.select(None, state.series.keys[rows[at]][1]))
+        if len(shops := others[~others["faded"] & (others["exposure"] == 1)]):
+            targets["faded"][at] = False
+            for name in ("daily_demand", "order_up_to"):
+                targets[name][at] = shops[name].sum()
+    return targets
