@@ -95,7 +95,7 @@ def test_an_event_that_format_1_accepted_with_a_near_miss_field_stays_accepted(h
     home.create("events")
     home.create("state")
     home.send(count("tea", 50, time=days_ago(0.01).isoformat()), sale("tea", "before the upgrade", 3, store="north"))
-    header = {"version": 1, "born": 0, "routing": [[0, 1]], "offset": 0}
+    header = {"version": 1, "born": round(days_ago(0).timestamp() * 1e6), "routing": [[0, 1]], "offset": 0}
     engine = snapshot.dump(Engine(Settings()))
     chunks = [("chunk", engine[at : at + 500_000]) for at in range(0, len(engine), 500_000)]
     for key, value in [("snapshot", header), *chunks, ("progress", {"offset": 2, "live": True})]:

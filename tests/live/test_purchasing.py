@@ -62,7 +62,7 @@ def test_each_trigger_is_ordered_once_and_received_once_wherever_the_buyer_is_ki
     skus, buyer = ["A", "B", "'); DROP TABLE orders; --"], Buyer(home)
     home.worker("--partitions=2").ready()
     send_history(home, skus, 30)
-    home.send(*(count(sku, 5) for sku in skus))
+    home.send(*(count(sku, 120) for sku in skus))
     home.settle()
     wanted = {trigger["sku"]: trigger["quantity"] for trigger in home.read("reorders")}
     assert sorted(wanted) == sorted(skus)
@@ -90,7 +90,7 @@ def test_each_trigger_is_ordered_once_and_received_once_wherever_the_buyer_is_ki
     with buyer.running():
         eventually(lambda: not buyer.select("* FROM outbox"), "the receipts to be reported")
         point = home.settle()["main", "A"]
-        assert (point["on_hand"], point["on_order"]) == (5 + wanted["A"], 0)
+        assert (point["on_hand"], point["on_order"]) == (120 + wanted["A"], 0)
         home.send(count("A", 0))
         eventually(lambda: buyer.select("count(*) FROM orders") == [(4,)], "the next order")
     assert sorted(buyer.select("trigger_id FROM orders")) == sorted((each["id"],) for each in home.read("reorders"))
