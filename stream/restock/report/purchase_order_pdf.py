@@ -74,8 +74,7 @@ def _lines(document: Document) -> Table:
     # A heading, a width in points, whether it holds numbers, and the cells.
     columns: list[tuple[str, int, bool, list[str | None]]] = [
         ("Your code", 68, False, [line.supplier_sku for line in lines]),
-        ("Item", 0, False, [line.name or line.sku for line in lines]),
-        ("Our code", 62, False, [line.name and line.sku for line in lines]),
+        ("Item", 0, False, [f"{line.name} ({line.sku})" if line.name else line.sku for line in lines]),
         ("Deliver to", 56, False, [None if document.order.location else line.location for line in lines]),
         ("Deliver by", 56, False, [str(line.due) if dated else None for line in lines]),
         ("Packs", 52, True, list(map(_packs, lines))),

@@ -71,10 +71,10 @@ class CardWriter:
         self._free_at = began + min(gap if self.busy else max(gap, SHORTEST_GAP_SECONDS), 5 * PULSE_SECONDS)
 
     def _value_stock(self, shard: Shard) -> None:
-        began = time.monotonic()
+        began, spent = time.monotonic(), time.thread_time()
         if began > self._value_at and shard.offset != self._valued_offset and shard.engine.clock is not None:
             self._stock, self._valued_offset = stock_value(shard.engine), shard.offset
-            self._value_at = began + min(max(PULSE_SECONDS, (time.monotonic() - began) / _VALUING_SHARE), 60)
+            self._value_at = began + min(max(PULSE_SECONDS, (time.thread_time() - spent) / _VALUING_SHARE), 60)
 
 
 def packed(engine: Engine, rows: Ints, due: DueCards | None = None) -> list[tuple[Key, bytes, bytes]]:
