@@ -1,5 +1,6 @@
 """The `restock` command."""
 
+import gc
 import io
 import sys
 
@@ -35,6 +36,7 @@ def _restock() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal may lack a character of an item's name.
+    gc.set_threshold(200_000)  # By default garbage is collected every 700 new objects, and a batch has thousands.
     try:
         app()
     except InputError as error:

@@ -35,7 +35,6 @@ class Embedded:
     @contextmanager
     def running(self, on_failure: Callable[[], None]) -> Iterator[None]:
         """Run the shard in a thread. If it fails, call `on_failure` there, and raise the error on the way out."""
-        process_memory.collect_rarely()
         sys.setswitchinterval(_SWITCH_SECONDS)
         thread = threading.Thread(target=self._work, args=[on_failure], name="runner", daemon=True)
         has_figures = bool(asyncio.run(self.views.shards()).pulses)

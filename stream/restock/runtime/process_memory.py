@@ -2,16 +2,9 @@
 
 import asyncio
 import ctypes
-import gc
 import platform
 
 TRIM_SECONDS = 2
-
-
-def collect_rarely() -> None:
-    """Make garbage collection rare. By default it runs every 700 new objects, and a batch has thousands."""
-    gc.freeze()
-    gc.set_threshold(200_000)
 
 
 async def return_freed() -> None:

@@ -31,7 +31,6 @@ BROKER_CHECK_SECONDS = 5
 
 def run(config: Config) -> int:
     """Run the worker until it is stopped, and return the exit status."""
-    process_memory.collect_rarely()
     try:
         asyncio.run(Worker(config).run())
     except InputError:
