@@ -10,7 +10,7 @@ from scripts.train_blend.fit import fit
 from scripts.train_blend.lessons import lessons_of
 from scripts.train_blend.shops import Maker
 
-SHOPS, STEPS = 600, 20_000
+SHOPS, STEPS = 600, 16_000
 
 if __name__ == "__main__":
     lessons = [lessons_of(Maker(seed).shop(), seed) for seed in range(SHOPS)]
