@@ -80,7 +80,7 @@ def test_periods_may_pass_before_there_is_any_series(model, period_days):
 
 def test_the_state_does_not_grow_with_the_length_of_history():
     market, sizes = Market(12, period_days=7), []
-    for weeks in (130, 100):
+    for weeks in (180, 100):
         market.sell(poisson(RATES + 20, weeks))
         sizes.append(sum(array.nbytes for array in stored.arrays_of(market.beliefs).values()))
     assert sizes[0] == sizes[1]

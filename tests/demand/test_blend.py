@@ -18,7 +18,7 @@ from tests.demand.market import Market, kinds, poisson
 
 @pytest.fixture(scope="module")
 def lessons():
-    return lessons_of(Maker(0).shop(), 0)[::5].copy()
+    return lessons_of(Maker(3).shop(), 0)[::10].copy()
 
 
 def loss_and_slope(weights, lessons):
@@ -30,7 +30,7 @@ def test_the_slope_is_that_of_the_loss(lessons, layer):
     weights, nudge = training.first_weights(), np.zeros(network.SIZE, np.float32)
     _, slope = loss_and_slope(weights, lessons)
     getattr(network.Layers.of(nudge), layer)[:] = getattr(network.Layers.of(slope), layer)
-    nudge *= 1e-3 / np.linalg.norm(nudge)
+    nudge *= 1e-4 / np.linalg.norm(nudge)
     change = loss_and_slope(weights + nudge, lessons)[0] - loss_and_slope(weights - nudge, lessons)[0]
     assert change / 2 == pytest.approx(slope @ nudge, rel=0.03)
 

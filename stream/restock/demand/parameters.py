@@ -84,8 +84,8 @@ PLANNERS_ERROR = 0.15
 
 # The blend
 
-HEDGE_SHARE = 0.45
-HEDGE_DAYS = 50
+HEDGE_SHARE = 0.35
+HEDGE_DAYS = 20
 """The filters' own forecast has up to this share in an established item's next days, and half of it so far ahead."""
 
 TRAINING_SAMPLE = 80

@@ -26,7 +26,7 @@ _END_WEEKS = np.array(BLOCK_ENDS[:_BLOCKS]) // 7
 _BATCH = 128
 _ONE_STAYS_IN, _WEEKS_STAYED = 4, 56
 """Some lessons are kept for over a year, so that the network does not take the last season for the rule."""
-_EAGER_STEPS = 52
+_EAGER_STEPS = 104
 """After so many the network knows the business, and trains only every other week."""
 _AVERAGED_STEPS = 8
 """Forecasts use the mean of the weights over about so many, which takes out the jitter of single steps."""
