@@ -70,7 +70,7 @@ def _table(schema: Schema, names: Iterable[str]) -> str:
         field = schema["properties"][name]
         choices = [each for each in field.get("anyOf", [field]) if each.get("type") != "null"]
         kinds = ", or ".join(map(_kind, choices)).capitalize()
-        default = "" if field.get("default") in (None, [], {}) else f"`{json.dumps(field['default'])}`"
+        default = "" if field.get("default") in (None, [], (), {}) else f"`{json.dumps(field['default'])}`"
         meanings = [field.get("description"), *(each.get("description") for each in choices if not _is_time(each))]
         if not (meaning := " ".join(dict.fromkeys(filter(None, meanings)))):
             raise ValueError(f"`{name}` of {schema['title']} needs a description: see `about` in contract/events.py")

@@ -183,7 +183,10 @@ class Adjustment(_SeriesEvent, tag="adjustment", kw_only=True, frozen=True):
 
 
 class Order(_SeriesEvent, tag="order", kw_only=True, frozen=True):
-    """A purchase order line. A later one with the same `order_id` replaces it, and a quantity of 0 cancels it."""
+    """A purchase order line. A later one with the same `order_id` replaces it, and a quantity of 0 cancels it.
+
+    With `placed_earlier`, goods that came by its `time` count towards it only if their receipt names it.
+    """
 
     id: Text | None = None
     order_id: Annotated[Text, about("The purchase order's number, which its lines share.")]
