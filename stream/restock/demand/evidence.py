@@ -12,6 +12,7 @@ from restock.demand.count_level import CountLevel
 from restock.demand.days import periods_from
 from restock.demand.filters import Filters
 from restock.demand.inputs import Catalog, Conditions
+from restock.demand.parameters import ODD_DAYS
 
 
 class Gathered(NamedTuple):
@@ -70,5 +71,6 @@ def gather(
     blocks, totals = traits.of_blocks(ends, paths, then, habits, scales, cohorts.launches, *ahead, *clock)
     series, blocks = (np.clip(each, -traits.LARGEST, traits.LARGEST, out=each) for each in (series, blocks))
     evidence = Evidence(ends, series, scales, blocks, totals, paths, path.variance)
-    share = hedge.filters_share(habits, presence["gap"], held, periods, step)
+    odd = day.toordinal() - habits["odd_day"] <= ODD_DAYS
+    share = hedge.filters_share(habits, presence["gap"], held, odd, periods, step)
     return Gathered(evidence, extract, then[:, :, 2], agreement, (path.mean, path.added, on, gone), share)

@@ -20,7 +20,7 @@ from restock.demand.inputs import Catalog, Conditions, Observation
 from restock.demand.judging import Expected, Judgement, judge, judging_variance
 from restock.demand.level import Drivers, Lesson, Level, Path, Start
 from restock.demand.normal_level import NormalLevel
-from restock.demand.parameters import PERIODS_TO_JUDGE
+from restock.demand.parameters import PERIODS_TO_JUDGE, RARE_ANOMALIES
 from restock.demand.record import Entry, Record
 from restock.demand.shelf import Shelf
 from restock.demand.shops import Shops
@@ -149,8 +149,9 @@ class Filters:
             )
         z = (lesson.lasting - predicted.mean) / np.sqrt(predicted.variance + 1e-9)
         offered = np.zeros(len(z), np.bool_) if observation.stocked is None else observation.stocked
+        changes = lesson.shifted > 0, (judged.weight < 1) & (self.runs.habit[: len(z)] < RARE_ANOMALIES)
         sales = (lesson.demand, lesson.lift * observation.conditions.open[:, 0], lesson.lasting * lesson.weight)
-        self.record.learn(day, Entry(observed, shut, offered, *sales, lesson.factor, z, lesson.shifted > 0), growth)
+        self.record.learn(day, Entry(observed, shut, offered, *sales, lesson.factor, z, *changes), growth)
 
     def close_week(self, day: date, catalog: Catalog) -> None:
         """`day` begins the week's last period, which has been learned."""

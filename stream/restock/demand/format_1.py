@@ -34,7 +34,11 @@ def fill(filters: Filters, catalog: Catalog, past: Past, today: date) -> None:
     for day, sold, lasting, observed in past:
         factor = filters.factors.read([day], catalog, rows, None).drivers.factor[:, 0]
         shut = filters.drivers([day], catalog, rows, None).factor[:, 0] == 0
-        record.learn(day, Entry(observed, shut, no, sold, np.ones(size), lasting, factor, np.zeros(size), no), 1.0)
+        record.learn(
+            day,
+            Entry(observed, shut, no, sold, np.ones(size), lasting, factor, np.zeros(size), no, lasting != sold),
+            1.0,
+        )
         seen += observed
         if day.weekday() + step == 7:
             record.close_week(day)

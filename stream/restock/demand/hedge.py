@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from restock.contract.arrays import Floats, Table
-from restock.demand.parameters import DORMANT_DAYS, HEDGE_DAYS, HEDGE_SHARE
+from restock.contract.arrays import Bools, Floats, Table
+from restock.demand.parameters import DORMANT_DAYS, HEDGE_DAYS, HEDGE_SHARE, ODD_HEDGE_DAYS
 
 
 class Moments(NamedTuple):
@@ -28,11 +28,15 @@ def of_filters(on_shelf: Floats, added: Floats, on: Floats, gone: Floats, uplift
     return Moments(mean, (added * uplift**2).cumsum(1) * there + full**2 * there * (1 - there) / 2, absent)
 
 
-def filters_share(habits: Table, idle_days: Floats, held: Floats, periods: int, period_days: int) -> Floats:
-    """By row and period. Less where the filters know little: of new and dormant items, own seasons, and far ahead."""
+def filters_share(habits: Table, idle_days: Floats, held: Floats, odd: Bools, periods: int, period_days: int) -> Floats:
+    """By row and period. Less where the filters know little: of new and dormant items, own seasons, and far ahead.
+
+    They have nearly the whole say on a row whose last periods were `odd`, since it is they that down-weight anomalies.
+    """
     sales = habits["sales"].astype(np.float64)
-    own = HEDGE_SHARE * (sales - 1) / (sales + 4) * np.maximum(1 - idle_days / DORMANT_DAYS, 0) * (1 - held)
-    share: Floats = own[:, None] / (1 + (np.arange(periods) * period_days / HEDGE_DAYS) ** 2)
+    known = (sales - 1) / (sales + 4) * np.maximum(1 - idle_days / DORMANT_DAYS, 0) * (1 - held)
+    most, reach = np.where(odd, known**0.25, HEDGE_SHARE * known), np.where(odd, ODD_HEDGE_DAYS, HEDGE_DAYS)
+    share: Floats = most[:, None] / (1 + (np.arange(periods) * period_days / reach[:, None]) ** 2)
     return share
 
 

@@ -87,6 +87,11 @@ PLANNERS_ERROR = 0.15
 HEDGE_SHARE = 0.35
 HEDGE_DAYS = 20
 """The filters' own forecast has up to this share in an established item's next days, and half of it so far ahead."""
+ODD_DAYS = 7
+ODD_HEDGE_DAYS = 60
+"""For so many days after a rare anomaly the filters have the whole say, and half of it so far ahead."""
+RARE_ANOMALIES = 1.3
+"""An anomaly is rare if the series' fading count of them, itself included, is under this: none in four months."""
 
 TRAINING_SAMPLE = 80
 """Series whose forecasts are put by each week. More would be slower and larger, for little gain."""

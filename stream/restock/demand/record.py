@@ -26,17 +26,18 @@ _UNKNOWN = 0x7FC0
 """NaN, as `_packed` stores it."""
 HABITS = np.dtype(
     [("sums", "f4", 2), ("exposures", "f4", 2)]
-    + [(name, "i4") for name in ("first_day", "last_day", "shift_day", "woke_day", "sales")]
+    + [(name, "i4") for name in ("first_day", "last_day", "shift_day", "woke_day", "odd_day", "sales")]
     + [(name, "f4") for name in ("offered", "first_size", "last_size", "size", "size_square", "gap", "gap_scatter")]
     + [("unseen", "f4"), ("units", "f4"), ("error", "f4"), ("error_size", "f4"), ("sold_out", "?")],
     align=True,
 )
 """`sums` over `exposures` are the two rates of the week so far, and `units` is all that it sold.
 
-Days are ordinals: of the first and the last sale, the last shift, and the last sale to end a dormant spell. `sales`
-counts periods with a sale, `offered` the days in stock before the first, and `unseen` the days not observed since the
-last. `size` is what such a period sells, `gap` the observed days from one to the next, and `gap_scatter` their mean
-distance from that. `error` is about last week's z. `sold_out` lasts from `forgive` until the next sale."""
+Days are ordinals: of the first and the last sale, the last shift, the last sale to end a dormant spell, and the last
+rare anomaly. `sales` counts periods with a sale, `offered` the days in stock before the first, and
+`unseen` the days not observed since the last. `size` is what such a period sells, `gap` the observed days from one
+to the next, and `gap_scatter` their mean distance from that. `error` is about last week's z.
+`sold_out` lasts from `forgive` until the next sale."""
 
 
 class Entry(NamedTuple):
@@ -55,6 +56,8 @@ class Entry(NamedTuple):
     factor: Floats
     z: Floats
     shifted: Bools
+    odd: Bools
+    """It was a rare anomaly."""
 
 
 class Extract(NamedTuple):
@@ -210,6 +213,7 @@ def _learn(
     factor: Floats,
     z: Floats,
     shifted: Bools,
+    odd: Bools,
     growth: float,
     largest: float,
     today: int,
@@ -231,6 +235,8 @@ def _learn(
         if own.sales:
             own.error = (1 - week) * own.error + np.sqrt(week * (2 - week)) * min(max(z[row], -5.0), 5.0)
             own.error_size += period_days / _ERROR_DAYS * (abs(own.error) - 0.75 - own.error_size)
+        if odd[row]:
+            own.odd_day = today
         if shifted[row]:
             own.shift_day = today
         if demand[row] > 0:
