@@ -132,7 +132,7 @@ def test_late_sales_do_not_change_the_verdict_on_a_receipt(found):
         world.wait(20)
         world.send(count("tea", 100 + found))
         world.wait(0.1)
-        world.send(sale("tea", "r", 60, type="receipt", order_id="PO-1", received_before=0))
+        world.send(sale("tea", "r", 60, type="receipt", order_id="PO-1", received_before=0, time=world.time()))
         assert (await world.settle())["main", "tea"]["on_hand"] == 160
         world.send(sale("tea", "late", 60, type="return" if found else "sale", time=world.time(15)))
         assert (await world.settle())["main", "tea"]["on_hand"] == 160
