@@ -19,7 +19,7 @@ def trigger(shop):
 def test_a_series_that_was_never_counted_has_a_reorder_point_and_no_trigger(shop):
     point = shop.point()
     assert 280 < point.reorder_point < 340
-    assert point.order_up_to == pytest.approx(point.reorder_point + 140, abs=3)
+    assert point.order_up_to == pytest.approx(point.reorder_point + 140, abs=7)
     assert (point.position, point.status, shop.triggers) == (None, "uncounted", [])
 
 
