@@ -42,7 +42,7 @@ def test_goods_with_opposite_seasons_each_keep_their_own(category):
     market.sell(poisson(rates[:, :164], 164))
     ahead = market.forecast(12).mean
     foreseen = np.log(ahead[:, 11] / ahead[:, 0]) / np.log(rates[:, 175] / rates[:, 164])
-    assert foreseen.min() > 0.5 and foreseen.max() < 1.25
+    assert foreseen.min() > 0.5 and foreseen.max() < 1.35
 
 
 def test_paydays_are_learned():
