@@ -102,6 +102,8 @@ def _running_out(prospect: Prospect) -> RunningOut | None:
         actions.append(
             f"{verb} {number(prospect.quantity)} now, and ask for it sooner than {standing.date_in(arrives)}"
         )
+    elif prospect.allowed == 0 and standing.item.source:
+        actions.append(f"bring {standing.item.source}'s next delivery forward, as it has none to spare")
     elif held := _held_back(prospect):
         actions.append(f"lift what holds its order back ({held.cause})")
     elif bridge := _in_steps(prospect, float(course.short[max(arrives, day) : ends or until].sum())):
