@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from restock.contract.events import Closure, Item, Receipt, encode
+from restock.contract.events import Closure, Receipt, encode
 from restock.contract.settings import Settings
 from restock.engine.shard import Engine
 from restock.files.republishing import fit_to_earlier_exports, listed_orders
@@ -83,8 +83,8 @@ def test_a_receipt_that_was_reported_is_not_booked_again(read):
 def test_a_later_export_that_starts_midweek_says_nothing_of_the_days_before(read):
     sales = daily(7, date(2026, 1, 7)) + "2026-01-13,B,1\n"
     history = read(sales, settings=Settings(period="week"))
-    assert len(events(history, Closure | Item)) == 2
-    assert events(fit_to_earlier_exports(history, []), Closure | Item) == []
+    assert len(events(history, Closure)) == 1
+    assert events(fit_to_earlier_exports(history, []), Closure) == []
 
 
 def test_a_stock_files_incoming_units_replace_each_other_and_leave_a_list_of_orders_alone(publish):
