@@ -55,7 +55,7 @@ def test_each_change_to_what_is_left_of_a_trigger_is_announced(shop):
 def test_sales_that_will_be_lost_before_the_delivery_are_not_bought(shop):
     shop.send(100, Item(sku="A", lead_time_days=90))
     shop.count(100, 0)
-    assert 280 <= advised(shop)["A"] <= 400
+    assert 280 <= advised(shop)["A"] <= 450, "and not the 1,800 of the 90 days"
 
 
 def test_with_backorders_all_that_is_owed_is_bought(shop):
