@@ -22,8 +22,8 @@ Data = Annotated[
         envvar="RESTOCK_DATA", metavar="DIR", help="Keep everything in this folder, with no Kafka, Redis or worker."
     ),
 ]
-REMEMBERED = ("period", "model", "timezone", "country", "locations")
-"""What describes the shop rather than its terms. A server keeps them from one start to the next."""
+_OF_THE_SHOP = ("period", "model", "timezone", "country", "locations")
+"""The settings that are not terms."""
 
 
 @contextmanager
@@ -42,15 +42,20 @@ def open_log(data: Path | None, kafka: "Kafka", partitions: int | None = None, c
         yield log
 
 
-def remembered(
-    log: "Log", given: Settings, context: Context, names: tuple[str, ...] = Settings.__struct_fields__
-) -> Settings:
-    """`given`, with a data folder's own value for each of `names` that no option, variable or config file states."""
+def remembered(log: "Log", given: Settings, context: Context) -> Settings:
+    """`given`, with a data folder's own value for each setting that no option, variable or config file states.
+
+    A config file replaces all the terms, so that one can be taken out.
+    """
+    from restock.engine.statements import RIVALS
     from restock.local.log import LocalLog
 
     if not isinstance(log, LocalLog) or (stored := log.settings()) is None:
         return given
     stated = {name for name, value in context.params.items() if value is not None}
+    stated.update(*(rivals for rivals in RIVALS if stated.intersection(rivals)))
+    names: tuple[str, ...] = Settings.__struct_fields__
     if config := context.params["config"]:
+        names = _OF_THE_SHOP
         stated |= tomllib.loads(Path(config).read_text(encoding="utf-8-sig")).keys()
     return structs.replace(given, **{name: getattr(stored, name) for name in names if name not in stated})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
-from restock.cli.home import REMEMBERED, Data, open_log, remembered
+from restock.cli.home import Data, open_log, remembered
 from restock.cli.kafka import Partitions, with_kafka
 from restock.cli.options import DEFAULT_REDIS, Redis, with_settings
 from restock.contract.settings import Settings
@@ -55,7 +55,7 @@ def serve(
     tills = configured_tills(os.environ)
     with open_log(data, kafka, partitions, create=True) as log, ExitStack() as stack:
         if isinstance(log, LocalLog):
-            home = stack.enter_context(hold(log, remembered(log, settings, context, REMEMBERED)))
+            home = stack.enter_context(hold(log, remembered(log, settings, context)))
             services = Services(log, home.views, lambda: home.settings, tills, True, partial(settle_on, log))
         else:
             from restock.bus import cache
