@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import repack_fields
 
 from restock.contract import events as e
 from restock.contract.errors import InputError
@@ -286,7 +287,8 @@ def test_sealed_beliefs_that_skipped_ahead_are_those_that_learned_every_period(p
         if day % 30 == 5:
             eager = snapshot.load(snapshot.dump(eager))
     for name, array in arrays_of(eager.state.learner.sealed.get()).items():
-        assert arrays_of(lazy.state.learner.sealed.get())[name].tobytes() == array.tobytes(), name
+        lazily = arrays_of(lazy.state.learner.sealed.get())[name]
+        assert repack_fields(lazily).tobytes() == repack_fields(array).tobytes(), name
 
 
 def test_a_new_items_point_follows_its_category_whenever_it_was_last_read():

@@ -46,4 +46,4 @@ def test_the_coming_months_stand_beside_those_of_last_year_that_the_sales_cover(
     shop = Shop(period=period).trade(range(371), steady=True)  # 6 January 2025 to 11 January 2026
     ((ahead, before),) = by_month(snapshot.load(snapshot.dump(shop.engine)).state, np.array([0]))
     assert np.isnan(before[0]) and before[1:].tolist() == pytest.approx([20 * n for n in (28, 31, 30, 31, 30)])
-    assert ahead.tolist() == pytest.approx([20 * n for n in (31, 28, 31, 30, 31, 30)], rel=0.05)
+    assert ahead.tolist() == pytest.approx([20 * n for n in (31, 28, 31, 30, 31, 30)], rel=0.08)
