@@ -4,7 +4,7 @@
     python examples/purchasing.py list
     python examples/purchasing.py receive ORDER DELIVERY_NOTE [--quantity N]
 
-The loop itself is restock/demo/purchasing.py, which is short enough to copy into your own system.
+The loop itself is restock/bus/purchasing.py, which is short enough to copy into your own system.
 """
 
 import sqlite3
@@ -16,10 +16,10 @@ from typing import Annotated
 import typer
 
 from restock.bus.client import Kafka, connect
+from restock.bus.purchasing import Purchasing
 from restock.cli.home import Data
 from restock.cli.kafka import run_quietly, with_kafka
 from restock.contract.errors import InputError
-from restock.demo.purchasing import Purchasing
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 Database = Annotated[Path, typer.Option(envvar="PURCHASING_DATABASE", help="The SQLite file.")]

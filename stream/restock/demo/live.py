@@ -16,11 +16,11 @@ from msgspec import Struct, json
 from restock.bus.client import Client
 from restock.bus.connection import Kafka
 from restock.bus.log import KafkaLog
+from restock.bus.purchasing import Purchasing
 from restock.contract.decisions import ReorderPoint
 from restock.contract.errors import InputError
 from restock.demo.live_shop import AUTOMATIC, DELIVERY_SECONDS, LiveShop
 from restock.demo.on_kafka import borrowed
-from restock.demo.purchasing import Purchasing
 from restock.local.log import LocalLog
 from restock.runtime.log import Log
 from restock.runtime.read_model import Freshness

@@ -9,11 +9,11 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 
 from restock.bus.client import Client
+from restock.bus.purchasing import Purchasing
 from restock.contract.arrays import Ints
 from restock.contract.decisions import ReorderPoint
 from restock.contract.events import Adjustment, Count, Event, Item, Order, Receipt, Recipe, Sale
 from restock.demo import shop
-from restock.demo.purchasing import Purchasing
 from restock.engine.calendar import to_instant
 
 BRANCHES = {"High Street": 10, "Riverside": 6, "Station": 4}
