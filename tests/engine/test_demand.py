@@ -141,9 +141,9 @@ def test_a_return_of_a_sale_in_the_same_period_cancels_its_demand(shop):
 
 @pytest.mark.parametrize(
     ("sales", "returns", "restocked", "demand"),
-    [([10], [4], True, 6), ([1] * 10, [1] * 4, True, 6), ([10], [25], True, 0), ([10, 4], [4], False, 14)],
+    [([10], [4], True, 6), ([1] * 10, [1] * 4, True, 6), ([10], [25], True, 0), ([10, 4], [4], False, 10)],
 )
-def test_what_goes_back_on_the_shelf_comes_off_the_periods_demand(sales, returns, restocked, demand):
+def test_a_return_comes_off_the_periods_demand(sales, returns, restocked, demand):
     shop = Shop()
     for quantity in sales:
         shop.sell(0.5, quantity)

@@ -152,7 +152,7 @@ class Sale(_Trade, tag="sale", kw_only=True, frozen=True):
 
 
 class Return(_Trade, tag="return", kw_only=True, frozen=True):
-    """Units brought back. If restocked, they come off the period's demand, down to zero."""
+    """Units brought back. They come off the period's demand, down to zero."""
 
     id: Text
     quantity: Annotated[Quantity, about("Units.")]

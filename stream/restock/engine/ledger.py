@@ -25,7 +25,7 @@ STOCK = np.dtype(
         ("counted_at", "i8"),
         ("alert", "f8"),  # the position needs checking once on_hand is this low
         ("touched_at", "i8"),
-        ("sold", "f8", AHEAD),  # sales less restocked returns so far, by period modulo AHEAD
+        ("sold", "f8", AHEAD),  # sales less returns so far, by period modulo AHEAD
         ("limit", "f8", AHEAD),  # a running total above this needs looking at
         ("zone", "i4"),
         ("revised", "?"),  # something has changed what the closed periods say
@@ -250,8 +250,8 @@ def _movements(entries: Table, earlier: Table, newest: int) -> tuple[Ints, Ints,
 
 
 def _net_sales(entries: Table) -> float:
-    """What one series sold in one period, less what came back to the shelf. It may be below zero."""
-    sales, returns = entries["kind"] == SALE, (entries["kind"] == RETURN) & entries["stocked"]
+    """What one series sold in one period, less its returns. It may be below zero."""
+    sales, returns = entries["kind"] == SALE, entries["kind"] == RETURN
     return round(float(entries["quantity"][sales].sum() - entries["quantity"][returns].sum()), 6)
 
 
@@ -313,7 +313,7 @@ def _post(
         elif kind == SALE:
             stock["sold"][slot] = tidy(stock["sold"][slot] + quantity)
             over = stock["sold"][slot] > stock["limit"][slot]
-        elif kind == RETURN and entry["stocked"]:
+        elif kind == RETURN:
             stock["sold"][slot] = tidy(stock["sold"][slot] - quantity)
 
         low = stock["on_hand"] <= stock["alert"]

@@ -88,7 +88,7 @@ def _tally(entries: Table, places: Ints, middle: Ints, shelves: Table, tallies: 
         if entry["time"] <= middle[row]:
             bare[row] = shelf["stock"] == 0
 
-        if kind == RETURN and entry["stocked"]:
+        if kind == RETURN:
             tally["sold"] = tidy(tally["sold"] - quantity)
             emptied[row] &= shelf["stock"] == 0
         elif kind == SALE:
