@@ -23,7 +23,7 @@ def shop():
     shop = Shop().trade(range(28), skus="AB", steady=True)
     shop.count(28.1, 200, "A")
     shop.count(28.1, 900, "B")
-    shop.engine.state.ledger.restated[:] = False
+    shop.engine.state.ledger.take_restated(len(shop.engine.series))
     return shop
 
 
@@ -33,7 +33,7 @@ def restated(shop):
 
 def test_an_ordinary_sale_asks_for_no_new_card(shop):
     shop.count(28.1, 600, "A")
-    shop.engine.state.ledger.restated[:] = False
+    shop.engine.state.ledger.take_restated(len(shop.engine.series))
     shop.sell(28.2, 1, "A")
     shop.sell(28.2, 1, "B")
     assert restated(shop) == []
@@ -55,6 +55,12 @@ def test_anything_else_that_a_card_shows_asks_for_a_new_one(shop, event):
     shop.send(28.2, event(shop))
     assert restated(shop) == ["A"]
     assert msgpack.encode(stored(shop.engine)[1]) == before
+
+
+def test_a_series_first_sale_asks_for_its_card_however_many_came_before(shop):
+    for number in range(40):
+        shop.sell(28.2, 1, f"new {number}")
+        assert shop.engine.state.ledger.take_restated(len(shop.engine.series))[-1]
 
 
 def test_an_old_card_and_the_new_point_give_the_engines_own_order_list(shop):

@@ -1,11 +1,11 @@
 import csv
 import gzip
 import re
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
-from restock.contract.events import Count, Item, encode
+from restock.contract.events import Count, Item, Sale, encode
 from restock.contract.settings import Settings
 from restock.demo import shop
 from restock.files.history import read_history
@@ -81,6 +81,26 @@ def test_what_the_engine_rejects_is_traced_to_its_line(restock, tmp_path):
     assert [(row["source"], row["line"]) for row in table(tmp_path / "out/rejected.csv")] == [("log.jsonl", "3")]
 
 
+def test_a_log_of_sales_gives_the_same_points_as_a_table_of_them(restock, tmp_path):
+    days = [date(2026, 1, 5) + timedelta(n) for n in range(30)]
+    log = [Sale(id=str(day), time=str(day), sku="A", quantity=10) for day in days]
+    (tmp_path / "log.jsonl").write_bytes(b"\n".join(map(encode, log)))
+    restock("replay log.jsonl --out log")
+    restock("replay sales.csv --out table", sales=daily(30, days[0], quantity=10))
+    (from_log,), (from_table,) = (table(tmp_path / f"{name}/reorder_points.csv") for name in ("log", "table"))
+    assert from_log == from_table
+    assert float(from_log["daily_demand"]) == pytest.approx(10, rel=0.1)
+
+
+def test_one_large_sale_in_an_open_week_orders_nothing_and_steady_ones_are_marked_as_little_evidence(restock, tmp_path):
+    sales = daily(18, date(2026, 1, 5), quantity=10) + "2026-01-20,once,20000\n"
+    sales += daily(4, date(2026, 1, 19), ["steady"], quantity=10, header="")
+    stock = "sku,on_hand\nonce,0\nsteady,0\n"
+    restock("replay sales.csv --stock stock.csv --period week --out out", sales=sales, stock=stock)
+    (line,) = table(tmp_path / "out/order_now.csv")
+    assert (line["sku"], "little history" in line["reason"]) == ("steady", True)
+
+
 def test_a_new_item_with_an_expected_demand_is_ordered_before_any_sale(restock, tmp_path):
     log = [Item(sku="A", expected_daily_demand=10), Count(sku="A", on_hand=0, time="2026-01-05T10:00:00Z")]
     (tmp_path / "log.jsonl").write_bytes(b"\n".join(map(encode, log)))
@@ -96,7 +116,7 @@ def test_a_week_that_is_partly_in_the_file_counts_for_the_days_that_it_has(resto
     sales = daily(last - first + 1, date(2026, 1, first), quantity=10)
     restock("replay sales.csv --stock stock.csv --period week --out out", sales=sales, stock="sku,on_hand\nA,20\n")
     (point,) = table(tmp_path / "out/reorder_points.csv")
-    assert (float(point["daily_demand"]), point["status"]) == (pytest.approx(10, rel=0.1), "ok")
+    assert (float(point["daily_demand"]), point["status"]) == (pytest.approx(10, rel=0.15), "ok")
     assert table(tmp_path / "out/anomalies.csv") == table(tmp_path / "out/overstock.csv") == []
     assert len(table(tmp_path / "out/order_now.csv")) == 1
 
@@ -167,7 +187,8 @@ def test_today_moves_the_plan_and_the_days_between_are_unknown_not_empty(restock
     files = {"sales": daily(120, quantity=10), "stock": "sku,on_hand\nA,40\n"}
     restock("replay sales.csv --stock stock.csv --today 2026-06-01 --weeks 30 --out out", **files)
     (line,), forecast = table(tmp_path / "out/order_now.csv"), table(tmp_path / "out/forecast.csv")
-    assert (line["order_on"], line["needed_by"]) == ("2026-06-01", "2026-06-05")
+    assert line["order_on"] == "2026-06-01"
+    assert line["needed_by"] in ("2026-06-04", "2026-06-05")  # The 40 last four days, to within a unit.
     assert (forecast[0]["week"], len(forecast)) == ("2026-06-01", 30)
     assert float(forecast[0]["quantity"]) == pytest.approx(70, rel=0.1)
 

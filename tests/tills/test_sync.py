@@ -190,4 +190,5 @@ def test_sync_fills_the_gaps_between_an_export_and_webhooks_in_either_home(home,
         deliver(http, order("create", ago(1), line(2, id=1), id=1))
     assert "6 sale(s)" in home.run("sync", "shopify", **vendors.environment)
     assert sum(event["quantity"] for event in home.read("events") if event["type"] == "sale") == 12
+    home.worker().ready()
     assert home.settle()["main", "A"]["on_hand"] == 3

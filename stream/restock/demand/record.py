@@ -138,6 +138,7 @@ class Record:
         sold *= np.minimum(level / np.maximum(before, 1e-9), 1e6)[:, None]
         levels[:] = np.where(known, level[:, None], np.nan)
         habits["sums"] = habits["exposures"] = habits["error"] = 0
+        size = np.where(size > 0, size, habits["size"])
         habits["size"], habits["first_size"], habits["size_square"] = size, size, size**2
         self.write(rows, day, extract)
 

@@ -96,7 +96,7 @@ class Intake:
                 time = self._time_of(event, index)
                 self._require_room(event)
                 if type(event) is Sale and not self._is_linked(key := (event.location, event.sku)):
-                    entries["row"][at], entries["time"][at] = self._state.row(key), time
+                    entries[at] = entry_of(event, time, self._state.row(key))
                     continue
                 self._post(entries[done:at], start + done)
                 done = at

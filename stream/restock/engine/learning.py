@@ -19,9 +19,10 @@ from restock.demand.beliefs import Beliefs
 from restock.demand.distribution import Distribution
 from restock.demand.forecast import Forecast
 from restock.demand.inputs import Catalog, Observation
+from restock.demand.notes import Note
 from restock.demand.overrides import overridden
-from restock.engine.calendar import DAY, SEAL_DAYS, Calendar
-from restock.engine.entries import SALE
+from restock.engine import first_weeks
+from restock.engine.calendar import SEAL_DAYS, Calendar
 from restock.engine.feeds import Feeds
 from restock.engine.ledger import AHEAD, UNKNOWN_LIMIT, Ledger, Window
 from restock.engine.plans import Plans
@@ -50,6 +51,8 @@ class Learner:
         """By period and row: the time and the word of a planner's latest verdict."""
         self.old_one_offs: dict[int, list[tuple[int, int, int]]] = {}
         """By the period that was open when they came: row, period and time of verdicts on sealed periods."""
+        self.first_rates: dict[int, float] = {}
+        """By row: the daily sales, up to this morning, of a series whose first sales are in the open week."""
         self.silent: list[str] = []
         """The locations that were silent in the last period closed."""
         self.recent = Recent()
@@ -113,9 +116,21 @@ class Learner:
         start = self._calendar.first_day(self.window.open)
         wanted = max(math.ceil(days / self._calendar.period_days), 1)
         conditions = self._plans.conditions(rows, start, self.current.periods_read(wanted))
-        forecast = self.current.forecast(start, self._series.catalog(), rows, conditions, self._found_empty(rows))
+        catalog, guessed = self._series.catalog(), np.array(list(self.first_rates), np.int64)
+        if len(guessed := guessed[~catalog.vouched(guessed)]):
+            catalog = replace(catalog, expected_daily_demand=catalog.expected_daily_demand.copy())
+            catalog.expected_daily_demand[guessed] = [self.first_rates[row] for row in guessed.tolist()]
+        forecast = self.current.forecast(start, catalog, rows, conditions, self._found_empty(rows))
+        forecast.notes[np.isin(rows, guessed)] |= int(Note.LITTLE_EVIDENCE)
         stated = self._plans.stated(rows, start, conditions.open)
         return (overridden(forecast, stated) if stated else forecast).cut(wanted)
+
+    def note_first_rates(self, clock: int) -> None:
+        """A day has begun. In a weekly shard, a new item need not wait for the week to close."""
+        if self._calendar.period_days == 7:
+            rows = np.arange(len(self._series))
+            new = (self._ledger.stock["sold"][rows, self.window.open % AHEAD] > 0) & ~self.has_observed(rows)
+            self.first_rates = first_weeks.daily_rates(self._ledger, self.window, new, clock) if new.any() else {}
 
     def _found_empty(self, rows: Ints) -> Bools:
         """Which of those that stopped abruptly have been counted at zero in a period not yet sealed."""
@@ -222,15 +237,17 @@ class Learner:
     def _observe(self, period: int, shelf: Table) -> tuple[Floats, Observation]:
         """What the series that have a `shelf` sold, and what there is to learn. The shelf moves to the period's end."""
         size, day, weekly = len(shelf), self._calendar.first_day(period), self._calendar.period_days == 7
-        trading = np.unique(self._series.columns["location"][:size][shelf["gap"] > 0]) if weekly else None
+        locations = self._series.columns["location"][:size]
+        trading = np.unique(locations[shelf["gap"] > 0]) if weekly else None
         tally = self.tallies.of(period, self.window, shelf)
         planned = self._plans.conditions(np.arange(size), day, 1)
         if trading is not None and len(trading) < len(self._series.locations):
-            planned.open[:, 0] = np.minimum(planned.open[:, 0], self._first_week_shares(period, size, trading))
+            shares = first_weeks.shares_traded(self._ledger, self.window, period, locations, trading)
+            planned.open[:, 0] = np.minimum(planned.open[:, 0], shares)
         paid = np.divide(tally["revenue"], tally["priced"], out=planned.price[:, 0].copy(), where=tally["priced"] > 0)
         conditions = replace(planned, price=paid[:, None], promo=np.maximum(planned.promo, tally["promo"][:, None]))
         new_normal = np.zeros(size, np.bool_)
-        trade, is_partial = self._feeds.judge(period, self._series.columns["location"][:size])
+        trade, is_partial = self._feeds.judge(period, locations)
         observation = Observation(
             tally["sold"].copy(),
             tally["short"] | is_partial,
@@ -247,21 +264,6 @@ class Learner:
             else:
                 new_normal[row] = True
         return tally["sold"].copy(), observation
-
-    def _first_week_shares(self, period: int, size: int, trading: Ints) -> Floats:
-        """By row, the share of a location's first week that is from its first sale on.
-
-        It is 1 for locations that were already `trading`, and for those whose sales are all of one day, since those may
-        be totals of the week.
-        """
-        locations = self._series.columns["location"][:size]
-        entries, places = self._ledger.of_period(period, ~np.isin(locations, trading))
-        sales = entries[places[entries["kind"][places] == SALE]]
-        starts = self.window.starts[self._ledger.stock["zone"][sales["row"]], period - self.window.first]
-        sold_on = np.zeros((len(self._series.locations), 7), np.bool_)
-        sold_on[locations[sales["row"]], np.minimum((sales["time"] - starts) // DAY, 6)] = True
-        shares: Floats = np.where(sold_on.sum(1) > 1, 1 - sold_on.argmax(1) / 7, 1.0)[locations]
-        return shares
 
     def _expect(self, rows: Ints, period: int) -> Distribution:
         start = self._calendar.first_day(self.window.open)

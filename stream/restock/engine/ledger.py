@@ -96,7 +96,7 @@ class Ledger:
     def take_restated(self, size: int) -> Bools:
         """By row: whether its card has gone out of date since this was last asked."""
         restated = self.restated[:size].copy()
-        self.restated[:] = False
+        self.restated[:size] = False
         return restated
 
     def touch(self, rows: Ints | int, clock: int) -> None:

@@ -173,6 +173,8 @@ class Engine:
             rows = state.all_rows()
             if not state.late.lines:
                 state.late.release()
+        if len(rows):
+            state.learner.note_first_rates(turn)
         state.targets.reconsider(rows)
         state.triggers.lapse(rows, turn)
         return rows

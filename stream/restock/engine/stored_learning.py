@@ -26,6 +26,7 @@ class StoredLearning(Struct):
     silent: list[str]
     notes: Notes
     old_one_offs: dict[int, list[tuple[int, int, int]]] = {}
+    first_rates: dict[int, float] = {}
 
 
 def store(state: State) -> tuple[StoredLearning, dict[str, Table]]:
@@ -36,7 +37,7 @@ def store(state: State) -> tuple[StoredLearning, dict[str, Table]]:
         arrays |= {f"{name}.{part}": array for part, array in stored_beliefs.arrays_of(beliefs).items()}
     spans = [span for spans in state.plans.spans.values() for span in spans]
     flagged = sorted(learner.flagged)
-    rest = learner.verdicts, learner.silent, learner.recent.notes, learner.old_one_offs
+    rest = learner.verdicts, learner.silent, learner.recent.notes, learner.old_one_offs, learner.first_rates
     return StoredLearning(spans, learner.sizes, flagged, *rest), arrays
 
 
@@ -50,7 +51,7 @@ def restore(state: State, stored: StoredLearning, arrays: dict[str, Table]) -> N
     learner.sealed_shelf[:size], learner.shelf[:size] = arrays["sealed shelf"], arrays["current shelf"]
     state.series.columns["fractional"][:size] = sells_fractions(arrays["current shelf"])
     learner.flagged, learner.silent, learner.verdicts = set(stored.flagged), stored.silent, stored.reviews
-    learner.old_one_offs = stored.old_one_offs
+    learner.old_one_offs, learner.first_rates = stored.old_one_offs, stored.first_rates
     learner.tallies.load(arrays)
     learner.recent.load(stored.notes, arrays)
 

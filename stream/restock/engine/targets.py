@@ -132,7 +132,7 @@ class Targets:
         columns, terms = self._series.columns, self._series.terms
         stated = (columns["expected"][rows] > 0) | (columns["replaces"][rows] >= 0) | self._learner.is_planned(rows)
         stated |= (terms["min_stock"][rows] >= 0) | terms["backorders"][rows] | self.network.is_source[rows]
-        blank: Bools = ~(stated | self._learner.has_observed(rows))
+        blank: Bools = ~(stated | self._learner.has_observed(rows) | np.isin(rows, list(self._learner.first_rates)))
         return blank
 
     def is_known_blank(self, row: int) -> bool:

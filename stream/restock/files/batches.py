@@ -29,6 +29,18 @@ def batches(
 
     Each of the `others` comes with the number of the table's rows that go before it.
     """
+    if table.is_empty():
+        for start in range(0, len(others), size):
+            arrivals, lines, events = zip(*(entry for _, entry in others[start : start + size]), strict=True)
+            yield Batch(list(events), [min(arrival, now) for arrival in arrivals], list(lines))
+        return
+    yield from _with_rows(table, others, till, now, size)
+
+
+def _with_rows(
+    table: pl.DataFrame, others: Sequence[tuple[int, TimedEvent]], till: str | None, now: int, size: int
+) -> Iterator[Batch]:
+    """The sales go as columns, and only the few that the engine looks at one by one are made into events."""
     named = table.lazy().select("location", "sku").unique().collect(engine="streaming")
     named = named.with_columns(number=_SERIES).sort("number")
     series, numbers, seen = named.drop("number").rows(), named["number"].to_numpy(), np.zeros(len(named), np.bool_)
