@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -189,3 +190,12 @@ def test_a_warehouse_supplies_the_stores_with_what_their_recipes_use(tmp_path, p
     received, shipped = played.ordered[dc, :-3].sum(), played.ordered[stores].sum()
     assert case.opening[dc] + received - shipped == played.stock[dc, -1]
     assert shipped > 0.8 * case.demand.sum()
+
+
+def test_a_shipment_keeps_its_age(sales):
+    case = prepared(sales, lead_time_days=3, shelf_life_days=5).case
+    source = np.where(np.arange(len(case.keys)) == 0, 1, -1)
+    opening = 100.0 * (np.arange(len(case.keys)) == 1)
+    result = play(replace(case, source=source, opening=opening, demand=0 * case.demand), Scripted())
+    assert result.wasted[0, :8].tolist() == [0, 0, 0, 0, 10, 0, 0, 0], "shipped on day 0, and received on day 3"
+    assert result.wasted[1, 4] == 90

@@ -142,5 +142,7 @@ class Positions:
         for each in (row, *self._predecessors(row)):
             for order in self._stock.books.get(each, _NO_BOOK).open_orders():
                 latest = lead if order.answers_trigger and triggers is not None else math.inf
-                coming.append(Coming(min(order.due - today, latest), order.open, order.id))
+                dated = order.lots_among(order.quantity - order.open, order.open)
+                lots = tuple((ends - today, units) for ends, units in dated) if dated else ()
+                coming.append(Coming(min(order.due - today, latest), order.open, order.id, lots))
         return coming + [Coming(min(asked.due - today, lead), asked.open, asked.id) for asked in triggers or ()]

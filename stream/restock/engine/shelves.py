@@ -24,7 +24,7 @@ class Shelves:
         self._calendar, self._series, self._ledger, self._stock = calendar, series, ledger, stock
         self.sealed: dict[int, list[Lot]] = {}
         self.dated: dict[int, list[tuple[int, float, int]]] = {}
-        """By row, for every series that has stated dates: the time, quantity and end of receipts not yet sealed."""
+        """By row, for every series that has stated or shipped dates: the time, units and end of unsealed receipts."""
 
     def can_expire(self, rows: Ints) -> Bools:
         expires: Bools = self._series.terms["shelf_life_days"][rows] > 0
@@ -33,12 +33,28 @@ class Shelves:
     def expires(self, row: int) -> bool:
         return bool(self._series.terms["shelf_life_days"][row] > 0) or row in self.dated
 
-    def back_date(self, row: int, day: int, change: float, ends: int | None) -> None:
+    def back_date(self, row: int, time: int, change: float, ends: int | None) -> None:
         """Apply a receipt or a write-off of a sealed period to the sealed lots."""
         if self.expires(row):
-            lots = self._sealed_lots(row)
-            lots.add(Lot(day, change, ends)) if change > 0 else lots.write_off(-change)
+            lots, day = self._sealed_lots(row), self._calendar.day_at(time, self._series.keys[row][0])
+            dated = [(ends, change)] if ends else self._stock.book(row).lots_arrived(time).get(time, [])
+            lots.receive(day, change, dated) if change > 0 else lots.write_off(-change)
             self.sealed[row] = lots.lots
+
+    def ship(self, source: int, row: int, time: int, units: float, due: int) -> list[tuple[int, float]]:
+        """Note a shipment to `row` that is about to be posted. Return the lots that it takes, as `Lots.ship` does.
+
+        A store that has the shorter shelf life, as for goods that it thaws, keeps none for longer than that from `due`.
+        """
+        if units <= 0 or not self.expires(source):
+            return []
+        day = self._calendar.day_at(time, self._series.keys[source][0])
+        lots = self._as_of(source, max(time + 1, self._stock.sealed_before(source)), day).ship(day, units)
+        self._stock.book(source).sent.append((time, units))
+        if lots:
+            self.dated.setdefault(row, [])
+        life, at_source = np.fmin(self._series.terms["shelf_life_days"][[row, source]], math.inf).tolist()
+        return [(min(ends, due + math.ceil(life)), part) for ends, part in lots] if life < at_source else lots
 
     def undo(self, row: int, day: int, change: float) -> None:
         """Take a voided receipt of a sealed period out of the sealed lots."""
@@ -63,16 +79,22 @@ class Shelves:
         day = self._calendar.first_day(window.first + 1).toordinal()
         for row in rows[self.can_expire(rows)].tolist():
             until = int(window.starts[stock["zone"][row], 1])
-            lots, _ = self._follow(row, until, day)
-            if not math.isnan(on_hand := stock["on_hand"][row]) and stock["counted_at"][row] < until:
-                lots.count(day, max(round(float(on_hand) - self._ledger.moved(row, until - 1), 6), 0.0), {})
+            lots, book = self._as_of(row, until, day), self._stock.books[row]
             self.sealed[row] = lots.lots
             if row in self.dated:
                 self.dated[row] = [receipt for receipt in self.dated[row] if receipt[0] >= until]
-                counted = any(count.lots and count.time >= until for count in self._stock.books[row].counts)
-                if not (self.dated[row] or counted or any(lot.ends for lot in lots.lots)):
+                counted = any(count.lots and count.time >= until for count in book.counts)
+                shipped = any(order.lots for order in (*book.orders.values(), *book.past_orders.values()))
+                if not (self.dated[row] or counted or shipped or any(lot.ends for lot in lots.lots)):
                     del self.dated[row]
         self.sealed = {row: lots for row, lots in self.sealed.items() if lots and self.expires(row)}
+
+    def _as_of(self, row: int, until: int, day: int) -> Lots:
+        """The lots just before the instant `until`, on `day`, made to add up to the stock of that time."""
+        (lots, _), stock = self._follow(row, until, day), self._ledger.stock[row]
+        if not math.isnan(stock["on_hand"]) and stock["counted_at"] < until:
+            lots.count(day, max(round(float(stock["on_hand"]) - self._ledger.moved(row, until - 1), 6), 0.0), {})
+        return lots
 
     def _sealed_lots(self, row: int) -> Lots:
         return Lots(self.sealed.get(row, []), float(self._series.terms["shelf_life_days"][row]))
@@ -87,7 +109,8 @@ class Shelves:
         within = (start <= times) & (times < until)
         trade = within & ((kinds == SALE) | (kinds == RETURN))
         day, zone = self._calendar.day_at(start, location), self._calendar.zone(location)
-        counts = [count for count in self._stock.book(row).counts if count.difference or count.lots]
+        book = self._stock.book(row)
+        counts = [count for count in book.counts if count.difference or count.lots]
 
         # Sales are applied in runs, between the things that change the lots in any other way.
         stops = list(zip(*(column[within & ~trade].tolist() for column in (times, kinds, changes)), strict=True))
@@ -101,6 +124,8 @@ class Shelves:
         runs = np.diff(np.concatenate([[0.0], -changes[trade].cumsum()])[passed], prepend=0.0).round(6)
 
         lots, dated, sold = self._sealed_lots(row), list(self.dated.get(row, ())), 0.0
+        arrived = book.lots_arrived(start, {receipt[:2] for receipt in dated}) if row in self.dated else {}
+        inferred = {order.inference.time for order in book.orders.values() if order.inference}
         for (time, kind, value), units in zip(stops, runs.tolist(), strict=True):
             if units:
                 lots.sell(day, units)
@@ -109,10 +134,16 @@ class Shelves:
                 day = int(value)
             elif kind == COUNT:
                 count = counts[int(value)]
+                for ends, found in arrived.pop(time, ()) if time in inferred else ():
+                    lots.add(Lot(count.day, found, ends))
                 lots.count(count.day, max(count.on_hand, 0.0), count.lots)
             elif kind == RECEIPT:
-                stated = next((receipt for receipt in dated if receipt[:2] == (time, value)), None)
-                lots.add(Lot(day, value, dated.pop(dated.index(stated))[2] if stated else None))
+                if stated := next((receipt for receipt in dated if receipt[:2] == (time, value)), None):
+                    lots.add(Lot(day, value, dated.pop(dated.index(stated))[2]))
+                else:
+                    lots.receive(day, value, arrived.get(time, []))
+            elif (time, -value) in book.sent:
+                lots.sell(day, -value)
             else:
                 lots.write_off(-value)
         return lots, max(round(sold, 6), 0.0)

@@ -92,7 +92,8 @@ def advise(standings: Sequence[Standing]) -> Table:
         point[at] += sum(units for _, expires, units in counted if expires < until)
         wanted[at] |= owed > 0 and terms["active"][at]
         if wanted[at] and (life <= FRESH_DAYS or position <= point[at]):
-            if life < math.inf or each.shelf.lots or (available < safe and not each.item.backorders):
+            expiring = life < math.inf or each.shelf.lots or any(order.lots for order in each.coming)
+            if expiring or (available < safe and not each.item.backorders):
                 walks[at] = walk_of(each, counted, owed)
             for arrives, _, units in sorted(lot for lot in lots if lot[0] >= until):  # The lot need last no longer.
                 bridge = projection.expected_by(each.daily, arrives) - targets["expected"][at]

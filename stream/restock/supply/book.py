@@ -6,6 +6,7 @@ Times are microseconds since 1970, and days are dates' ordinals.
 """
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Container
 from operator import attrgetter
 
 from msgspec import Struct
@@ -108,6 +109,12 @@ class BookedOrder(Supply):
     """Of a transfer: the location that it comes from."""
     shipped: list[tuple[int, float]] = []
     """Of a transfer: when units left the source, and how many."""
+    lots: list[tuple[int, float]] = []
+    """Of a transfer whose goods expire, oldest first: the first day on which each lot cannot be sold, and its units."""
+    arrivals: list[tuple[int, float]] = []
+    """Of a transfer: the time and units of each receipt that is settled against it."""
+    matched: list[tuple[int, float]] = []
+    """The same, of the receipts and counts that are matched to it for now."""
 
     @property
     def received(self) -> float:
@@ -131,6 +138,15 @@ class BookedOrder(Supply):
     @property
     def due(self) -> int:
         return self.stated_due or self.expected
+
+    def lots_among(self, start: float, units: float) -> list[tuple[int, float]]:
+        """The `lots` of so many units, after the first `start`. The oldest are taken to arrive first."""
+        found = []
+        for ends, quantity in self.lots:
+            if (part := round(min(quantity, start + units) - max(start, 0.0), 6)) > 0:
+                found.append((ends, part))
+            start -= quantity
+        return found
 
     def revise(self, version: OrderVersion) -> None:
         """Add a version, in time order. One with no due date or cost keeps that of the one before."""
@@ -210,6 +226,8 @@ class Book(Struct, array_like=True, gc=False):
     """A counter that rises with each order, trigger, receipt and count. The page calls it the revision."""
     promised: dict[str, float] = {}
     """Units set aside for each transfer that has been approved, and not yet shipped."""
+    sent: list[tuple[int, float]] = []
+    """Of goods that expire: the time and units of each shipment from here in the periods not yet sealed."""
 
     def trigger(self, id: str | None) -> BookedTrigger | None:
         return self.triggers.get(id or "") or self.past_triggers.get(id or "")
@@ -233,6 +251,20 @@ class Book(Struct, array_like=True, gc=False):
         counted = self.counts[-1].reserved if self.counts else 0.0
         return round(counted + sum(self.promised.values()), 6) if self.promised else counted
 
+    def lots_arrived(self, since: int, dated: Container[tuple[int, float]] = ()) -> dict[int, list[tuple[int, float]]]:
+        """The lots that transfers have brought from the instant `since` on, by the time of the receipt or count.
+
+        It leaves out the `dated` receipts, each a time and units, which state their own expiry.
+        """
+        found: dict[int, list[tuple[int, float]]] = {}
+        for order in (*self.past_orders.values(), *self.orders.values()):
+            before = 0.0
+            for time, units in sorted(order.arrivals + order.matched) if order.lots else ():
+                if time >= since and (time, units) not in dated:
+                    found.setdefault(time, []).extend(order.lots_among(before, units))
+                before += units
+        return found
+
     def has_goods_after(self, time: int) -> bool:
         return any(each.time > time for each in self.counts[-1:]) or any(each.time > time for each in self.receipts)
 
@@ -253,7 +285,8 @@ class Book(Struct, array_like=True, gc=False):
     def add_order(self, order: BookedOrder) -> None:
         """Add an order, and settle against it any receipts that named it before it was known."""
         self.orders[order.id] = order
-        order.settled = round(sum(each.quantity for each in self.receipts if each.order_id == order.id), 6)
+        order.arrivals = [(each.time, each.quantity) for each in self.receipts if each.order_id == order.id]
+        order.settled = round(sum(units for _, units in order.arrivals), 6)
         self.receipts = [each for each in self.receipts if each.order_id != order.id]
 
     def answer_triggers(self, order: BookedOrder, quantity: float, trigger_id: str | None) -> None:
@@ -277,6 +310,8 @@ class Book(Struct, array_like=True, gc=False):
             self.receipts.append(BookedReceipt(time, day, self.next_rank(), quantity, order_id))
             return None
         order.settled, order.received_on = round(order.settled + quantity, 6), max(order.received_on, day)
+        if order.source:
+            order.arrivals.append((time, quantity))
         if (seen := order.inference) and seen.time < time:  # What that count found must not go to another order.
             for count in self.counts:
                 count.explained += min(quantity, seen.quantity) * (count.time == seen.time)
@@ -290,6 +325,8 @@ class Book(Struct, array_like=True, gc=False):
             self.receipts.remove(unmatched[-1])
         elif order := self.reopen(order_id):
             order.settled = max(round(order.settled - quantity, 6), 0.0)
+            if (time, quantity) in order.arrivals:
+                order.arrivals.remove((time, quantity))
 
     def time_of_receipt(self, quantity: float, midnight: int) -> int:
         """The time to give a receipt that has only a date, which starts at `midnight`.
@@ -334,6 +371,7 @@ class Book(Struct, array_like=True, gc=False):
         """Let go of what no event can change any more. Call this after `matching.match`, which settles it."""
         self.receipts = [each for each in self.receipts if each.time >= final_before]
         self.dismissals = [each for each in self.dismissals if each.until >= sealed_before]
+        self.sent = [each for each in self.sent if each[0] >= sealed_before]
         # Of the sealed counts, two kinds still matter: the newest, and those that differed from the books.
         if (sealed := bisect_left(self.counts, sealed_before, key=_time)) > 1:
             self.counts[: sealed - 1] = [

@@ -36,6 +36,23 @@ class Lots:
         if new.quantity > 0:
             self.lots = sorted([*self.lots, new], key=self.ends)
 
+    def receive(self, day: int, units: float, dated: list[tuple[int, float]]) -> None:
+        """Add `units`, using up `dated`, a list of (`Lot.ends`, units). Any beyond those are fresh."""
+        while dated and units > 0:
+            ends, quantity = dated.pop(0)
+            if quantity > units:
+                dated.insert(0, (ends, round(quantity - units, 6)))
+            self.add(Lot(day, min(quantity, units), ends))
+            units = round(units - quantity, 6)
+        if units > 0:
+            self.add(Lot(day, units))
+
+    def ship(self, day: int, units: float) -> list[tuple[int, float]]:
+        """Take units as a sale does. Return those that expire, as (`Lot.ends`, units), oldest first."""
+        before = [(lot, lot.quantity) for lot in self.lots if self.ends(lot) < math.inf]
+        self.sell(day, units)
+        return [(math.ceil(self.ends(lot)), round(had - lot.quantity, 6)) for lot, had in before if had > lot.quantity]
+
     def sell(self, day: int, units: float) -> None:
         """Take sold units from the oldest unexpired lots, and then from expired ones. Negative `units` are returns."""
         good = [lot for lot in self.lots if self.ends(lot) > day]

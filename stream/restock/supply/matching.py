@@ -54,7 +54,7 @@ def match(book: Book, shelf_life: float, final_before: int) -> list[tuple[Booked
     for line in lines:
         line.open = max(round(line.quantity - line.settled, 6), 0.0)
     for order in book.orders.values():
-        order.inference = None
+        order.inference, order.matched = None, []
     uses = _allot(book, [line for line in lines if line.open > 0], shelf_life, final_before) if lines else []
     for count in book.counts:
         if count.time >= final_before:
@@ -93,7 +93,10 @@ def _allot(
             goods.found_goods |= bool(taken)
         for line, units in taken:
             line.open = round(line.open - units, 6)
-            if goods.time < final_before or id(goods) in old_receipts:
+            is_final = goods.time < final_before or id(goods) in old_receipts
+            if isinstance(line, BookedOrder) and line.source:
+                (line.arrivals if is_final else line.matched).append((goods.time, units))
+            if is_final:
                 line.settled = round(line.settled + units, 6)
             elif isinstance(goods, BookedCount) and isinstance(line, BookedOrder):
                 line.inference = Inference(goods.time, goods.day, units)

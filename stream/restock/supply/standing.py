@@ -21,6 +21,8 @@ class Coming(NamedTuple):
     """Days from today. Below zero if it is overdue."""
     quantity: float
     id: str
+    lots: tuple[tuple[float, float], ...] = ()
+    """The part that was shipped with expiry dates, as in `ShelfStock.lots`. The rest will come fresh."""
 
 
 class ShelfStock(Struct, array_like=True, gc=False):
@@ -128,7 +130,14 @@ def lots_on_their_way(coming: list[Coming], lead: float, shelf_life: float) -> l
     An order that is three days overdue is expected in three more, and no later than one placed today. It expires as if
     it had been on time, so yesterday's bread order is no supply for today.
     """
-    lots = [(due if due >= 0 else min(-due, lead), due + shelf_life, quantity) for due, quantity, _ in coming]
+    lots = []
+    for due, fresh, _, dated in coming:
+        arrives = due if due >= 0 else min(-due, lead)
+        for expires, units in dated:
+            lots.append((arrives, expires, units))
+            fresh = round(fresh - units, 6)
+        if fresh > 0:
+            lots.append((arrives, due + shelf_life, fresh))
     return [lot for lot in lots if lot[0] < lot[1]]
 
 

@@ -91,15 +91,17 @@ def adjustment(state: State, event: Adjustment, when: Moment) -> None:
 
 
 def _move(state: State, event: Receipt | Adjustment, row: int, when: Moment, ends: int | None) -> None:
-    if when.time >= state.stock.sealed_before(row):
+    is_sealed = when.time < state.stock.sealed_before(row)
+    reaches_sealed_lots = is_sealed and not state.stock.is_overruled(row, when.time)
+    if is_sealed:
+        state.stock.move(row, when.time, event.quantity)
+    else:
         _post(state, event, row, when)
         state.stock.note_covered(row, when.time, event.quantity)
-    else:
-        state.stock.move(row, when.time, event.quantity)
-        if not state.stock.is_overruled(row, when.time):
-            state.shelves.back_date(row, state.calendar.day_at(when.time, event.location), event.quantity, ends)
     state.ledger.restate(row)
     state.stock.match(row, when.clock)
+    if reaches_sealed_lots:  # After the match, which says whose goods a receipt brought.
+        state.shelves.back_date(row, when.time, event.quantity, ends)
 
 
 def _post(state: State, event: Count | Receipt | Adjustment, row: int, when: Moment) -> bool:

@@ -1,7 +1,7 @@
 """Stock on its way from one location to another.
 
 At the store a transfer is an order, which a receipt ends. At the source its units are promised from approval until
-they are shipped, and then gone.
+they are shipped, and then gone. They take with them the expiry dates that the source's books show at that time.
 """
 
 from restock.contract.events import Adjustment, Confirm, Receipt, Transfer
@@ -71,9 +71,11 @@ def _ship(state: State, row: int, line: record.BookedOrder, when: Moment) -> int
     release(state, row, line)
     units = round(line.quantity - sum(units for _, units in line.shipped), 6)
     line.shipped = [*line.shipped, (when.time, units)]
+    source = source_row(state, row, line)
+    line.lots = sorted(line.lots + state.shelves.ship(source, row, when.time, units, line.due))
     if units:
         goods.adjustment(state, movement(state, row, line, units), when)
-    return source_row(state, row, line)
+    return source
 
 
 def movement(state: State, row: int, line: record.BookedOrder, units: float) -> Adjustment:

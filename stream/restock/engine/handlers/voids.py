@@ -125,9 +125,11 @@ def _void_transfer(state: State, event: Void, row: int, clock: int) -> int:
     source = transfers.source_row(state, row, line)
     for time, units in line.shipped:
         _undo_movement(state, transfers.movement(state, row, line, units), time, source)
+        if (time, units) in (sent := state.stock.book(source).sent):
+            sent.remove((time, units))
     state.stock.match(source, clock)
     state.suppliers.void_deliveries(row, line.placed, None)
-    line.versions, line.shipped, line.quantity, line.teaches = [], [], 0.0, False
+    line.versions, line.shipped, line.lots, line.quantity, line.teaches = [], [], [], 0.0, False
     return source
 
 

@@ -97,26 +97,57 @@ class Play:
     delivered: Bools
 
 
+class _Ages:
+    """When goods expire. The oldest go first, so the stock on hand is always the newest of what has come."""
+
+    def __init__(self, life: Floats, opening: Floats, periods: int) -> None:
+        self._life, self._periods = life, periods
+        self._came = np.zeros((len(life), periods + 1))
+        """By row and last period of sale. The last column outlasts the simulation."""
+        self._came[np.arange(len(life)), np.minimum(life - 1, periods).astype(np.int64)] = opening
+        self._shipped: dict[tuple[int, int], Floats] = {}
+
+    def ship(self, source: int, row: int, period: int, on_hand: float, units: float) -> None:
+        newer = self._came[source, ::-1].cumsum()[::-1]
+        taken = np.clip(newer, on_hand - units, on_hand) - (on_hand - units)
+        self._shipped[row, period] = -np.diff(taken, append=0.0)
+
+    def receive(self, row: int, placed: int, period: int, units: float) -> float:
+        """Take in a delivery. Return the units that expired on the way."""
+        last = int(min(period + self._life[row] - 1, self._periods))
+        older = self._shipped.pop((row, placed), np.zeros(last))[:last]
+        self._came[row, period:last] += older[period:]
+        self._came[row, last] += units - older.sum()
+        return round(float(older[:period].sum()), 6)
+
+    def expired(self, period: int, on_hand: Floats) -> Floats:
+        """By row: the units whose last period of sale this was."""
+        found, rows = np.zeros(len(on_hand)), np.flatnonzero(self._came[:, period])
+        found[rows] = np.maximum(on_hand[rows] - self._came[rows, period + 1 :].sum(axis=1), 0).round(6)
+        return found
+
+
 def play(case: Case, player: Player, advance: Callable[[int], None] = lambda periods: None) -> Play:
     """Play one policy.
 
     In each period deliveries come first, then orders are placed, then customers buy what there is.
 
     The oldest stock sells first, and what has had its last day is thrown away. The opening stock is fresh. An order
-    from a source leaves its stock at once.
+    from a source leaves its stock at once, and keeps its age.
     """
-    stock, lost, wasted, ordered, received = np.zeros((5, *case.demand.shape))
+    stock, lost, wasted, ordered = np.zeros((4, *case.demand.shape))
     life = np.ceil(np.nan_to_num(case.terms["shelf_life_days"], nan=1e9) / case.period_days)
-    received[:, 0] = case.opening
+    ages = _Ages(life, case.opening, len(case.dates))
     delivered = np.zeros(case.demand.shape, np.bool_)
     on_hand, on_order = case.opening.copy(), np.zeros(len(case.keys))
     due: dict[int, list[tuple[int, int, float]]] = {}
 
     def deliver(period: int) -> None:
         if deliveries := due.pop(period, []):
-            for row, _, quantity in deliveries:
-                on_hand[row] += quantity
-                received[row, period] += quantity
+            for row, placed, quantity in deliveries:
+                expired = ages.receive(row, placed, period, quantity)
+                on_hand[row] += quantity - expired
+                wasted[row, period] += expired
                 on_order[row] -= quantity
                 delivered[row, period] = True
             player.receive(period, deliveries)
@@ -125,7 +156,9 @@ def play(case: Case, player: Player, advance: Callable[[int], None] = lambda per
         deliver(period)
         wanted = player.order(period, case.reviews(period), (on_hand + on_order).round(6))
         ordered[:, period] = case.shared_out(wanted, on_hand)
-        np.subtract.at(on_hand, case.source[case.source >= 0], ordered[case.source >= 0, period])
+        for row in np.flatnonzero((case.source >= 0) & (ordered[:, period] > 0)).tolist():
+            ages.ship(source := case.source[row], row, period, on_hand[source], ordered[row, period])
+            on_hand[source] -= ordered[row, period]
         on_order += ordered[:, period]
         for row in np.flatnonzero(ordered[:, period]).tolist():
             due.setdefault(period + case.lead_periods[row, period], []).append((row, period, ordered[row, period]))
@@ -134,10 +167,9 @@ def play(case: Case, player: Player, advance: Callable[[int], None] = lambda per
         served = np.clip(on_hand, 0, case.demand[:, period]).round(6)
         sold = np.where(case.terms["backorders"], case.demand[:, period], served)
         on_hand -= sold
-        if len(rows := np.flatnonzero(life <= period + 1)):
-            still_good = (received[rows, : period + 1] * (np.arange(period, -1, -1) + 1 < life[rows, None])).sum(axis=1)
-            wasted[rows, period] = np.maximum(on_hand[rows] - still_good, 0).round(6)
-        on_hand[:] = (on_hand - wasted[:, period]).round(6)
+        expired = ages.expired(period, on_hand)
+        wasted[:, period] = (wasted[:, period] + expired).round(6)
+        on_hand[:] = (on_hand - expired).round(6)
         stock[:, period], lost[:, period] = np.maximum(on_hand, 0), (case.demand[:, period] - served).round(6)
         player.sell(period, sold, wasted[:, period])
         advance(1)
