@@ -80,6 +80,14 @@ def value_for(field, rng, clock, triggers):
             return rng.choice(["5: 1; 50: 0.5", "0: 0", "999999999: 0.000000001; 1: 999999999999", " "])
         case "components", _:
             return {sku: rng.choice([1, 0.25, 1e9, 1e-9]) for sku in rng.sample("ABCZ", rng.randint(0, 2))}
+        case "level", _:
+            return rng.choice([1, 100])
+        case "sold", _:
+            return rng.choices([0, 5e-324, 3, 1e9], k=rng.choice([0, 4, 100]))
+        case "days", _:
+            edges = {"first": [0, 5], "last": [0, 9, 1100], "uplift": [0, 1e-7, 2, 1000], "promo": [0, 1]}
+            edges |= {"replaced": [0, 0.5, 1], "daily_demand": [0, 5e-324, 3, 1e9]}
+            return [{name: rng.choice(values) for name, values in edges.items()} for _ in range(rng.randrange(3))]
         case "clear", _:
             return rng.sample(ITEM_SETTINGS, 1)
         case "supplier_holidays", _:

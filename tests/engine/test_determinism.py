@@ -94,18 +94,23 @@ def everything(rng, settings):
     for number in range(24):
         day, sku, store = rng.uniform(0, DAYS), rng.choice("AAC"), rng.choice(["main", "east"])
         moved = {"id": f"t{number}", "sku": sku, "location": store, "source": "dc", "quantity": rng.choice([5, 20])}
+        lots = {str(on(day + 1)): 10, str(on(day + 6)): 15} if number % 3 == 0 else {}
         others = [
             e.Item(id=f"source {number}", sku=sku, location=rng.choice([store, None]), source="dc"),
             e.Item(id=f"source {number}", sku=sku, location="dc", source=store),
             e.Item(sku=sku, location=store, clear=("source",)),
             e.Receipt(id=f"t{number}", order_id=f"t{number - 1}", sku=sku, location=store, quantity=5),
         ]
-        counted = e.Count(id=f"dc {number}", sku=sku, location="dc", on_hand=rng.choice([0, 30, 400]))
+        counted = e.Count(
+            id=f"dc {number}", sku=sku, location="dc", on_hand=rng.choice([25 * bool(lots), 30, 400]), lots=lots
+        )
         log += [(day, counted), (day, rng.choices(others, [5, 1, 1, 3])[0]), (day, e.Transfer(shipped=False, **moved))]
         log += [(day + rng.random(), e.Transfer(**moved))] * (number % 2)
     for number in range(6):
         parts = {sku: rng.choice([0.5, 2]) for sku in rng.sample("ACF", rng.randint(0, 2))}
-        log.append((rng.uniform(0, DAYS), e.Recipe(id=f"recipe {number}", sku=rng.choice("BCE"), components=parts)))
+        day, sku = rng.uniform(0, DAYS), rng.choice("BCE")
+        planned = e.Plan(id=f"made {number}", sku=sku, daily_demand=9, start=str(on(day + 2)), end=str(on(day + 5)))
+        log += [(day, e.Recipe(id=f"recipe {number}", sku=sku, components=parts)), (day, planned)]
     chances = {e.Sale: 0.03}
     log += [
         (day + rng.uniform(0, 3), void(it)) for day, it in log if it.id and rng.random() < chances.get(type(it), 0.2)

@@ -1,6 +1,9 @@
+from functools import cache
+
+import numpy as np
 import pytest
 
-from restock.contract.events import Adjustment, Count, Recipe, Return, Sale, Void
+from restock.contract.events import Adjustment, Count, Plan, Recipe, Return, Sale, Void
 from restock.engine import snapshot
 from restock.views.order_list import order_list
 from tests.engine.shop import Shop, at, on
@@ -82,3 +85,72 @@ def test_another_shards_components_are_handed_on():
     other.send(1, *uses)
     assert {sku for _, sku in shop.engine.series} == {"loaf", "bag"}
     assert stock(other) == [97, 100]
+
+
+@cache
+def _trading():
+    shop = Shop()
+    shop.send(0, LOAF, DOUGH, Recipe(sku="bun", components={"flour": 0.2}))
+    return snapshot.dump(shop.trade(range(56), rate=100, skus=["loaf", "bun"], steady=True).engine)
+
+
+def trading():
+    """On day 56 loaves use 30 of flour a day, and buns 20."""
+    shop = Shop()
+    shop.engine = snapshot.load(_trading())
+    return shop
+
+
+def plan(sku="loaf", first=56, last=69, **fields):
+    return Plan(id="p", sku=sku, start=str(on(first)), end=str(on(last)), **fields)
+
+
+def a_day(shop, sku="flour"):
+    """The mean forecast for the next week."""
+    return shop.engine.forecast(np.array([shop.engine.series.index(("main", sku))]), 7).mean.mean()
+
+
+@pytest.mark.parametrize(
+    ("plans", "flour", "bags"),
+    [
+        ([plan(uplift=2)], 80, 200),
+        ([plan(daily_demand=300)], 110, 300),
+        ([plan(daily_demand=0)], 20, 0),
+        ([plan(uplift=2), plan("bun", daily_demand=50)], 70, 200),
+        ([plan(uplift=2), plan("dough", uplift=3)], 110, 200),
+        ([plan(uplift=2), plan("flour", daily_demand=7)], 7, 200),
+        ([plan(uplift=2, location="elsewhere")], 50, 100),
+        ([plan(uplift=2, first=63)], 50, 100),
+    ],
+)
+def test_a_plan_reaches_the_parents_share_of_each_component_until_it_is_voided(plans, flour, bags):
+    shop = trading()
+    before = a_day(shop), a_day(shop, "bag")
+    shop.send(56.1, *plans)
+    shop.engine = snapshot.load(snapshot.dump(shop.engine))
+    assert (a_day(shop), a_day(shop, "bag")) == pytest.approx((flour, bags), rel=0.04)
+    shop.send(56.2, *(Void(of="plan", id="p", sku=each.sku, location=each.location) for each in plans))
+    assert (a_day(shop), a_day(shop, "bag"), shop.rejected) == (*before, [])
+
+
+def test_a_baker_who_plans_double_bread_is_told_to_buy_flour_and_its_level_is_the_same_afterwards():
+    shop = trading()
+    assert not shop.count(56, shop.point("flour").reorder_point + 50, "flour").triggers
+    assert [each.sku for each in shop.send(56.1, plan(uplift=2, last=76)).triggers] == ["flour"]
+    shop.count(56.2, 10_000, "flour")
+    for day in range(56, 77):
+        shop.sell(day + 0.4, 200, "loaf")
+        shop.trade([day], rate=100, skus=["bun"], steady=True)
+        if day == 68:
+            assert a_day(shop) == pytest.approx(80, rel=0.04)
+    assert (a_day(shop), shop.anomalies) == (pytest.approx(50, rel=0.04), [])
+
+
+def test_a_launch_reaches_components_whether_its_recipe_comes_first_or_last():
+    shop = trading()
+    shop.send(56.1, plan("pie", daily_demand=10), Count(sku="tin", on_hand=0))
+    shop.send(56.2, Recipe(id="pie", sku="pie", components={"flour": 2, "tin": 1}))
+    assert (a_day(shop), a_day(shop, "tin")) == pytest.approx((70, 10), rel=0.04)
+    assert [trigger.sku for trigger in shop.triggers] == ["tin"]
+    shop.send(56.3, Void(of="recipe", id="pie", sku="pie"))
+    assert (a_day(shop), shop.point("tin").daily_demand) == pytest.approx((50, 0), rel=0.04)

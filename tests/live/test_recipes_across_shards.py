@@ -57,6 +57,27 @@ def test_repeats_crashes_late_sales_and_voids_leave_each_component_right(partiti
     World(partitions).run(story)
 
 
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_a_plan_reaches_each_component_through_a_crash_and_a_rebuild_until_it_is_voided(partitions):
+    async def story(world):
+        await sell(world, 20)
+        usual = of_parts(await world.settle(), "daily_demand")
+        doubled = pytest.approx([2 * each for each in usual], rel=0.1)
+        world.send(
+            {"type": "plan", "id": "p", "sku": "kit", "uplift": 2, "start": world.time(), "end": world.time(-60)}
+        )
+        assert of_parts(await world.settle(), "daily_demand") == doubled
+        await world.kill()
+        await rebuild(world.log, world.settings, 3, print)
+        assert of_parts(await world.settle(), "daily_demand") == doubled
+        await world.kill()
+        world.send({"type": "void", "of": "plan", "sku": "kit", "id": "p"})
+        assert of_parts(await world.settle(), "daily_demand") == pytest.approx(usual, rel=0.1)
+        assert world.read("rejected") == []
+
+    World(partitions).run(story)
+
+
 def test_a_cycle_over_several_shards_is_refused():
     async def story(world):
         await sell(world, 1)

@@ -20,6 +20,8 @@ MAX_EVENT_BYTES = 1 << 20
 MAX_SERIES = 1_000_000
 MAX_LOTS = 1000
 MAX_COMPONENTS = 200
+MAX_UPLIFT = 1000
+MAX_PLANNED_DAYS = 1100
 
 
 def about(text: str) -> Meta:
@@ -365,7 +367,7 @@ class Plan(_Answerable, tag="plan", kw_only=True, frozen=True):
     price: Annotated[Money | None, about("Of one unit.")] = None
     promo: Annotated[Promo | None, about("Whether it is on promotion, or for what share of the time.")] = None
     uplift: Annotated[
-        Annotated[float, Meta(ge=0, le=1000)] | None, about("Multiplies the forecast: 1.5 is 50% more.")
+        Annotated[float, Meta(ge=0, le=MAX_UPLIFT)] | None, about("Multiplies the forecast: 1.5 is 50% more.")
     ] = None
     daily_demand: Annotated[Quantity | None, about("The planner's own forecast for those days. 0 ends a season.")] = (
         None
@@ -448,8 +450,34 @@ class Relearn(_Event, tag="relearn", kw_only=True, frozen=True):
     ] = None
 
 
-Signal = Tick | Export | Traded | Relearn
-"""What restock itself writes to the log. They have no id and no SKU."""
+class PlannedDays(Struct, frozen=True, gc=False):
+    """Days on which the same is planned. `replaced` is the share of the forecast that `daily_demand` stands in for."""
+
+    first: Annotated[int, Meta(ge=0, le=MAX_PLANNED_DAYS)]
+    last: Annotated[int, Meta(ge=0, le=MAX_PLANNED_DAYS)]
+    uplift: Annotated[float, Meta(ge=0, le=MAX_UPLIFT)]
+    promo: Annotated[float, Meta(ge=0, le=1)]
+    replaced: Annotated[float, Meta(ge=0, le=1)]
+    daily_demand: Quantity
+
+
+class PlannedUse(_Event, tag="planned_use", kw_only=True, frozen=True):
+    """Tells a component's shard all that is planned for one of its parents, in place of what it was told before."""
+
+    location: Text
+    sku: Text
+    parent: Annotated[Text, about("The SKU whose recipe uses it.")]
+    quantity: Annotated[Quantity, about("How much one unit of the parent uses.")]
+    level: Annotated[int, Meta(ge=1, le=100), about("How many recipes the plans have come through.")]
+    start: Annotated[Time, about("The first day of the open period.")]
+    sold: Annotated[tuple[Quantity, ...], Meta(max_length=100), about("The parent's sales in the periods before.")]
+    days: Annotated[
+        tuple[PlannedDays, ...], Meta(max_length=MAX_PLANNED_DAYS), about("Its plans, with days counted from `start`.")
+    ]
+
+
+Signal = Tick | Export | Traded | Relearn | PlannedUse
+"""What restock itself writes to the log. They have no id."""
 
 Event = (
     Sale

@@ -44,6 +44,7 @@ def carry_over(state: State, old: State, owns: Callable[[str], bool]) -> None:
     seen = state.facts.seen | old.facts.seen
     state.facts.seen = dict(sorted(seen.items(), key=lambda each: (each[1][0].arrived, each[1][0].content)))
     state.reconsider(state.all_rows(), past=True)
+    state.planned_uses.pass_on_all(state.clock)  # A component may now be in another shard than its parent.
     state.late.pending = True
     state.late.refused |= old.late.refused
 

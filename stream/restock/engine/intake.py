@@ -20,6 +20,7 @@ from restock.contract.events import (
     Item,
     Order,
     Plan,
+    PlannedUse,
     Receipt,
     Recipe,
     Relearn,
@@ -145,7 +146,12 @@ class Intake:
 
     def _require_room(self, event: Event) -> None:
         series, key = self._state.series, (getattr(event, "location", None), getattr(event, "sku", None))
-        if len(series) >= MAX_SERIES and None not in key and key not in series.rows and not isinstance(event, Plan):
+        if (
+            len(series) >= MAX_SERIES
+            and None not in key
+            and key not in series.rows
+            and not isinstance(event, Plan | PlannedUse)
+        ):
             raise Refused(f"a new series, and this shard is at its limit of {MAX_SERIES:,}")
 
     def _apply(self, event: Event, when: Moment, index: int) -> None:
@@ -159,7 +165,10 @@ class Intake:
         elif isinstance(event, Count) and not event.expires:
             self._count(event, when, index)
         elif isinstance(event, Void):
-            self._check(event, voids.void(state, event, when.clock), index)
+            rows = voids.void(state, event, when.clock)
+            self._check(
+                event, self._with_components(event.sku, rows, when) if event.of in ("plan", "recipe") else rows, index
+            )
         elif not state.facts.is_repeat(event):
             self._apply_fact(event, when, index)
 
@@ -173,6 +182,8 @@ class Intake:
             signals.export(state, event, line)
         elif isinstance(event, Traded):
             signals.traded(state, event, when.time, line)
+        elif isinstance(event, PlannedUse):
+            self._check(event, state.planned_uses.take(event, when.clock), index)
         elif isinstance(event, Relearn) and (anomalies := signals.relearn(state, event)) is not None:
             self._outcome.anomalies += anomalies
             self._checks.after_relearning(when.clock, line)
@@ -216,10 +227,17 @@ class Intake:
         state.facts.remember(event, when.clock, time, effect)
         if rows is None:
             rows = state.series.select(getattr(event, "location", None), getattr(event, "sku", None))
+        if isinstance(event, Plan | Recipe):
+            rows = self._with_components(event.sku, rows, when)
         if picked and isinstance(event, Receipt | Confirm):
             rows = np.union1d(rows, transfers.ship_received(state, event, picked, when.clock)).astype(np.int64)
         if not isinstance(event, Review | Delivery):
             self._check(event, rows, index)
+
+    def _with_components(self, sku: str | None, rows: Ints, when: Moment) -> Ints:
+        """Pass on an SKU's plans, after a change to them or to its recipe. Return `rows`, with those reached."""
+        reached = self._state.planned_uses.pass_on([sku or ""], when.clock)
+        return np.union1d(rows, reached) if len(reached) else rows
 
     def _count(self, event: Count, when: Moment, index: int) -> None:
         """Apply a count.

@@ -21,7 +21,7 @@ class Outcome:
     traded: list[Traded] = field(default_factory=list)
     """For the other shards."""
     uses: list[tuple[int, Event]] = field(default_factory=list)
-    """The arrival and event of each use of a component that is another shard's."""
+    """The arrival and event of each use, or planned use, of a component that is another shard's."""
 
     @property
     def triggers(self) -> list[Trigger]:

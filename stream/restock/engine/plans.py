@@ -1,4 +1,4 @@
-"""What is known ahead: planned prices, promotions and uplifts, and closures."""
+"""What is known ahead: planned prices, promotions and uplifts, a series' own and its parents', and closures."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -7,11 +7,13 @@ import numpy as np
 from msgspec import Struct
 
 from restock.contract.arrays import Floats, Ints
+from restock.contract.events import MAX_PLANNED_DAYS, MAX_QUANTITY, MAX_UPLIFT, PlannedDays
 from restock.demand.inputs import Conditions, Stated
-from restock.engine.series import Series
+from restock.engine.series import Key, Series
+from restock.engine.statements import negligible_as_zero
 
-_FURTHEST_DAYS = 1100
-"""A planned demand further ahead than this does not yet bring a faded item back."""
+_UNPLANNED = np.array([[1.0], [0.0], [0.0], [0.0]])
+"""A day's uplift, promo, replaced and daily_demand, as in `PlannedDays`, where nothing is planned."""
 
 
 class DatedPlan(Struct, array_like=True, gc=False):
@@ -29,11 +31,32 @@ class DatedPlan(Struct, array_like=True, gc=False):
     id: str | None = None
 
 
+class ParentPlan(Struct, array_like=True, gc=False):
+    """What a component knows of the plans of one parent, from the day `since` on. See `planned_use`."""
+
+    since: int
+    start: int
+    """The day from which `days` count."""
+    share: float
+    """Of the component's use."""
+    quantity: float
+    days: tuple[PlannedDays, ...]
+
+    def within(self, first: int, end: int) -> Iterator[PlannedDays]:
+        for days in self.days:
+            if days.first + self.start >= end:
+                return
+            if days.last + self.start >= first:
+                yield days
+
+
 class Plans:
     def __init__(self, series: Series, period_days: int) -> None:
         self._series, self._period_days = series, period_days
         self.spans: dict[str | None, list[DatedPlan]] = {}
         """By SKU, in time order, so that a later plan is laid over an earlier one."""
+        self.of_parents: dict[str, dict[str, dict[str, list[ParentPlan]]]] = {}
+        """By component, location and parent, oldest first. A closed period keeps the one that it was learned with."""
 
     def add(self, span: DatedPlan) -> None:
         spans = self.spans.setdefault(span.sku, [])
@@ -44,7 +67,30 @@ class Plans:
     def remove(self, span: DatedPlan) -> None:
         self.spans[span.sku].remove(span)
 
+    def add_of_parent(self, key: Key, parent: str, plan: ParentPlan) -> None:
+        known = self.of_parents.setdefault(key[1], {}).setdefault(key[0], {}).setdefault(parent, [])
+        known[:] = [*(each for each in known if each.since < plan.since), plan]
+
+    def of_parent(self, key: Key, parent: str, day: int) -> ParentPlan | None:
+        known = self.of_parents.get(key[1], {}).get(key[0], {}).get(parent, [])
+        return next((each for each in reversed(known) if each.since <= day), None)
+
+    def ahead(self, key: Key, first: int) -> tuple[PlannedDays, ...]:
+        """All that is planned for a series from the day `first` on, with days counted from it."""
+        planned = self._with_parents(key, first, MAX_PLANNED_DAYS)
+        starts = [0, *(np.flatnonzero(np.diff(planned).any(axis=0)) + 1).tolist()]
+        runs = zip(starts, [*starts[1:], MAX_PLANNED_DAYS], planned[:, starts].T.tolist(), strict=True)
+        unplanned = _UNPLANNED[:, 0].tolist()
+        return tuple(PlannedDays(start, end - 1, *values) for start, end, values in runs if values != unplanned)
+
     def forget(self, before: date) -> None:
+        of_parents, self.of_parents, day = self.of_parents, {}, before.toordinal()
+        for sku, locations in of_parents.items():
+            for location, parents in locations.items():
+                for parent, known in parents.items():
+                    known = known[max(sum(each.since <= day for each in known) - 1, 0) :]
+                    if any(each.days and each.start + each.days[-1].last >= day for each in known):
+                        self.of_parents.setdefault(sku, {}).setdefault(location, {})[parent] = known
         kept = {sku: [span for span in spans if span.last >= before.toordinal()] for sku, spans in self.spans.items()}
         self.spans = {sku: spans for sku, spans in kept.items() if spans}
 
@@ -65,19 +111,70 @@ class Plans:
                 known.price[places] = np.fmin.reduce(self._by_day(spans, "price", np.nan, first, periods), 1)
                 known.promo[places] = self._by_day(spans, "promo", 0.0, first, periods).mean(1)
                 known.uplift[places] = self._by_day(spans, "uplift", 1.0, first, periods).mean(1)
+        for place, key in self._components(rows, first, first + periods * self._period_days):
+            uplift, promo, _, _ = self._with_parents(key, first, periods * self._period_days).reshape(4, periods, -1)
+            known.uplift[place], known.promo[place] = uplift.mean(1), promo.mean(1)
         return known
 
     def stated(self, rows: Ints, start: date, is_open: Floats) -> Stated | None:
         """The planner's own forecasts for rows in rising order, if any. `is_open` is by row and period."""
         stated, first, periods = None, start.toordinal(), is_open.shape[1]
         for places, spans in self._bearing_on(rows, first, date.max.toordinal(), "daily_demand"):
-            stated = stated or Stated(np.zeros(is_open.shape), np.zeros(is_open.shape), np.zeros(len(rows), np.bool_))
-            reach = min(max(span.last for span in spans) - first, _FURTHEST_DAYS) // self._period_days + 1
+            stated = stated or _nothing_stated(is_open)
+            reach = min(max(span.last for span in spans) - first, MAX_PLANNED_DAYS) // self._period_days + 1
             demand = self._by_day(spans, "daily_demand", np.nan, first, max(periods, reach))
             stated.demand[places] = np.nansum(demand[:periods], 1) * is_open[places]
             stated.share[places] = np.isfinite(demand[:periods]).mean(1)
             stated.expects_sales[places] = (demand[:reach] > 0).any()
+        for place, key in self._components(rows, first, first + MAX_PLANNED_DAYS):
+            stated, days = stated or _nothing_stated(is_open), periods * self._period_days
+            _, _, replaced, daily = self._with_parents(key, first, max(days, MAX_PLANNED_DAYS))
+            stated.demand[place] = daily[:days].reshape(periods, -1).sum(1) * is_open[place]
+            stated.share[place] = replaced[:days].reshape(periods, -1).mean(1)
+            stated.expects_sales[place] = daily[:MAX_PLANNED_DAYS].any()
         return stated
+
+    def _components(self, rows: Ints, first: int, end: int) -> Iterator[tuple[int, Key]]:
+        """Yield the index and key of each of `rows` that has a parent with a plan from `first` to before `end`."""
+        if self.of_parents:
+            for place, row in enumerate(rows.tolist()):
+                key = self._series.keys[row]
+                if key[1] in self.of_parents and any(
+                    any(each.within(first, end)) for each in self._parents(key, first)
+                ):
+                    yield place, key
+
+    def _parents(self, key: Key, day: int) -> list[ParentPlan]:
+        parents = sorted(self.of_parents.get(key[1], {}).get(key[0], ()))
+        return [plan for parent in parents if (plan := self.of_parent(key, parent, day))]
+
+    def _with_parents(self, key: Key, first: int, days: int) -> Floats:
+        """The four rows of `_UNPLANNED`, by day from `first`. A series' own plans stand over its parents'.
+
+        A parent with the share s and the uplift u adds s(u - 1) to the uplift: if bread takes 60% of the flour, twice
+        the bread is 1.6 times the flour. Its `daily_demand` stands in for its own share of the forecast alone.
+        """
+        planned = uplift, promo, replaced, daily = np.repeat(_UNPLANNED, days, axis=1)
+        for parent in self._parents(key, first):
+            for each in parent.within(first, first + days):
+                within = slice(max(parent.start + each.first - first, 0), parent.start + each.last - first + 1)
+                uplift[within] += parent.share * (each.uplift - 1)
+                promo[within] += parent.share * each.promo
+                replaced[within] += parent.share * each.uplift * each.replaced
+                daily[within] += negligible_as_zero(parent.quantity * each.daily_demand) or 0.0
+        replaced /= np.maximum(uplift, 1e-9)
+        planned[:3] = planned[:3].round(6)
+        replaced[(daily > 0) & (replaced <= 0)] = 1e-6  # A new parent has no share yet, and its days are still planned.
+        np.clip(planned, 0, np.array([[MAX_UPLIFT], [1], [1], [MAX_QUANTITY]]), out=planned)
+        spans = [span for span in self.spans.get(key[1], ()) if span.last >= first and span.location in (None, key[0])]
+        for span in sorted(spans, key=lambda span: span.location is not None):
+            if span.uplift is not None:
+                uplift[_days(span, first)] = span.uplift
+            if span.promo is not None:
+                promo[_days(span, first)] = span.promo
+            if span.daily_demand is not None:
+                replaced[_days(span, first)], daily[_days(span, first)] = 1, span.daily_demand
+        return planned
 
     def _bearing_on(
         self, rows: Ints, first: int, end: int, field: str = "time"
@@ -105,6 +202,10 @@ class Plans:
             if (value := getattr(span, field)) is not None:
                 values[_days(span, first)] = value
         return values.reshape(periods, -1)
+
+
+def _nothing_stated(is_open: Floats) -> Stated:
+    return Stated(np.zeros(is_open.shape), np.zeros(is_open.shape), np.zeros(len(is_open), np.bool_))
 
 
 def _days(span: DatedPlan, first: int) -> slice:

@@ -142,6 +142,11 @@ class Recent:
             past[: len(known), period - open_period] = table[known]
         return past
 
+    def sold(self, row: int, periods: range) -> Floats:
+        """What one series sold in each of these periods. Zero in any that is not kept."""
+        tables = (self._tables.get(period) for period in periods)
+        return np.array([0 if each is None or row >= len(each) else each["sold"][row] for each in tables], np.float64)
+
     def arrays(self) -> dict[str, Table]:
         months = {f"month.{month}": sold for month, sold in self._months.items()}
         return {f"recent.{period}": table for period, table in self._tables.items()} | months

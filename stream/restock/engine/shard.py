@@ -3,9 +3,11 @@
 What it says depends on the sequence of events and their arrival times alone, never on how they were cut into batches.
 """
 
+import heapq
 from bisect import bisect_left
 from collections.abc import Callable, Generator, Iterator, Sequence
 from datetime import date
+from operator import itemgetter
 
 import numpy as np
 
@@ -52,7 +54,8 @@ class Engine:
         if done < len(batch.events):
             for part, elsewhere in state.recipes.expand(batch.cut(done, len(batch.events))):
                 yield from self._take(part, outcome, until_a_recipe=False)
-                outcome.uses += elsewhere
+                outcome.uses += heapq.merge(elsewhere, state.planned_uses.for_other_shards(), key=itemgetter(0))
+        outcome.uses += state.planned_uses.for_other_shards()
         outcome.rejected = _told_once(outcome.rejected)
         outcome.answers, outcome.order_lines = state.stock.take_answers(), state.stock.order_lines.take()
 
@@ -168,6 +171,7 @@ class Engine:
         if turn >= state.calendar.closes_at(state.learner.window.open):
             state.shelves.seal(state.learner.window)
             outcome.anomalies += state.learner.close()
+            state.planned_uses.pass_on_all(turn)
             state.facts.forget(turn)
             state.suppliers.learn(state.stock.books, turn)
             rows = state.all_rows()

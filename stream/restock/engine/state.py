@@ -15,6 +15,7 @@ from restock.engine.late import Late
 from restock.engine.learning import Learner
 from restock.engine.ledger import Ledger
 from restock.engine.network import Network
+from restock.engine.planned_use import PlannedUses
 from restock.engine.plans import Plans
 from restock.engine.positions import Positions
 from restock.engine.recipes import Recipes
@@ -44,6 +45,9 @@ class State:
         self.shelves = Shelves(self.calendar, self.series, self.ledger, self.stock)
         self.targets = Targets(
             self.calendar, self.series, self.plans, self.ledger, self.learner, self.suppliers, self.network
+        )
+        self.planned_uses = PlannedUses(
+            self.calendar, self.series, self.plans, self.recipes, self.learner, self.targets
         )
         self.positions = Positions(self.series, self.ledger, self.stock, self.shelves, self.targets)
         self.triggers = Triggers(self.calendar, self.series, self.ledger, self.stock, self.targets, self.positions)

@@ -7,11 +7,12 @@ import numpy as np
 from msgspec import Struct
 
 from restock.contract.arrays import Table
+from restock.contract.events import PlannedUse
 from restock.contract.settings import Settings
 from restock.demand import format_1
 from restock.demand import stored as stored_beliefs
 from restock.demand.beliefs import Beliefs
-from restock.engine.plans import DatedPlan
+from restock.engine.plans import DatedPlan, ParentPlan
 from restock.engine.recent import OBSERVED, PERIODS, Notes, expected
 from restock.engine.sealed import SealedBeliefs
 from restock.engine.state import State
@@ -27,6 +28,9 @@ class StoredLearning(Struct):
     notes: Notes
     old_one_offs: dict[int, list[tuple[int, int, int]]] = {}
     first_rates: dict[int, float] = {}
+    of_parents: dict[str, dict[str, dict[str, list[ParentPlan]]]] = {}
+    told: dict[str, dict[str, list[str]]] = {}
+    unsent: list[tuple[int, PlannedUse]] = []
 
 
 def store(state: State) -> tuple[StoredLearning, dict[str, Table]]:
@@ -38,7 +42,8 @@ def store(state: State) -> tuple[StoredLearning, dict[str, Table]]:
     spans = [span for spans in state.plans.spans.values() for span in spans]
     flagged = sorted(learner.flagged)
     rest = learner.verdicts, learner.silent, learner.recent.notes, learner.old_one_offs, learner.first_rates
-    return StoredLearning(spans, learner.sizes, flagged, *rest), arrays
+    of_recipes = state.plans.of_parents, state.planned_uses.told, state.planned_uses.unsent
+    return StoredLearning(spans, learner.sizes, flagged, *rest, *of_recipes), arrays
 
 
 def restore(state: State, stored: StoredLearning, arrays: dict[str, Table]) -> None:
@@ -46,6 +51,8 @@ def restore(state: State, stored: StoredLearning, arrays: dict[str, Table]) -> N
     size, learner, settings = len(state.series), state.learner, state.series.settings
     for span in stored.spans:
         state.plans.add(span)
+    state.plans.of_parents, state.planned_uses.told = stored.of_parents, stored.told
+    state.planned_uses.unsent = stored.unsent
     learner.sealed = SealedBeliefs(_beliefs("sealed.", settings, arrays))
     learner.current, learner.sizes = _beliefs("current.", settings, arrays), stored.sizes
     learner.sealed_shelf[:size], learner.shelf[:size] = arrays["sealed shelf"], arrays["current shelf"]
