@@ -74,6 +74,29 @@ def test_lines_approved_before_an_order_is_sent_share_its_number_and_each_addres
     assert number_of(page) > south["number"] > north["number"]
 
 
+def test_no_number_is_used_again_after_a_backup_is_restored(tmp_path, browser):
+    def approve(site, sku):
+        site.settle()
+        with browser.new_context(base_url=str(site.client.base_url)) as context:
+            (page := context.new_page()).goto("/")
+            click(page, f"Approve {sku}")
+            return number_of(page)
+
+    with running(Embedded(tmp_path), []) as site:
+        for sku in ("rye", "spelt"):
+            site.stock(sku, 20, supplier="Mill")
+        numbers = [approve(site, "rye")]
+        site.settle()
+        site.live.run("backup", backup := tmp_path / "shop.backup")
+        for name in ("one", "two"):
+            site.live.run("restore", backup, "--data", tmp_path / name)
+    for name in ("one", "two"):
+        with running(Embedded(tmp_path, tmp_path / name), []) as restored:
+            numbers.append(approve(restored, "spelt"))
+    assert [number[:9] for number in numbers] == ["PO-00001", "PO-00002-", "PO-00002-"]
+    assert numbers[1] != numbers[2]
+
+
 def test_the_minimum_counts_what_was_approved_today_and_going_under_it_is_asked_about(site, tabs):
     terms = {"supplier": "Least", "unit_cost": 2, "min_order_value": 900}
     site.stock("least a", 20, **terms, max_stock=200)

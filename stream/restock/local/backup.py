@@ -6,11 +6,16 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from msgspec import json
+
 from restock.contract.errors import InputError
 from restock.local import batches
 from restock.local.log import LOG_FILE, SERVER_LOCK, LocalLog
 from restock.runtime.records import RUN_OF_OFFSETS
-from restock.runtime.streams import KEPT
+from restock.runtime.streams import ACTIVITY, KEPT, Restored
+
+_SUFFIX_LETTERS = "23456789BCDFGHJKMNPQRSTVWXZ"
+"""None is easily misread, and they spell no words."""
 
 
 def back_up(log: LocalLog, file: Path) -> None:
@@ -62,7 +67,8 @@ def _copy(source: sqlite3.Connection, file: Path, as_new_log: bool = False) -> N
 def _part_ways(db: sqlite3.Connection) -> None:
     """Give a restored log a new id, and start its decisions at offsets above any that the original can have used.
 
-    The original went on after the backup. A consumer that resumes from a position there must skip no new decision.
+    The original went on after the backup. A consumer that resumes from a position there must skip no new decision,
+    and a supplier must not get one of the original's order numbers again.
     """
     with db:
         db.execute("UPDATE shard SET log_id = ?", [secrets.token_hex(8)])
@@ -70,3 +76,8 @@ def _part_ways(db: sqlite3.Connection) -> None:
             (end,) = db.execute("SELECT coalesce(max(stop), 0) FROM batches WHERE stream = ?", [kind.stream]).fetchone()
             stop = max(int(time.time()), end // RUN_OF_OFFSETS + 1) * RUN_OF_OFFSETS + end % RUN_OF_OFFSETS
             db.execute("INSERT INTO batches VALUES (?, ?, ?, 0, ?)", (kind.stream, end, stop, batches.EMPTY))
+            if kind is ACTIVITY:
+                restored = Restored("".join(secrets.choice(_SUFFIX_LETTERS) for _ in range(4)))
+                ((_, packed),) = batches.pack([(None, json.encode(restored), ())])
+                row = kind.stream, stop, stop + 1, time.time_ns() // 1_000_000, packed
+                db.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", row)

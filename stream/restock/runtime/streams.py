@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from restock.contract.decisions import Anomaly, Answer, Applied, ApprovedOrder, OrderLineState, Trigger, Withdrawal
 from restock.engine.shard import Raised, Withdrawn
 from restock.views.figures import Figures
@@ -22,6 +24,12 @@ class Decisions(NamedTuple):
     """Of the engine's `Outcome`."""
     type: type[Any]
     description: str
+
+
+class Restored(Struct, frozen=True, tag="restored"):
+    """In the activity: the log was restored from a backup here, so order numbers from here on need their own suffix."""
+
+    suffix: str
 
 
 TRIGGERS = Decisions("reorders", "triggers", Trigger, "Order once for each.")

@@ -68,9 +68,9 @@ class Performance(Struct, frozen=True):
         return median(self.lead_times) if self.lead_times else None
 
 
-def number_after(last: str | None) -> str:
-    """The next order number: PO-00001, PO-00002 and so on."""
-    return f"PO-{int(last.removeprefix('PO-')) + 1 if last else 1:05d}"
+def number_after(last: str | None, suffix: str) -> str:
+    """The next order number: PO-00001, PO-00002 and so on, with the `suffix` in place of any that `last` has."""
+    return f"PO-{int(last.split('-')[1]) + 1 if last else 1:05d}{suffix}"
 
 
 def purchase_order(states: Sequence[OrderLineState]) -> PurchaseOrder:

@@ -94,9 +94,10 @@ async def _order(doing: Doing, deliveries: dict[Delivery, Wanted], cards: dict[K
     records, new_orders, numbers = doing.records, list[NewOrder](), dict[Delivery, str]()
     for (supplier, location), lines in deliveries.items():
         if (unsent := _unsent_order(doing, (supplier, location), {offer.sku for offer in lines})) is None:
-            unsent = number_after(new_orders[-1].number if new_orders else records.activity.last_number())
+            last = new_orders[-1].number if new_orders else records.activity.last_number()
+            unsent = number_after(last, records.activity.suffix)
             while records.activity.is_claimed(unsent) or records.orders.one(unsent):  # Another system may use it.
-                unsent = number_after(unsent)
+                unsent = number_after(unsent, records.activity.suffix)
             new_orders.append(NewOrder(unsent, supplier, location, doing.frame.real_today(location)))
         numbers[supplier, location] = unsent
     events = [
@@ -118,6 +119,8 @@ def _unsent_order(doing: Doing, delivery: Delivery, skus: set[str]) -> str | Non
     """The number of today's unsent order that these SKUs can join, if any. An order has one line for each SKU."""
     records, today = doing.records, doing.frame.real_today(delivery[1])
     for begun in reversed(records.activity.new_orders(today)):
+        if not begun.number.endswith(records.activity.suffix):  # It may have been sent after the backup was taken.
+            break
         if (begun.supplier, begun.location) == delivery and not records.activity.details("sent", begun.number):
             order = records.orders.one(begun.number)
             if not (order and any(line.sku in skus or not line.open or line.received for line in order.lines)):

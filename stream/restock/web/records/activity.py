@@ -15,6 +15,7 @@ from msgspec import Raw, Struct, json
 from restock.contract.decisions import Applied
 from restock.contract.events import Event, decode
 from restock.runtime.lists import searchable
+from restock.runtime.streams import Restored
 
 _TABLES = """
 CREATE TABLE actions (
@@ -78,7 +79,7 @@ class SignedOut(Struct, frozen=True, tag="signed out"):
     """A hash of the cookie."""
 
 
-Record = Action | Applied | SignedOut
+Record = Action | Applied | SignedOut | Restored
 
 
 @dataclass(frozen=True)
@@ -120,12 +121,16 @@ class Activity:
         self._unanswered: set[str] = set()
         self.signed_out: set[str] = set()
         self.ignored: set[tuple[str, datetime]] = set()
+        self.suffix = ""
+        """Ends the numbers of the orders begun since the last restore of a backup, if there has been one."""
 
     def take(self, records: list[Record]) -> None:
         with self._db as db:
             for record in records:
                 if isinstance(record, SignedOut):
                     self.signed_out.add(record.session)
+                elif isinstance(record, Restored):
+                    self.suffix = f"-{record.suffix}"
                 elif isinstance(record, Action):
                     self._add(record)
                 elif (parts := record.page_action.rpartition("/"))[2].isdecimal():
