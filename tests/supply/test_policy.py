@@ -182,3 +182,13 @@ def test_the_stated_lead_time_counts_as_two_punctual_deliveries():
 def test_an_open_order_hands_its_weight_to_the_longer_delays():
     mean, _ = lead_times.delay([2, 10], [4])
     assert mean == pytest.approx((2 + 2 * 10) / 5)
+
+
+@pytest.mark.parametrize("daily", [1e5, 1e12, 1e14])
+def test_a_fill_rate_for_a_huge_demand_is_met_without_summing_counts(daily, monkeypatch):
+    terms = {"fill_rate": 1 - 0.4 / math.sqrt(daily), "lead_time_days": 10, "review_days": 1, "cover_days": 0}
+    normal = target(Known(daily, 3, NORMAL), **terms)["reorder_point"]
+    asked, shortage = [], Distribution.shortage
+    monkeypatch.setattr(Distribution, "shortage", lambda self, x: asked.append(self) or shortage(self, x))
+    assert target(Known(daily, 3), **terms)["reorder_point"] == pytest.approx(normal, abs=0.05 * math.sqrt(daily))
+    assert not any(((each.family == COUNT) & (each.mean > 1e6)).any() for each in asked)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from restock.contract.arrays import Bools, Floats, Table
-from restock.demand.distribution import Distribution
+from restock.contract.arrays import Bools, Floats, Ints, Table
+from restock.demand.distribution import AMOUNT, COUNT, Distribution
 from restock.supply.paths import Sample
 from restock.supply.prediction import Prediction, lasting_share, noise_and_doubt
 from restock.supply.terms import window_days
@@ -29,6 +29,8 @@ It was fitted to exact dynamic programmes, for lead times of one to three review
 """
 _SAFE = 0.99
 """If stock is this likely to last until the delivery, lost sales are too few to change the order."""
+_LARGE_COUNT = 1e6
+"""From this mean on, a count is taken for an amount. The tails are all but the same, and far quicker to find."""
 TARGETS = np.dtype(
     [
         ("daily_demand", "f8"),
@@ -141,10 +143,11 @@ def reorder_point(demands: Demands, table: Table, terms: Table) -> Floats:
     if len(rows := np.flatnonzero(by_service_level(terms))):
         point[rows] = demand.take(rows).quantile(terms["service_level"][rows])
     if len(rows := np.flatnonzero(~np.isnan(terms["fill_rate"]))):
-        early = demands.until_this and demands.until_this.take(rows)
-        point[rows] = _fill_rate_point(demand.take(rows), early, table[rows], terms[rows])
+        early = demands.until_this and _for_search(demands.until_this, rows)
+        point[rows] = _fill_rate_point(_for_search(demand, rows), early, table[rows], terms[rows])
     if len(rows := np.flatnonzero((terms["stockout_cost"] >= 0) & (terms["holding_cost"] > 0))):
-        cheapest = _cheapest_point(demand.take(rows), demands.until_expiry.take(rows), table[rows], terms[rows])
+        until_expiry = _for_search(demands.until_expiry, rows)
+        cheapest = _cheapest_point(_for_search(demand, rows), until_expiry, table[rows], terms[rows])
         point[rows] = np.maximum(point[rows], cheapest)
     return point
 
@@ -172,6 +175,15 @@ def economic_lot(daily: Floats, terms: Table) -> Floats:
         order = np.sqrt(2 * np.nan_to_num(terms["order_cost"]) * daily / (terms["holding_cost"] / 7))
     lot: Floats = np.clip(order - daily * terms["review_days"] / 2, 0, daily * LONGEST_LOT_DAYS)
     return lot
+
+
+def _for_search(demand: Distribution | Sample, rows: Ints) -> Distribution | Sample:
+    """These rows, in a form whose shortage takes a bounded time to work out, since a search asks for it many times."""
+    taken = demand.take(rows)
+    if isinstance(taken, Sample) or not (large := (taken.family == COUNT) & (taken.mean > _LARGE_COUNT)).any():
+        return taken
+    variance = np.where(large, np.maximum(taken.variance, taken.mean / (1 - taken.absent)), taken.variance)
+    return replace(taken, variance=variance, family=np.where(large, AMOUNT, taken.family))
 
 
 def _cheapest_point(
@@ -204,7 +216,9 @@ def _cheapest_point(
     return _least(enough, np.where(waste > 0, 0, top) - lot - step, top - step, step)
 
 
-def _fill_rate_point(demand: Distribution | Sample, early: Distribution | None, table: Table, terms: Table) -> Floats:
+def _fill_rate_point(
+    demand: Distribution | Sample, early: Distribution | Sample | None, table: Table, terms: Table
+) -> Floats:
     """The R that comes nearest to losing the allowed share of the demand between two deliveries.
 
     For a slow seller one unit moves the fill rate by several points, so always rounding up would overshoot.
