@@ -12,8 +12,10 @@ from typing import Any, get_args
 
 import msgspec
 
-from restock.contract.events import ITEM_SETTINGS, Event, Item, Signal, Terms, Time
+from restock.contract.events import ITEM_SETTINGS, Event, Item, Signal
+from restock.contract.fields import Time
 from restock.contract.settings import DEFAULT_TERMS, Settings
+from restock.contract.terms import Terms
 
 PAGES = [Path(__file__).resolve().parents[1] / "docs" / name for name in ("settings.md", "event-reference.md")]
 _COMMON = ("id", "location", "sku")
@@ -73,7 +75,7 @@ def _table(schema: Schema, names: Iterable[str]) -> str:
         default = "" if field.get("default") in (None, [], (), {}) else f"`{json.dumps(field['default'])}`"
         meanings = [field.get("description"), *(each.get("description") for each in choices if not _is_time(each))]
         if not (meaning := " ".join(dict.fromkeys(filter(None, meanings)))):
-            raise ValueError(f"`{name}` of {schema['title']} needs a description: see `about` in contract/events.py")
+            raise ValueError(f"`{name}` of {schema['title']} needs a description: see `about` in contract/fields.py")
         rows.append(f"| `{name}` | {kinds} | {default} | {meaning} |")
     return "\n".join(rows)
 

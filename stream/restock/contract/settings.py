@@ -5,7 +5,8 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from restock.contract.events import Terms, about
+from restock.contract.fields import about
+from restock.contract.terms import Terms
 
 DEFAULT_TERMS = Terms(lead_time_days=7, review_days=7, cover_days=7, service_level=0.95)
 

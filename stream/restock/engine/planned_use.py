@@ -11,7 +11,8 @@ from datetime import date
 import numpy as np
 
 from restock.contract.arrays import Floats, Ints
-from restock.contract.events import MAIN_LOCATION, MAX_QUANTITY, PlannedUse
+from restock.contract.events import MAIN_LOCATION, PlannedUse
+from restock.contract.fields import MAX_QUANTITY
 from restock.engine.calendar import Calendar, midnight
 from restock.engine.learning import Learner
 from restock.engine.plans import ParentPlan, Plans

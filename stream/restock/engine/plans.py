@@ -7,7 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from restock.contract.arrays import Floats, Ints
-from restock.contract.events import MAX_PLANNED_DAYS, MAX_QUANTITY, MAX_UPLIFT, PlannedDays
+from restock.contract.events import MAX_PLANNED_DAYS, MAX_UPLIFT, PlannedDays
+from restock.contract.fields import MAX_QUANTITY
 from restock.demand.inputs import Conditions, Stated
 from restock.engine.series import Key, Series
 from restock.engine.statements import negligible_as_zero

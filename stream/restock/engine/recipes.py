@@ -12,18 +12,8 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 from xxhash import xxh3_128_hexdigest
 
-from restock.contract.events import (
-    MAIN_LOCATION,
-    MAX_QUANTITY,
-    Adjustment,
-    Batch,
-    Count,
-    Event,
-    Recipe,
-    Return,
-    Sale,
-    Void,
-)
+from restock.contract.events import MAIN_LOCATION, Adjustment, Batch, Count, Event, Recipe, Return, Sale, Void
+from restock.contract.fields import MAX_QUANTITY
 from restock.engine.calendar import Calendar
 from restock.engine.facts import Refused
 from restock.engine.series import Key

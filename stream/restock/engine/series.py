@@ -8,8 +8,9 @@ import numpy as np
 from msgspec import structs
 
 from restock.contract.arrays import Bools, Ints, Table, with_room
-from restock.contract.events import Item, Terms
+from restock.contract.events import Item
 from restock.contract.settings import Settings
+from restock.contract.terms import Terms
 from restock.demand.inputs import Catalog
 from restock.engine.row_finder import RowFinder
 from restock.engine.statements import RIVALS, Statements

@@ -9,7 +9,8 @@ import polars as pl
 
 from restock.contract.decisions import Rejection
 from restock.contract.errors import InputError
-from restock.contract.events import MAX_DAYS, MAX_SERIES, Adjustment, Batch, Count, Event, Return, Sale, Tick, encode
+from restock.contract.events import MAX_SERIES, Adjustment, Batch, Count, Event, Return, Sale, Tick, encode
+from restock.contract.fields import MAX_DAYS
 from restock.contract.redaction import MAX_RECORD
 from restock.contract.settings import Settings
 from restock.engine.calendar import DAY, Calendar, to_instant

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from restock.contract.arrays import Floats
-from restock.contract.events import MAX_DAYS
+from restock.contract.fields import MAX_DAYS
 from restock.supply.advice import walk_of
 from restock.supply.projection import ARRIVES, EXPIRES, expected_path
 from restock.supply.standing import Standing

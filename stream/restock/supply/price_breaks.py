@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from restock.contract.events import price_tiers
+from restock.contract.terms import price_tiers
 from restock.supply.packs import order_quantity
 from restock.supply.policy import LONGEST_LOT_DAYS
 from restock.supply.projection import expected_by

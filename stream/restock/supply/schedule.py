@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import holidays
 
-from restock.contract.events import MAX_DAYS, WEEKDAYS, Item, holiday_spans
+from restock.contract.events import Item
+from restock.contract.fields import MAX_DAYS
+from restock.contract.terms import WEEKDAYS, holiday_spans
 
 _WORKING_WEEK = 0b0011111
 

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from restock.contract.decisions import ReorderPoint, Status
-from restock.contract.events import MAX_TEXT
+from restock.contract.fields import MAX_TEXT
 from restock.engine.calendar import to_instant
 from restock.runtime.lists import AnomalyEntry, NamedEntry, SeriesEntry, TriggerEntry, newest_first
 from restock.runtime.read_model import Found, Freshness, Query, ReadModel

@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 from fastapi import Depends, HTTPException, Request
 from msgspec import MsgspecError, json
 
-from restock.contract.events import MAX_QUANTITY, MAX_TEXT
+from restock.contract.fields import MAX_QUANTITY, MAX_TEXT
 from restock.report.page import exact
 
 _WITH_A_POINT = re.compile(r"[+-]?(?=.*\d)(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?", re.ASCII)

@@ -6,7 +6,8 @@ from datetime import date
 import numpy as np
 
 from restock.contract.decisions import ApprovedOrder
-from restock.contract.events import MAX_DAYS, Approve, Confirm, Delivery, Dismiss, Order, Receipt, Transfer
+from restock.contract.events import Approve, Confirm, Delivery, Dismiss, Order, Receipt, Transfer
+from restock.contract.fields import MAX_DAYS
 from restock.engine.calendar import DAY, midnight, to_datetime
 from restock.engine.facts import Refused
 from restock.engine.handlers import goods

@@ -10,7 +10,8 @@ import msgspec
 import polars as pl
 
 from restock.contract.errors import InputError
-from restock.contract.events import ITEM_SETTINGS, MAX_QUANTITY, Count, Delivery, Event, Item, Order, Plan, Recipe
+from restock.contract.events import ITEM_SETTINGS, Count, Delivery, Event, Item, Order, Plan, Recipe
+from restock.contract.fields import MAX_QUANTITY
 from restock.contract.settings import Settings
 from restock.engine.calendar import Calendar
 from restock.engine.facts import Refused

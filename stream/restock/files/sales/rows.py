@@ -5,7 +5,8 @@ from datetime import date, datetime
 
 import polars as pl
 
-from restock.contract.events import MAIN_LOCATION, MAX_QUANTITY
+from restock.contract.events import MAIN_LOCATION
+from restock.contract.fields import MAX_QUANTITY
 from restock.engine.calendar import Calendar, to_instant
 from restock.files.limits import MAX_MONEY
 from restock.files.reading import Reading

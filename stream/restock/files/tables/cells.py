@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 
-from restock.contract.events import MAX_TEXT
+from restock.contract.fields import MAX_TEXT
 from restock.files.sources import DecimalMark
 
 _NOTHING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}

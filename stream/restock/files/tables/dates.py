@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from dateutil import parser
 
-from restock.contract.events import MAX_TEXT
+from restock.contract.fields import MAX_TEXT
 from restock.files.sources import DateOrder
 from restock.files.tables.cells import AmbiguousError, is_nothing
 

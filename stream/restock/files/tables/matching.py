@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
-from restock.contract.events import MAX_TEXT
+from restock.contract.fields import MAX_TEXT
 from restock.files.tables import cells, dates
 from restock.files.tables.columns import VAGUE, Clue, Holds, Layout, squash
 from restock.files.tables.header_words import meanings

@@ -9,7 +9,8 @@ from datetime import date
 import xxhash
 from msgspec import Struct, json
 
-from restock.contract.events import Item, price_tiers
+from restock.contract.events import Item
+from restock.contract.terms import price_tiers
 from restock.runtime.lists import LineEntry, StockedEntry
 from restock.runtime.read_model import Key, Query, ReadModel
 from restock.views.cards import Card

@@ -6,8 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
-from restock.contract.events import MAX_DAYS, MAX_QUANTITY, WEEKDAYS, Item, holiday_spans, price_tiers
+from restock.contract.events import Item
+from restock.contract.fields import MAX_DAYS, MAX_QUANTITY
 from restock.contract.settings import DEFAULT_TERMS
+from restock.contract.terms import WEEKDAYS, holiday_spans, price_tiers
 from restock.engine.statements import RIVALS
 from restock.report.page import exact, plain
 from restock.web.forms import Form, mistake, typed_number
