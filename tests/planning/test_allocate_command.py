@@ -91,3 +91,11 @@ def test_a_budget_keeps_locations_packs_and_minimums(restock):
     assert restock("allocate f.csv --budget 200 --items items.csv")[0] == 0
     lines = [line.split(",")[:3] for line in Path("allocation.csv").read_text().splitlines()]
     assert lines[1:] == [["n", "a", "100"], ["s", "a", "50"], ["s", "b", "24"], ["s", "c", "0"]]
+
+
+@pytest.mark.parametrize("first", ["", "1"])
+def test_a_price_break_is_no_minimum_order(restock, first):
+    Path("f.csv").write_text("sku,quantity\nA,100\nB,100\n")
+    Path("i.csv").write_text(f"sku,min_order,unit_cost\nA,{first},2\nA,5000,1.5\nB,,2\n")
+    assert restock("allocate f.csv --budget 200 --items i.csv")[0] == 0
+    assert quantities() == {"A": 50, "B": 50}

@@ -202,3 +202,20 @@ def test_a_shelf_that_will_be_empty_before_its_order_comes_is_in_running_out_and
     assert float(gap["units_short"]) == pytest.approx(530, rel=0.1)
     assert float(table(tmp_path / "out/reorder_points.csv")[0]["position"]) == 2040
     assert "expedite order PO-7" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_accents_are_marked_for_excel_only_on_request(restock, tmp_path):
+    files = {"sales": daily(30, skus="é"), "stock": "sku,on_hand\né,0\n"}
+    assert "add --excel" in restock("replay sales.csv --stock stock.csv --out plain", **files)[1]
+    assert "--excel" not in restock("replay sales.csv --stock stock.csv --out marked --excel")[1]
+    plain, marked = ((tmp_path / folder / "order_now.csv").read_bytes() for folder in ("plain", "marked"))
+    assert plain.startswith(b"location,") and marked == b"\xef\xbb\xbf" + plain
+    assert (tmp_path / "marked/overdue.csv").read_bytes().startswith(b"location,")
+    assert "Nothing to order" in restock("replay sales.csv --stock stock.csv --open-orders marked/order_now.csv")[1]
+
+
+def test_the_summary_counts_the_oversized_orders_that_it_does_not_name(restock):
+    rows = "".join(f"{sku},{{0}}\n" for sku in "ABCDEFGH")
+    files = {"stock": "sku,on_hand\n" + rows.format(0), "items": "sku,min_order\n" + rows.format(9000)}
+    _, said = restock("replay sales.csv --stock stock.csv --items items.csv", sales=daily(30, skus="ABCDEFGH"), **files)
+    assert said.count("the minimum order is") == 5 and "3 more lines buy too much" in said

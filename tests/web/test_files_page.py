@@ -97,3 +97,31 @@ def test_the_live_demo_needs_no_servers_and_leaves_nothing_behind(browser, tmp_p
         status = demo.wait(60)
     assert status == 0 and "Traceback" not in log.read_text(), log.read_text()
     assert list(scratch.iterdir()) == []
+
+
+def test_incoming_units_are_not_added_to_the_orders_that_were_placed_here(embedded, tmp_path):
+    texts = {"sales": "date,sku,quantity\n" + "".join(f"{day(ago)},tea,1\n" for ago in range(30, 0, -1))}
+
+    def load(incoming):
+        texts["stock"] = f"sku,on hand,incoming\ntea,500,{incoming}\n"
+        files = [{"kind": kind, "name": f"{kind}.csv", "size": len(text)} for kind, text in texts.items()]
+        http.post(
+            "/files/load", content=f"{json.dumps({'files': files})}\n{''.join(texts.values())}"
+        ).raise_for_status()
+        return on_order()
+
+    def on_order(*events):
+        for event in events:
+            http.post("/events", json={"sku": "tea", **event}).raise_for_status()
+        return embedded.settle()["main", "tea"]["on_order"]
+
+    with serving(embedded) as http:
+        assert load(30) == 30
+        assert on_order({"type": "approve", "id": "today", "quantity": 100}) == 130
+        assert [load(30), load(130), load(130), load(150)] == [130, 130, 130, 150]
+        assert on_order({"type": "order", "order_id": "PO-1", "quantity": 50, "time": str(day(3))}) == 200
+        assert [load(200), load(50)] == [200, 150]
+        for kind, text in texts.items():
+            (tmp_path / f"{kind}.csv").write_text(text)
+        embedded.run("publish", tmp_path / "sales.csv", "--stock", tmp_path / "stock.csv")
+        assert on_order() == 150

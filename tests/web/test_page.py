@@ -335,11 +335,16 @@ def test_a_mistyped_closure_is_asked_about_and_can_be_removed(site, tabs):
     assert site.point("shut", "kiosk").json()["status"] == "ok"
 
 
-def test_anomalies_are_ranked_folded_by_store_and_can_be_judged_until_sealed(site, tabs):
+def test_anomalies_are_ranked_folded_by_store_and_can_be_judged(site, tabs):
     page = tabs("/unusual")
     rows = page.locator("tbody tr")
     expect(rows.locator("a")).to_have_text(["16 items at fair", "S1", "S2", "S3"])
-    expect(rows.last.get_by_role("button")).to_have_count(0)
+    expect(rows.last.get_by_role("button")).to_have_text(["One-off"])  # Its period is sealed.
+    rows.last.get_by_role("button").click()
+    expect(said(page)).to_contain_text("Its whole week is left out.")
+    expect(rows.last.get_by_role("button", pressed=True)).to_have_text("One-off")
+    undo(page)
+    expect(rows.last.get_by_role("button", pressed=True)).to_have_count(0)
     for row, verdict in ((0, "One-off"), (2, "New normal")):
         rows.nth(row).get_by_role("button", name=verdict).click()
         expect(rows.nth(row).get_by_role("button", pressed=True)).to_have_text(verdict)
@@ -511,3 +516,10 @@ def test_the_live_demo_orders_by_itself_and_leaves_nothing_behind(live, browser)
     eventually(
         lambda: all(live.prefix not in name for name in live.admin.list_topics(timeout=30).topics), "no topic", 30
     )
+
+
+def test_the_list_of_items_counts_real_orders_and_no_advice(site, tabs):
+    site.stock("listed advised", 20)
+    site.stock("listed ordered", 20)
+    site.live.send({"type": "order", "sku": "listed ordered", "order_id": "listed", "quantity": 40})
+    expect(tabs("/items?q=listed").locator("[data-label='On order']")).to_have_text(["–", "40"])

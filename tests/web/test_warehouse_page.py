@@ -71,6 +71,12 @@ def test_a_budget_is_spent_on_the_best_margin_and_only_once(site, tabs):
     click(page, "Approve: Mill")
     expect(page.locator("#kept")).to_have_text("0.00")
     assert (site.ordered("rich"), site.ordered("thin")) == ([50], [])
+    site.stock("loose", 900, unit_cost=3)
+    site.live.send(
+        {"type": "receipt", "id": "same day", "sku": "rich", "quantity": 50},
+        {"type": "order", "order_id": "no supplier", "sku": "loose", "quantity": 10},
+    )
+    expect(page.locator("#filters")).to_contain_text("130.00 has been ordered today")
 
 
 def test_a_bundles_sale_takes_its_components_on_any_shard(site, tabs):

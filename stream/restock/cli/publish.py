@@ -33,12 +33,14 @@ def publish(
     from restock.local.settings import settle_on
     from restock.report.terminal import checks, paragraphs, preamble
     from restock.runtime import publishing
+    from restock.tills.incoming import less_orders_placed
 
     with open_log(data, kafka, partitions, create=True) as log:
         with progress("Reading"):
             history = read_history(sources, remembered(log, settings, context))
             if isinstance(log, LocalLog):
                 run_explained(log, settle_on(log, history.settings))
+            history = run_explained(log, less_orders_placed(history, log))
             plan = run_explained(log, publishing.fit(history, log))
         with progress("Publishing", len(plan.sending)) as advance:
             run_explained(log, publishing.send(plan, log, advance))

@@ -30,9 +30,12 @@ def replay(
     budget: Annotated[
         float | None, Option(min=0, metavar="MONEY", help="Cut the order list to what saves most profit for this.")
     ] = None,
+    excel: Annotated[
+        bool, Option("--excel", envvar="RESTOCK_EXCEL", help="Mark the CSV files so that Excel shows their accents.")
+    ] = False,
 ) -> None:
     """Run the engine over a sales history: reorder points, anomalies and, with --stock, an order list."""
-    run_replay(sources, settings, out, today.date() if today else None, weeks, budget)
+    run_replay(sources, settings, out, today.date() if today else None, weeks, budget, excel)
 
 
 def run_replay(
@@ -42,10 +45,11 @@ def run_replay(
     today: date | None = None,
     weeks: int = 8,
     budget: float | None = None,
+    excel: bool = False,
 ) -> None:
     from restock.cli.progress import progress
     from restock.files.history import read_history
-    from restock.report.summary import summary
+    from restock.report.summary import has_accents, summary
     from restock.studies import replay as study
 
     with progress("Reading"):
@@ -54,5 +58,7 @@ def run_replay(
         results = study.replay(history, advance, weeks, budget)
     del history
     with progress("Writing"):
-        report = study.write_results(results, out)
+        report = study.write_results(results, out, excel)
     print(f"{summary(results)}\n\nThe report is {report}, and the tables are beside it.")
+    if not excel and has_accents(results):
+        print("Some names have accents or other signs. To open the CSV files in Excel, add --excel.")

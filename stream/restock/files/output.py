@@ -1,5 +1,6 @@
 """Tables out: safe to open in a spreadsheet, and written all together or not at all."""
 
+import codecs
 import csv
 import io
 import re
@@ -29,6 +30,11 @@ def to_csv(header: Sequence[str], rows: Rows) -> bytes:
 def structs_to_csv(kind: type[msgspec.Struct], rows: Iterable[msgspec.Struct]) -> bytes:
     """A column for each field of `kind`, so that an empty table still has its header."""
     return to_csv(kind.__struct_fields__, map(msgspec.structs.astuple, rows))
+
+
+def for_excel(content: bytes) -> bytes:
+    """Put a byte order mark before a CSV file with accents. Without it, Excel shows é as Ã©."""
+    return content if content.isascii() else codecs.BOM_UTF8 + content
 
 
 def _cell(value: object) -> object:

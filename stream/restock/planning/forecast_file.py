@@ -65,7 +65,7 @@ def _packing(lines: list[Line], tables: list[pl.DataFrame]) -> dict[Line, Packin
     said: dict[str, dict[Line, float]] = {field: {} for field in Packing._fields}
     for table in tables:
         for field in said.keys() & table.columns:
-            rows = table.filter(pl.col(field) > 0).sort(field)
+            rows = (_smallest_minimums(table) if field == "min_order" else table).filter(pl.col(field) > 0).sort(field)
             places = rows["location"] if "location" in rows.columns else [""] * rows.height
             for place, sku, value in sorted(zip(places, rows["sku"], rows[field], strict=True), key=lambda r: not r[0]):
                 said[field] |= {sku: value, (place, sku): value}
@@ -76,6 +76,14 @@ def _packing(lines: list[Line], tables: list[pl.DataFrame]) -> dict[Line, Packin
         )
         found[line] = Packing(Fraction(pack or 1).limit_denominator(1000).numerator or 1, least)  # 2.5 comes in fives.
     return found
+
+
+def _smallest_minimums(table: pl.DataFrame) -> pl.DataFrame:
+    """Several rows for a line are price breaks, or other suppliers. One with a cost and no minimum sells any amount."""
+    least = pl.col("min_order")
+    if "unit_cost" in table.columns:
+        least = least.fill_null(pl.col("unit_cost") * 0)
+    return table.group_by({"location", "sku"} & {*table.columns}).agg(least.min())
 
 
 def _rows(source: Source, layout: Layout, reading: Reading, with_costs: bool) -> pl.DataFrame:

@@ -38,5 +38,6 @@ def _in_words(columns: dict[str, Floats]) -> str:
         words, scale = _TERMS[name]
         if len(known := scale * values[~np.isnan(values)]):
             span = " to ".join(dict.fromkeys(number(float(each)) for each in (known.min(), known.max())))
+            words = words.replace("days'", "day's").replace("days", "day") if span == "1" else words
             parts.append(words.format(span) + f" (for {len(known):,} series)" * (len(known) < len(values)))
     return ", ".join(parts)

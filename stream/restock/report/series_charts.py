@@ -32,7 +32,7 @@ def sales_chart(
 
     low, high = (behind(predicted.quantile(level), judged) for level in (0.05, 0.95))
     layers: list[Layer] = [
-        Shade("closed or out of stock", behind(1, ~observed & judged & ~one_off)),
+        Shade("closed, sold out or unknown", behind(1, ~observed & judged & ~one_off)),
         Band("expected, 9 times in 10", low, high),
         Bars("sold", behind(sold, ~flagged & ~one_off & (sold > 0))),
         Bars("one-off", behind(sold, one_off), "second"),

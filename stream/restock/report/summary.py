@@ -69,13 +69,21 @@ def warnings(results: Results) -> list[str]:
     for cause, words in _HELD_BACK.items():
         if held := [line for line in results.held_back if line.cause == cause]:
             found.append(f"Not ordered, {words}: {_names(results, held)}. See held_back.csv.")
-    for line in results.orders:
-        each = results.prospects[line.location, line.sku]
-        if warning := overbuying(each.advice, each.standing.target, each.standing.terms):
-            found.append(f"{_name(results, line.location, line.sku)}: {warning}")
-            if len(found) > 2 * _LINES:
-                break
+    large = [
+        (line, warning)
+        for line in results.orders
+        for each in [results.prospects[line.location, line.sku]]
+        if (warning := overbuying(each.advice, each.standing.target, each.standing.terms))
+    ]
+    found += [f"{_name(results, line.location, line.sku)}: {warning}" for line, warning in large[:_LINES]]
+    if more := len(large[_LINES:]):
+        found.append(f"{count(more, 'more line buys', 'more lines buy')} too much: see the reasons in order_now.csv.")
     return found
+
+
+def has_accents(results: Results) -> bool:
+    names = (name for item in results.items for name in (item.location, item.sku, item.name, item.supplier))
+    return not all(name.isascii() for name in names if name)
 
 
 def summary(results: Results) -> str:
@@ -106,7 +114,7 @@ def _orders(results: Results) -> list[str]:
     cost = f", costing {money(value)}" if (value := order_value(results.orders)) else ""
     lines = [f"Order now: {count(len(results.orders), 'line')}{cost}. Most at risk:"]
     for line in results.orders[:_LINES]:
-        name = " ".join(filter(None, (_name(results, line.location, line.sku), line.name and f"({line.name})")))
+        name = _name(results, line.location, line.sku) + f" ({line.name})" * (line.name not in (None, "", line.sku))
         supplier = f" from {line.supplier}" if line.supplier else ""
         lines.append(f"  {exact(line.quantity):>7} × {name}{supplier}, needed by {line.needed_by}")
     return lines

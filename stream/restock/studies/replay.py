@@ -14,7 +14,7 @@ from restock.contract.events import Batch, Tick
 from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine
 from restock.files.history import History
-from restock.files.output import structs_to_csv, write_files
+from restock.files.output import for_excel, structs_to_csv, write_files
 from restock.report.file_names import report_name
 from restock.report.replay import replay_report
 from restock.report.results import Results, order_sheets, pick_lists
@@ -135,10 +135,12 @@ def tables(results: Results) -> dict[str, tuple[type[Struct], Sequence[Struct]]]
     }
 
 
-def write_results(results: Results, folder: Path) -> Path:
-    """Return the report's path."""
+def write_results(results: Results, folder: Path, excel: bool = False) -> Path:
+    """Return the report's path. `excel` is not the default, as a program would read its mark as part of a header."""
     report = report_name(folder, "replay")
     files = {f"{name}.csv": structs_to_csv(*table) for name, table in tables(results).items()}
+    if excel:
+        files = {name: for_excel(content) for name, content in files.items()}
     files |= {"order_now.xlsx": order_sheets(results.orders), report: replay_report(results).encode()}
     files["pick_lists.xlsx"] = pick_lists(results.transfers)
     write_files(folder, files, results.sources.paths())

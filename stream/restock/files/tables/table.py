@@ -206,7 +206,6 @@ class Table(Sheet):
         ignored = (
             f" Not used: {', '.join(unused[:_UNUSED_SHOWN])}{'…' * (len(unused) > _UNUSED_SHOWN)}." if unused else ""
         )
-        self.reading.notes.append(
-            f"{self.source.name}: {frame.height:,} rows of {self.layout.kind}, with {', '.join(how)}.{ignored}"
-        )
+        rows = f"{frame.height:,} row{'s' * (frame.height != 1)}"
+        self.reading.notes.append(f"{self.source.name}: {rows} of {self.layout.kind}, with {', '.join(how)}.{ignored}")
         return frame

@@ -160,8 +160,8 @@ async def give_verdict(doing: Acting, views: Cached) -> Response:
     """Give a verdict on one series' anomaly or, with no SKU, on all that went the same way at a location that day."""
     on, location, sku, up = hidden(doing.form.text("finding"), tuple[date, str, str | None, bool])
     opens, one_off = doing.frame.shards.opens, doing.form.text("verdict") == "one_off"
-    if opens and (opens - on).days > SEAL_DAYS:
-        raise HTTPException(409, f"That period was sealed {SEAL_DAYS} days after it ended, and can no longer change.")
+    if (sealed := opens and (opens - on).days > SEAL_DAYS) and not one_off:
+        raise HTTPException(409, f"That was over {SEAL_DAYS} days ago, so it can now only be called a one-off.")
     found = await views.find(AnomalyEntry, Query([newest_first(on), location]))
     names = {each.sku: each.name for each in found.entries if (each.sku == sku if sku else is_up(each) == up)}
     if not names:
@@ -172,4 +172,5 @@ async def give_verdict(doing: Acting, views: Cached) -> Response:
     ]
     which = (names[sku] or sku) if sku else f"{count(len(names), 'item')} at {location}"
     what = f"Marked {which} on {day(on)} as {'a one-off' if one_off else 'the new normal'}."
+    what += " Its whole week is left out." * bool(sealed and doing.frame.calendar.period_days == 1)
     return await doing.perform(f"{what} The forecast follows when this period closes.", events, "/unusual")

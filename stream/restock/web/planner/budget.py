@@ -1,9 +1,11 @@
 """Today's order list, cut to a budget."""
 
 import asyncio
+from datetime import date
 from itertools import groupby
 
 from fastapi import APIRouter, HTTPException, Response
+from msgspec import json
 
 from restock.contract.events import Approve
 from restock.runtime.lists import LineEntry
@@ -12,10 +14,12 @@ from restock.views.budget import Budgeted, within_budget
 from restock.web.forms import typed_number
 from restock.web.planner import orders
 from restock.web.planner.frame import Framed
+from restock.web.records.orders import Orders, Wanted
 from restock.web.services import Cached
 
 router = APIRouter(include_in_schema=False)
 LEFT_OUT_SHOWN = 200
+_ORDERS_AT_ONCE = 50
 
 
 @router.get("/budget")
@@ -25,7 +29,7 @@ async def budget(frame: Framed, views: Cached, money: str = "") -> Response:
     except HTTPException as error:
         limit, fault = None, error.detail
     entries = (await views.find(LineEntry, Query())).entries
-    spent = sum(frame.records.orders.value_by_order(frame.today()).values())
+    spent = _ordered_on(frame.records.orders, frame.today())
     cut, offered = Budgeted([], []), {}
     if limit is not None:
         priced = [entry for entry in entries if entry.value is not None]
@@ -52,3 +56,15 @@ async def budget(frame: Framed, views: Cached, money: str = "") -> Response:
         shown=LEFT_OUT_SHOWN,
         pending=frame.pending_keys(Approve),
     )
+
+
+def _ordered_on(placed: Orders, day: date) -> float:
+    """The cost of that day's orders, with or without a supplier, and whether or not they have come."""
+    spent, after = 0.0, None
+    while True:
+        found, rest = placed.find(Wanted(), _ORDERS_AT_ONCE, after)
+        lines = (line for order in found for line in order.lines)
+        spent += sum(line.total or 0 for line in lines if line.placed == day and not line.placed_earlier)
+        if not rest or found[-1].placed < day:
+            return spent
+        after = json.decode(rest, type=tuple[str, str])

@@ -15,6 +15,7 @@ from restock.files.history import read_history
 from restock.files.inspection import inspect_file
 from restock.report.terminal import checks
 from restock.runtime import publishing
+from restock.tills.incoming import less_orders_placed
 from restock.web.json_responses import Json
 from restock.web.planner.frame import Framed, ScreenFrame
 from restock.web.services import Services, Using
@@ -108,6 +109,7 @@ async def _publish(upload: Upload, services: Services) -> publishing.Publication
         rejected[:] = [structs.replace(each, source=upload.as_named(each.source)) for each in rejected]
         if is_first and services.settle_on:
             await services.settle_on(history.settings)
+        history = await less_orders_placed(history, log)
         await publishing.send(plan := await publishing.fit(history, log), log, lambda _: None)
         await publishing.follow_up(plan, log)
     return plan

@@ -199,7 +199,8 @@ async def end(doing: Acting) -> Response:
         for line in lines
         for kept in [round(line.wanted - line.open, 6)]
     ]
-    what = f"Cancelled {order.number}." if cancels else f"Closed {order.number}: the rest will never come."
+    part = "the rest of " * any(line.received for line in order.lines)
+    what = f"Cancelled {part}{order.number}." if cancels else f"Closed {order.number}: the rest will never come."
     return await doing.perform(what, events, order_link(order.number))
 
 

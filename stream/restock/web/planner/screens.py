@@ -91,8 +91,9 @@ async def items(frame: Framed, views: Cached, q: str = "", status: str = "", aft
     found = await views.find(
         SeriesEntry, Query(fields={"status": status or None}, search=q), ROWS_A_PAGE, from_cursor(after)
     )
-    points = await views.points([entry.key for entry in found.entries])
-    rows = [(entry, points[entry.key]) for entry in found.entries if entry.key in points]
+    keys = [entry.key for entry in found.entries]
+    points, cards = await views.points(keys), await views.cards(keys)
+    rows = [(entry, points[entry.key], cards.get(entry.key)) for entry in found.entries if entry.key in points]
     return frame.show("items", rows=rows, rest=to_cursor(found.rest))
 
 
