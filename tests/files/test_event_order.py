@@ -166,6 +166,11 @@ def test_an_sku_with_no_sales_is_reported_with_its_near_match(read):
     assert "'7' (is it '007'?), 'BOLT12' (is it 'BOLT-12'?)" in history.reading.warnings[0]
 
 
+def test_an_sku_that_the_file_has_too_is_no_near_match(read):
+    history = read(daily(2, skus=["BOLT-12"]), stock="sku,on_hand\nBOLT-12,1\nBOLT-13,1\n")
+    assert history.reading.warnings[0].endswith("no sales match the SKU 'BOLT-13'.")
+
+
 def test_stock_that_cannot_be_placed_is_refused(read):
     sales = "date,store,sku,qty\n2026-01-05,north,A,1\n2026-01-05,south,A,1\n"
     with pytest.raises(InputError, match="none of the locations"):

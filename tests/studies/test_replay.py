@@ -219,3 +219,27 @@ def test_the_summary_counts_the_oversized_orders_that_it_does_not_name(restock):
     files = {"stock": "sku,on_hand\n" + rows.format(0), "items": "sku,min_order\n" + rows.format(9000)}
     _, said = restock("replay sales.csv --stock stock.csv --items items.csv", sales=daily(30, skus="ABCDEFGH"), **files)
     assert said.count("the minimum order is") == 5 and "3 more lines buy too much" in said
+
+
+def test_a_copy_of_the_order_list_is_due_when_the_order_would_be(restock, tmp_path):
+    files = {
+        "sales": daily(28, quantity=20),
+        "stock": "sku,on_hand\nA,0\n",
+        "items": "sku,lead_time_days,review_days,shelf_life_days\nA,1,1,2\n",
+    }
+    command = "replay sales.csv --stock stock.csv --items items.csv"
+    restock(f"{command} --out first", **files)
+    (line,) = table(tmp_path / "first/order_now.csv")
+    assert date.fromisoformat(line["due"]) - date.fromisoformat(line["order_on"]) == timedelta(1)
+    assert "Nothing to order now" in restock(f"{command} --open-orders first/order_now.csv --out again")[1]
+
+
+def test_an_empty_shelf_that_would_sell_next_to_nothing_is_not_running_out(restock, tmp_path):
+    files = {
+        "sales": daily(28, skus="AB"),
+        "stock": "sku,on_hand\nA,0\nB,0\n",
+        "items": "sku,lead_time_days,review_days,shelf_life_days\nA,1,1,2\nB,1,1,2\n",
+        "plans": "sku,start,end,daily_demand\nB,2026-02-02,2026-12-31,0.01\n",
+    }
+    restock("replay sales.csv --stock stock.csv --items items.csv --plans plans.csv --out out", **files)
+    assert [line["sku"] for line in table(tmp_path / "out/running_out.csv")] == ["A"]

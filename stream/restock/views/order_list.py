@@ -35,6 +35,8 @@ class OrderLine(Struct, frozen=True):
     """The part of `quantity` that is there to reach the supplier's minimum order value."""
     below_minimum: float
     """The value that this location's order to the supplier still lacks."""
+    due: date
+    """As an approval would have it. With it, a copy of the list serves as a file of open orders."""
 
 
 def order_list(engine: Engine) -> list[OrderLine]:
@@ -89,6 +91,7 @@ def _line(prospect: Prospect, extra: float, lacking: float) -> OrderLine:
         money_at_risk=at_risk,
         top_up=extra,
         below_minimum=lacking,
+        due=standing.date_in(math.floor(standing.terms["lead_time_days"] + 0.5)),
     )
 
 

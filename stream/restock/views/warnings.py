@@ -18,6 +18,8 @@ _LONG_CLOSURE_DAYS = 90
 """A longer closure is listed as holding orders back, since its date may be mistyped."""
 _RECENT_SALE_DAYS = 120
 """A faded item with no stock is listed for this many days after its last sale."""
+_LEAST_SHORT = 0.5
+"""Units. An empty shelf that would sell less, and needs no order, is not running out: its item is out of season."""
 
 
 class _Line(Struct, frozen=True):
@@ -93,6 +95,8 @@ def _running_out(prospect: Prospect) -> RunningOut | None:
     ends = min((each for each in (ordered, arrives if prospect.quantity else None) if each is not None), default=None)
     short = float(course.short[day : until if ends is None else ends].sum())
     if _in_steps(prospect, short) == 0 and not (course.stock[0] <= 0 and short > 0):
+        return None
+    if short < _LEAST_SHORT and not (prospect.advice["need"] or standing.coming):
         return None
 
     late = min((each for each in standing.coming if each.due < 0 or each.due > day), default=None)

@@ -81,7 +81,7 @@ class Catalogue:
                 reading.notes.append(
                     f"{source.name}: read the {what} {shown}{', and so on' * (len(respelled) > _SHOWN)}."
                 )
-            _report(source, what, strangers, known, reading)
+            _report(source, what, strangers, sorted(set(known) - {*given, *respelled.values()}), reading)
         return rows
 
     def _place(self, source: Source, rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
@@ -112,10 +112,11 @@ def _respell(given: list[str], known: list[str]) -> dict[str, str]:
     return {name: found[0] for name in given if len(found := alike[spelling(name)]) == 1 and found[0] not in present}
 
 
-def _report(source: Source, what: str, strangers: list[str], known: list[str], reading: Reading) -> None:
+def _report(source: Source, what: str, strangers: list[str], absent: list[str], reading: Reading) -> None:
+    """A stranger may be a misspelling of a name that has sales and is `absent` from the file."""
     if not strangers:
         return
-    by_key = {_key(name): name for name in known}
+    by_key = {_key(name): name for name in absent}
     shown = []
     for name in sorted(strangers, key=lambda name: _key(name) not in by_key)[:_SHOWN]:
         near = get_close_matches(_key(name), by_key, n=1, cutoff=0.7)
