@@ -9,6 +9,7 @@ import json
 import math
 import os
 import random
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
@@ -58,9 +59,9 @@ def damaged(content, rng, pieces=ODD_BYTES):
 
 def value_for(field, rng, clock, triggers):
     """Mostly ordinary, and often at the very edge of what the field allows."""
-    kind = field.type.types[0] if isinstance(field.type, inspect.UnionType) else field.type
-    if isinstance(kind, inspect.Metadata):
-        kind = kind.type
+    kind = field.type
+    while isinstance(kind, inspect.Metadata | inspect.UnionType):
+        kind = kind.type if isinstance(kind, inspect.Metadata) else kind.types[0]
     match field.name, kind:
         case _, inspect.FloatType():
             low = kind.ge if kind.ge is not None else math.nextafter(kind.gt, 1)
@@ -80,7 +81,7 @@ def value_for(field, rng, clock, triggers):
             return rng.choice(["5: 1; 50: 0.5", "0: 0", "999999999: 0.000000001; 1: 999999999999", " "])
         case "components", _:
             return {sku: rng.choice([1, 0.25, 1e9, 1e-9]) for sku in rng.sample("ABCZ", rng.randint(0, 2))}
-        case "level", _:
+        case "level" | "as_of" | "before", _:
             return rng.choice([1, 100])
         case "sold", _:
             return rng.choices([0, 5e-324, 3, 1e9], k=rng.choice([0, 4, 100]))
@@ -133,6 +134,15 @@ def assert_shown(engine):
             "", card.past, card.standing.target["family"], card.opens, card.period_days, card.forecast
         )
         assert point.on_hand is None or "nan" not in stock_chart(card.standing, 1)
+
+
+def test_the_records_give_every_field_of_every_event_a_valid_value():
+    rng, given = random.Random(0), set()
+    for _ in range(4000):
+        with suppress(InputError):
+            fields = json.loads(encode(decode(record(rng, triggers=["t"]))))
+            given |= {(fields["type"], name) for name in fields}
+    assert {(kind.tag, field.name) for kind in KINDS for field in kind.fields} <= given
 
 
 @pytest.mark.parametrize("seed", SEEDS)
