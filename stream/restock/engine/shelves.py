@@ -125,7 +125,7 @@ class Shelves:
 
         lots, dated, sold = self._sealed_lots(row), list(self.dated.get(row, ())), 0.0
         arrived = book.lots_arrived(start, {receipt[:2] for receipt in dated}) if row in self.dated else {}
-        inferred = {order.inference.time for order in book.orders.values() if order.inference}
+        sent, inferred = set(book.sent), {each.inference.time for each in book.orders.values() if each.inference}
         for (time, kind, value), units in zip(stops, runs.tolist(), strict=True):
             if units:
                 lots.sell(day, units)
@@ -142,7 +142,7 @@ class Shelves:
                     lots.add(Lot(day, value, dated.pop(dated.index(stated))[2]))
                 else:
                     lots.receive(day, value, arrived.get(time, []))
-            elif (time, -value) in book.sent:
+            elif (time, -value) in sent:
                 lots.sell(day, -value)
             else:
                 lots.write_off(-value)
