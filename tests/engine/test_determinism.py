@@ -310,6 +310,16 @@ def test_a_new_items_point_follows_its_category_whenever_it_was_last_read():
     assert read_early.state.targets.one(1)["expected"] > 10
 
 
+def test_a_new_items_first_rate_changes_only_as_its_own_day_begins():
+    sales = [(day + 0.5, e.Sale(id=str(day), sku="A", quantity=10)) for day in range(3)]
+    late = [(3.2, e.Sale(id=f"late {day}", sku="A", quantity=20, time=at(day))) for day in range(3)]
+    log = batch([*sales, *late, (3.3, e.Sale(id="0", location="east", sku="B", quantity=1)), (3.9, e.Tick())])
+    engine = Engine(Settings(period="week", locations=EAST))
+    for start, stop in ((0, 7), (7, 8)):
+        engine.apply(log.cut(start, stop))
+        assert points(engine) == points(snapshot.load(snapshot.dump(engine)))
+
+
 def test_an_item_said_to_replace_itself_no_longer_replaces_another():
     sales = [(day + 0.5, e.Sale(id=str(day), sku="old", quantity=20)) for day in range(10)]
     engine = Engine(Settings())

@@ -125,12 +125,14 @@ class Learner:
         stated = self._plans.stated(rows, start, conditions.open)
         return (overridden(forecast, stated) if stated else forecast).cut(wanted)
 
-    def note_first_rates(self, clock: int) -> None:
-        """A day has begun. In a weekly shard, a new item need not wait for the week to close."""
+    def note_first_rates(self, turned: Ints, clock: int) -> None:
+        """A day has begun for these rows. In a weekly shard, a new item need not wait for the week to close."""
         if self._calendar.period_days == 7:
             rows = np.arange(len(self._series))
             new = (self._ledger.stock["sold"][rows, self.window.open % AHEAD] > 0) & ~self.has_observed(rows)
-            self.first_rates = first_weeks.daily_rates(self._ledger, self.window, new, clock) if new.any() else {}
+            new &= (is_turned := np.isin(rows, turned))
+            rates = first_weeks.daily_rates(self._ledger, self.window, new, clock) if new.any() else {}
+            self.first_rates = {row: rate for row, rate in self.first_rates.items() if not is_turned[row]} | rates
 
     def _found_empty(self, rows: Ints) -> Bools:
         """Which of those that stopped abruptly have been counted at zero in a period not yet sealed."""

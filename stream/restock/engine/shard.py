@@ -178,7 +178,7 @@ class Engine:
             if not state.late.lines:
                 state.late.release()
         if len(rows):
-            state.learner.note_first_rates(turn)
+            state.learner.note_first_rates(rows, turn)
         state.targets.reconsider(rows)
         state.triggers.lapse(rows, turn)
         return rows
