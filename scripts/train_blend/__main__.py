@@ -1,6 +1,6 @@
 """Makes up shops, fits the blend's network to them, and writes its first weights: python -m scripts.train_blend
 
-It takes about five minutes and 2 GB. Run it after any change to what the filters, candidates or traits work out.
+It takes about eight minutes and 2 GB. Run it after any change to what the filters, candidates or traits work out.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from scripts.train_blend.fit import fit
 from scripts.train_blend.lessons import lessons_of
 from scripts.train_blend.shops import Maker
 
-SHOPS, STEPS = 600, 16_000
+SHOPS, STEPS = 600, 32_000
 
 if __name__ == "__main__":
     lessons = [lessons_of(Maker(seed).shop(), seed) for seed in range(SHOPS)]

@@ -148,3 +148,18 @@ def test_demand_without_anomalies_is_flagged_in_at_most_two_percent_of_periods(d
     assert (kinds(verdicts) != NONE).reshape(7, -1).mean(1).max() <= 0.02
     assert all(np.isfinite([v.z, v.weight, v.predicted.mean, v.predicted.variance]).all() for v in verdicts)
     assert market.daily().reshape(7, -1).mean(1)[2:] == pytest.approx(rates[20::10], rel=0.15)
+
+
+def test_four_high_days_are_believed_of_an_item_that_is_back_and_not_of_one_that_never_left():
+    market, sales = Market(30), poisson([3] * 30, 204, seed=1)
+    sales[0, 160:200], sales[:2, 200:] = 0, 60
+    market.sell(sales)
+    back, never_left = market.daily()[:2]
+    assert back > 35 and never_left < 25
+
+
+def test_a_huge_first_sale_is_forgotten_when_small_ones_follow_weeks_later():
+    market, sales = Market(30), poisson([20] * 30, 200, seed=1)
+    sales[0, :170], sales[0, 60] = 0, 70_000
+    market.sell(sales)
+    assert market.daily()[0] == pytest.approx(20, rel=0.35)

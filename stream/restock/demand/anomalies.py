@@ -89,8 +89,12 @@ class Runs:
     def make_room(self, size: int) -> None:
         self.state, self.habit = with_room(self.state, size, 0), with_room(self.habit, size, 0)
 
-    def learn(self, sold: Floats, shows: Floats, judged: Bools, level: Floats, on_shelf: Distribution) -> Run:
-        return Run(*_follow(self.state, sold, shows, judged, level, on_shelf.mean, on_shelf.variance, on_shelf.family))
+    def learn(
+        self, sold: Floats, shows: Floats, judged: Bools, level: Floats, on_shelf: Distribution, came_back: Bools
+    ) -> Run:
+        """The old level of a series that lately `came_back` says little, so its rise need not last to be believed."""
+        expected = on_shelf.mean, on_shelf.variance, on_shelf.family
+        return Run(*_follow(self.state, sold, shows, judged, came_back, level, *expected))
 
     def end(self, rows: Ints) -> None:
         self.state["side"][rows] = 0
@@ -123,6 +127,7 @@ def _follow(
     sold: Floats,
     shows: Floats,
     judged: Bools,
+    came_back: Bools,
     level: Floats,
     mean: Floats,
     variance: Floats,
@@ -155,7 +160,8 @@ def _follow(
         run.periods += 1
         before = run.anomalies
         run.anomalies += 1.0 if z * run.side > LIMIT else 0.4 * (z * run.side > _NEAR)
-        if run.periods > 1 and sold[row] <= most:  # The first may be a spike.
+        is_return = came_back[row] and run.side > 0
+        if run.periods > 1 and (sold[row] <= most or is_return):  # The first may be a spike.
             run.sold += sold[row]
             run.factor += factor * shows[row]
         if run.anomalies >= 2:
@@ -163,6 +169,7 @@ def _follow(
         levels[row], scores[row] = run.sold / run.factor if run.factor > 1e-6 * factor else np.nan, z
         shift[row] = before < _ANOMALIES_IN_A_SHIFT <= run.anomalies
         # Nothing but zeros may be an absence, and must last longer.
-        if run.anomalies >= _ANOMALIES_IN_A_SHIFT and run.periods >= PERIODS_TO_SETTLE * (1 if run.sold else 3):
+        has_lasted = run.periods >= PERIODS_TO_SETTLE * (1 if run.sold else 3)
+        if run.anomalies >= _ANOMALIES_IN_A_SHIFT and (has_lasted or is_return):
             settled[row], run.side = sold[row] > 0 or run.sold == 0, 0.0
     return credible, shift, settled, levels, scores

@@ -20,7 +20,7 @@ from restock.demand.inputs import Catalog, Conditions, Observation
 from restock.demand.judging import Expected, Judgement, judge, judging_variance
 from restock.demand.level import Drivers, Lesson, Level, Path, Start
 from restock.demand.normal_level import NormalLevel
-from restock.demand.parameters import PERIODS_TO_JUDGE, RARE_ANOMALIES
+from restock.demand.parameters import BACK_DAYS, PERIODS_TO_JUDGE, RARE_ANOMALIES
 from restock.demand.record import Entry, Record
 from restock.demand.shelf import Shelf
 from restock.demand.shops import Shops
@@ -80,7 +80,7 @@ class Filters:
             self._forgive(day, rows[observation.empty & (periods > 0)])
         (launched,) = ((periods == 0) & (sold > 0)).nonzero()
         reading, start = self.factors.read([day], catalog, rows, conditions), self.start(day, catalog, rows, launched)
-        expected = self._expected(catalog, reading, start)
+        expected = self._expected(day, catalog, reading, start)
         if len(launched):
             start = newcomers.doubt_if_belied(start, sold, expected.factor, catalog.fractional)
             self.cohorts.note_first_sales(day, catalog.location[launched])
@@ -111,12 +111,14 @@ class Filters:
             self.record.forgive(rows, day)
             shelf.forgive(self.shelf.state, rows)
 
-    def _expected(self, catalog: Catalog, reading: Reading, start: Start) -> Expected:
+    def _expected(self, day: date, catalog: Catalog, reading: Reading, start: Start) -> Expected:
         rows = np.arange(len(catalog.sku))
         path = self.levels.ahead(rows, start, reading.drivers, catalog.fractional)
         zero = chance_of_zero(path.mean[:, 0], path.variance[:, 0], catalog.fractional)
         young, factor = self.periods[: len(rows)] < PERIODS_TO_JUDGE, reading.drivers.factor[:, 0]
-        return Expected(path, *self._last_period(catalog, rows, path), zero, self.levels.level, factor, young)
+        habits = self.record.habits[: len(rows)]
+        ages = young, habits["sales"] <= PERIODS_TO_JUDGE, day.toordinal() - habits["back_day"] <= BACK_DAYS
+        return Expected(path, *self._last_period(catalog, rows, path), zero, self.levels.level, factor, *ages)
 
     def _observed(
         self, day: date, catalog: Catalog, observation: Observation, expected: Expected

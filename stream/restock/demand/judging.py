@@ -26,6 +26,10 @@ class Expected(NamedTuple):
     level: Floats
     factor: Floats
     young: Bools
+    """Observed in few periods."""
+    few_sales: Bools
+    """Sold in few periods."""
+    came_back: Bools
 
 
 class Judgement(NamedTuple):
@@ -76,7 +80,7 @@ def judge(
     no_drop = sold_out | (predicted.absent > _LIKELY_ABSENT) | young | ((sold == 0) & (expected.zero > TAIL))
     kind, z, weight = flag(expected.on_shelf, sold, observed, no_drop)
     judged = whole & ~young & (predicted.absent < _SURELY_ABSENT)
-    run = runs.learn(sold, shows, judged, expected.level, expected.on_shelf)
+    run = runs.learn(sold, shows, judged, expected.level, expected.on_shelf, expected.came_back)
     weight, to_noise = runs.weights(weight)
     kind[run.shift], z[run.shift], to_noise[young] = SHIFT, run.z[run.shift], weight[young]
     (again,) = ((run.credible >= 0) & (weight < 1)).nonzero()
@@ -90,7 +94,7 @@ def judge(
     # The count model's quick filters follow a shift until it settles. The Normal model has none, and jumps at once.
     jumps = run.settled | (run.shift & (sold > 0) & jumps_at_once)
     shifted = np.where(jumps, run.level * expected.factor, np.nan)
-    restarts = young & whole & (sold >= 3) & (FALSE_START * sold < mean)
+    restarts = expected.few_sales & whole & (sold >= 3) & (FALSE_START * sold < mean)
     if observation.new_normal is not None and len(told := np.flatnonzero(observed & observation.new_normal)):
         kind[told], z[told], weight[told], scatter[told], restarts[told] = NONE, 0.0, 1.0, mean[told], True
         runs.end(told)

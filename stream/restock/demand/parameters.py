@@ -11,7 +11,7 @@ import math
 PERIODS_TO_JUDGE = 5
 """Before so many periods a series' noise is a guess: it cannot drop, and spikes only at several times its mean."""
 FALSE_START = 20
-"""A young series that sells this many times less than expected began with a one-off, and starts again."""
+"""A series with few sales that sells this many times less than expected began with a one-off, and starts again."""
 LAUNCH_AFTER_DAYS = 14
 """A first sale this long after its location's is a launch. Earlier ones are only where the history begins."""
 LITTLE_EVIDENCE_DAYS = 28
@@ -29,6 +29,11 @@ OVERDUE_GAPS = 2.5
 """An item has not stopped before so many of its usual gaps between sales have passed: a regular buyer may skip one."""
 DORMANT_DAYS = 56
 """A sale after a longer gap is a comeback."""
+AWAY_DAYS = 14
+"""An item that sells again after so long, and after `OVERDUE_GAPS`, has come back."""
+BACK_DAYS = 14
+"""For so long its old level says little, and a shift upwards is taken at once. For any other item it must last first,
+or a three-day fair would be bought for again."""
 ABRUPT_SURPRISE = math.log(100)
 SOLD_OUT_DAYS = 84
 """An item with no stock that stopped against such odds, at most so long ago, is sold out. One that has been left empty

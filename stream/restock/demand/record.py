@@ -13,7 +13,7 @@ import numpy as np
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled, with_room
 from restock.demand.anomalies import PERIODS_TO_SETTLE
 from restock.demand.days import week_number
-from restock.demand.parameters import DORMANT_DAYS, LARGEST_RECORDED
+from restock.demand.parameters import AWAY_DAYS, DORMANT_DAYS, LARGEST_RECORDED, OVERDUE_GAPS
 
 WEEKS_KEPT, LEVELS_KEPT = 112, 53
 """Two years, with room for a holiday to have moved; and one year."""
@@ -26,17 +26,17 @@ _UNKNOWN = 0x7FC0
 """NaN, as `_packed` stores it."""
 HABITS = np.dtype(
     [("sums", "f4", 2), ("exposures", "f4", 2)]
-    + [(name, "i4") for name in ("first_day", "last_day", "shift_day", "woke_day", "odd_day", "sales")]
+    + [(name, "i4") for name in ("first_day", "last_day", "shift_day", "woke_day", "back_day", "odd_day", "sales")]
     + [(name, "f4") for name in ("offered", "first_size", "last_size", "size", "size_square", "gap", "gap_scatter")]
     + [("unseen", "f4"), ("units", "f4"), ("error", "f4"), ("error_size", "f4"), ("sold_out", "?")],
     align=True,
 )
 """`sums` over `exposures` are the two rates of the week so far, and `units` is all that it sold.
 
-Days are ordinals: of the first and the last sale, the last shift, the last sale to end a dormant spell, and the last
-rare anomaly. `sales` counts periods with a sale, `offered` the days in stock before the first, and
-`unseen` the days not observed since the last. `size` is what such a period sells, `gap` the observed days from one
-to the next, and `gap_scatter` their mean distance from that. `error` is about last week's z.
+Days are ordinals: of the first and the last sale, the last shift, the last sales to end a dormant spell and a shorter
+absence, and the last rare anomaly. `sales` counts periods with a sale, `offered` the days in stock before the first,
+and `unseen` the days not observed since the last. `size` is what such a period sells, `gap` the observed days from
+one to the next, and `gap_scatter` their mean distance from that. `error` is about last week's z.
 `sold_out` lasts from `forgive` until the next sale."""
 
 
@@ -248,6 +248,8 @@ def _learn(
                 rate, miss = 1 / min(own.sales, _SALES_REMEMBERED), today - own.last_day - own.unseen - own.gap
                 if own.sales > 1:
                     own.gap_scatter += (abs(miss) - own.gap_scatter) / min(own.sales - 1, _SALES_REMEMBERED)
+                if today - own.last_day > max(AWAY_DAYS, OVERDUE_GAPS * own.gap):
+                    own.back_day = today
                 own.gap += rate * miss
                 if today - own.last_day > DORMANT_DAYS:
                     own.woke_day = today
