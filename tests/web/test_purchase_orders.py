@@ -115,6 +115,17 @@ def test_the_minimum_counts_what_was_approved_today_and_going_under_it_is_asked_
     expect(page.locator("#warnings")).to_contain_text("100.00 short")
 
 
+def test_goods_that_came_on_the_day_of_their_order_still_count_towards_the_minimum(site, tabs):
+    terms = {"supplier": "Prompt", "unit_cost": 2, "min_order_value": 900}
+    site.stock("prompt a", 20, **terms, max_stock=200)
+    site.stock("prompt b", 500, **terms)
+    click(tabs("/?supplier=Prompt"), "Approve prompt a")
+    site.settle()
+    (order,) = site.listed("/purchase-orders", supplier="Prompt")
+    site.live.send({"type": "receipt", "id": "1", "sku": "prompt a", "quantity": 200, "order_id": order["number"]})
+    expect(tabs("/?supplier=Prompt").locator(".minimum")).to_contain_text("400.00 approved today: 900.00")
+
+
 def test_the_supplier_gets_its_own_codes_packs_and_a_total_and_nothing_internal(site, tabs):
     site.stock("flour", 20, supplier="Młyn", name="Mąka żytnia", supplier_sku="0042", pack_size=25, unit_cost=0.845)
     site.stock("tea", 20, supplier="Młyn", name="=緑茶 <b>")

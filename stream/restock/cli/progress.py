@@ -22,7 +22,7 @@ class _Compiling(event.Listener):
     def on_start(self, _: object) -> None:
         if not _Compiling.announced:
             _Compiling.announced = True
-            _console.print("Compiling the engine for this machine. This happens only once, and takes about 20 seconds.")
+            _console.print("Compiling for this machine. Each part of the engine is compiled once, when first used.")
 
     def on_end(self, _: object) -> None:
         self._loops += 1

@@ -123,7 +123,9 @@ class Positions:
                     closed_until=date.fromordinal(closed[at]) if closed[at] else None,
                     idle_days=idle[at],
                     ordered_today=sum(
-                        each.open for each in book.orders.values() if each.day == today and each.listed < each.placed
+                        each.quantity
+                        for each in (*book.orders.values(), *book.past_orders.values())
+                        if each.day == today and each.listed < each.placed
                     ),
                 )
             )

@@ -66,6 +66,8 @@ def why_this_order(standing: Standing, advice: np.void) -> str:
         sentences.append(f"Some {roughly(advice['lost'])} will be lost before the delivery, and those are not bought.")
     if advice["waste"] >= 0.5:
         sentences.append(f"About {roughly(advice['waste'])} in stock or on order will expire unsold.")
+    if len(sentences) > 1 and advice["point"] != target["reorder_point"]:
+        sentences.append(f"Allowing for that, it is ordered at a position of {number(advice['point'])} or less.")
     usual = advice
     if standing.item.price_breaks:
         usual = advice.copy()

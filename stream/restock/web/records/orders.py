@@ -94,7 +94,7 @@ def _row(line: OrderLineState) -> tuple[object, ...]:
     return (
         *(line.order_id, line.location, line.sku, line.supplier, str(line.placed)),
         bool(line.open or line.probably_arrived),
-        0 if line.placed_earlier else line.open * (line.unit_cost or 0),
+        0 if line.placed_earlier else (line.open + line.received + line.probably_arrived) * (line.unit_cost or 0),
         " ".join(searchable(" ".join(filter(None, texts)))),
         msgpack.encode(line),
     )
