@@ -151,9 +151,13 @@ class Filters:
             )
         z = (lesson.lasting - predicted.mean) / np.sqrt(predicted.variance + 1e-9)
         offered = np.zeros(len(z), np.bool_) if observation.stocked is None else observation.stocked
-        changes = lesson.shifted > 0, (judged.weight < 1) & (self.runs.habit[: len(z)] < RARE_ANOMALIES)
+        odd = (judged.weight < 1) & (self.runs.habit[: len(z)] < RARE_ANOMALIES)
+        if observation.new_normal is not None:  # The filters have taken the planner's word, so they get the say.
+            odd |= observation.new_normal
         sales = (lesson.demand, lesson.lift * observation.conditions.open[:, 0], lesson.lasting * lesson.weight)
-        self.record.learn(day, Entry(observed, shut, offered, *sales, lesson.factor, z, *changes), growth)
+        self.record.learn(
+            day, Entry(observed, shut, offered, *sales, lesson.factor, z, lesson.shifted > 0, odd), growth
+        )
 
     def close_week(self, day: date, catalog: Catalog) -> None:
         """`day` begins the week's last period, which has been learned."""
