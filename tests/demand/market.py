@@ -43,16 +43,16 @@ class Market:
         return other
 
     def sell(self, sales, sold_out=False, new_normal=None, **known):
-        """`sales` is by series and period, and the rest broadcast to that. Returns a verdict for each period."""
+        """`sales` is by series and period, and the rest broadcast to that. Returns the findings of each period."""
         sales = np.atleast_2d(np.asarray(sales, float))
         sold_out, whole = np.broadcast_to(sold_out, sales.shape), conditions(*sales.shape, **known)
-        verdicts = []
+        findings = []
         for t in range(sales.shape[1]):
             column = Conditions(*(values[:, [t]].copy() for values in vars(whole).values()))
             observation = Observation(sales[:, t].copy(), sold_out[:, t].copy(), column, new_normal)
-            verdicts.append(self.beliefs.learn(self.day, self.catalog, observation))
+            findings.append(self.beliefs.learn(self.day, self.catalog, observation))
             self.day += timedelta(self.beliefs.period_days)
-        return verdicts
+        return findings
 
     def forecast(self, periods=14, rows=None, **known):
         rows = self.rows if rows is None else np.array(rows)
@@ -80,6 +80,6 @@ def poisson(rates, periods, seed=0):
     return np.random.default_rng(seed).poisson(rates, (len(rates), periods)).astype(float)
 
 
-def kinds(verdicts):
+def kinds(findings):
     """By series and period."""
-    return np.array([verdict.kind for verdict in verdicts]).T
+    return np.array([found.kind for found in findings]).T

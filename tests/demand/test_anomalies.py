@@ -18,8 +18,8 @@ def test_one_day_at_ten_times_is_a_spike_that_two_weeks_wash_out(model, size, da
     plain.sell(sales[:, days:])
     sales[0, days] = 200
     assert 25 < spiked.spike_limit()[0] < 45
-    verdict = spiked.sell(sales[:, days:])[0]
-    assert verdict.kind[0] == SPIKE and verdict.z[0] > 2.5 and verdict.weight[0] < 0.3
+    found = spiked.sell(sales[:, days:])[0]
+    assert found.kind[0] == SPIKE and found.z[0] > 2.5 and found.weight[0] < 0.3
     assert spiked.reorder_point() == pytest.approx(plain.reorder_point(), rel=0.1)
 
 
@@ -28,8 +28,8 @@ def test_one_day_at_ten_times_is_a_spike_that_two_weeks_wash_out(model, size, da
 def test_a_lasting_doubling_is_a_shift_and_is_followed_within_two_weeks(model, size, days, seed):
     market = Market(size, model)
     market.sell(poisson([20] * size, days, seed))
-    verdicts = market.sell(poisson([40] + [20] * (size - 1), 14, seed + 100))
-    assert SHIFT in kinds(verdicts)[0]
+    findings = market.sell(poisson([40] + [20] * (size - 1), 14, seed + 100))
+    assert SHIFT in kinds(findings)[0]
     assert market.daily()[0] == pytest.approx(40, rel=0.15)
 
 
@@ -144,9 +144,9 @@ def test_demand_without_anomalies_is_flagged_in_at_most_two_percent_of_periods(d
     means = rates[:, None] * np.resize([0.8, 0.8, 0.9, 1.0, 1.1, 1.4, 1.0], 500)
     means = means if dispersion == 1 else random.gamma(means / (dispersion - 1), dispersion - 1)
     market = Market(len(rates))
-    verdicts = market.sell(random.poisson(means))
-    assert (kinds(verdicts) != NONE).reshape(7, -1).mean(1).max() <= 0.02
-    assert all(np.isfinite([v.z, v.weight, v.predicted.mean, v.predicted.variance]).all() for v in verdicts)
+    findings = market.sell(random.poisson(means))
+    assert (kinds(findings) != NONE).reshape(7, -1).mean(1).max() <= 0.02
+    assert all(np.isfinite([v.z, v.weight, v.predicted.mean, v.predicted.variance]).all() for v in findings)
     assert market.daily().reshape(7, -1).mean(1)[2:] == pytest.approx(rates[20::10], rel=0.15)
 
 

@@ -103,8 +103,8 @@ def test_nothing_is_nan_after_absurd_sales_or_years_of_none(model, period_days, 
     wild = random.choice([0, 1e-3, 1, 1e9], (size, 100))
     for sales in (wild, np.zeros((size, 2800 // period_days if size == 1 else 60)), np.full((size, 30), 1e9), wild):
         known = {name: random.choice(values, sales.shape) for name, values in EXTREMES.items()}
-        verdicts = market.sell(sales, sold_out=random.random(sales.shape) < 0.1, **known)
-        assert all(np.isfinite([v.z, v.weight, v.predicted.mean, v.predicted.variance]).all() for v in verdicts)
+        findings = market.sell(sales, sold_out=random.random(sales.shape) < 0.1, **known)
+        assert all(np.isfinite([v.z, v.weight, v.predicted.mean, v.predicted.variance]).all() for v in findings)
         assert np.isfinite(market.reorder_point()).all()
 
 

@@ -16,8 +16,8 @@ def test_a_stock_out_does_not_lower_the_forecast(model):
     market = settled(model)
     before, sales = market.daily()[0], poisson([20] * 6, 21, seed=1)
     sales[0] = 0
-    verdicts = market.sell(sales, sold_out=sales == 0)
-    assert not any(verdict.observed[0] for verdict in verdicts)
+    findings = market.sell(sales, sold_out=sales == 0)
+    assert not any(found.observed[0] for found in findings)
     assert market.daily()[0] == pytest.approx(before, rel=0.05)
 
 
@@ -31,16 +31,16 @@ def test_a_day_that_sold_out_is_a_lower_bound(model):
 def test_three_weeks_without_trade_do_not_lower_the_forecast(model, size, known):
     market = settled(model, size)
     before = market.daily()
-    verdicts = market.sell(np.zeros((size, 21)), **known)
-    assert not kinds(verdicts).any()
-    assert all(verdict.silent[0] != bool(known) for verdict in verdicts)
+    findings = market.sell(np.zeros((size, 21)), **known)
+    assert not kinds(findings).any()
+    assert all(found.silent[0] != bool(known) for found in findings)
     assert market.daily() == pytest.approx(before, rel=0.05)
     assert not market.forecast().faded.any()
 
 
 def test_the_zeros_of_a_location_with_few_items_are_real(model):
-    verdict = settled(model, size=4).sell(np.zeros((4, 1)))[0]
-    assert not verdict.silent[0] and verdict.observed.all()
+    found = settled(model, size=4).sell(np.zeros((4, 1)))[0]
+    assert not found.silent[0] and found.observed.all()
 
 
 def test_some_empty_days_do_not_starve_an_item_that_then_sells_again(model):

@@ -1,4 +1,4 @@
-"""Faults that users of Faust, aiokafka and Quix Streams have reported. docs/operations.md lists the reports."""
+"""Faults that users of Faust, aiokafka and Quix Streams have reported. docs/exactly-once.md lists the reports."""
 
 import sys
 import time

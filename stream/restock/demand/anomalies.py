@@ -22,7 +22,7 @@ _RUN = np.dtype(
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Findings:
     """One period, judged by the beliefs held before it."""
 
     predicted: Distribution

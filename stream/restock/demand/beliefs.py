@@ -10,7 +10,7 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Ints
 from restock.demand import hedge, rhythm, standing, training
-from restock.demand.anomalies import Verdict
+from restock.demand.anomalies import Findings
 from restock.demand.blend import blend, block_ends
 from restock.demand.days import periods_from
 from restock.demand.evidence import gather
@@ -28,17 +28,17 @@ class Beliefs:
         self.model, self.period_days = model, period_days
         self.filters, self.training = Filters(model, period_days), training.Training(period_days)
 
-    def learn(self, day: date, catalog: Catalog, observation: Observation) -> Verdict:
+    def learn(self, day: date, catalog: Catalog, observation: Observation) -> Findings:
         """Take in the period that begins on `day`. Periods must come in order, with none left out."""
         filters = self.filters
         if day.weekday() == 0 and self.model == "counts":
             self._put_lessons_by(day, catalog)
-        verdict = filters.learn(day, catalog, observation)
+        findings = filters.learn(day, catalog, observation)
         if day.weekday() + self.period_days == 7:
             week = filters.record.habits
             self.training.close_week(day, week["units"], week["exposures"][:, SOLD] * self.period_days / 7)
             filters.close_week(day, catalog)
-        return verdict
+        return findings
 
     def _put_lessons_by(self, day: date, catalog: Catalog) -> None:
         filters, periods = self.filters, training.DAYS_AHEAD // self.period_days

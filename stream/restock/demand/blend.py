@@ -48,7 +48,7 @@ class Evidence(NamedTuple):
     """The filters', by row and period."""
 
 
-class Recipe(NamedTuple):
+class Mix(NamedTuple):
     """The network's outputs as the factors of the formulas above, by row and block."""
 
     shares: Floats
@@ -74,7 +74,7 @@ def shift_unit(scales: Floats) -> Floats:
     return np.minimum(scales[:, SPREAD, None], 0.5) + 0.05
 
 
-def recipe(outputs: Table, scales: Floats, ends: Ints) -> Recipe:
+def mix(outputs: Table, scales: Floats, ends: Ints) -> Mix:
     logs = outputs.astype(np.float64)
     logs[..., SHIFT] = np.maximum(np.tanh(logs[..., SHIFT]), 0) + np.minimum(logs[..., SHIFT], 0)
     logs[..., SHIFT] *= shift_unit(scales)
@@ -82,7 +82,7 @@ def recipe(outputs: Table, scales: Floats, ends: Ints) -> Recipe:
     shift, noise, lumps, lasting = (np.minimum(factors[..., at], 150.0) for at in (SHIFT, NOISE, LUMPS, LASTING))
     shares = factors[..., :COUNT] / factors[..., :COUNT].sum(2, keepdims=True)
     stays_absent = np.where(ends > 0, factors[..., ABSENCE] / (1 + factors[..., ABSENCE]), 1.0)
-    return Recipe(shares, shift, noise, lumps * scales[:, LUMP, None], lasting * scales[:, DOUBT, None], stays_absent)
+    return Mix(shares, shift, noise, lumps * scales[:, LUMP, None], lasting * scales[:, DOUBT, None], stays_absent)
 
 
 def blend(weights: Table, evidence: Evidence, uplift: Floats) -> tuple[Floats, Floats, Floats]:
@@ -91,7 +91,7 @@ def blend(weights: Table, evidence: Evidence, uplift: Floats) -> tuple[Floats, F
     The planner's `uplift`, by row and period, multiplies the mean and adds a doubt of its own.
     """
     outputs = network.forward(weights, evidence.series, evidence.blocks).outputs
-    factors = recipe(outputs, evidence.scales, evidence.ends)
+    factors = mix(outputs, evidence.scales, evidence.ends)
     return _by_period(*factors, evidence.ends, evidence.paths, evidence.variance, uplift)
 
 

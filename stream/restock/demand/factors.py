@@ -21,7 +21,7 @@ _SHOCKS = 8.0
 """Shocks last for days and hit groups unevenly, so effects allow for several times the chain's."""
 
 
-class Reading(NamedTuple):
+class FactorParts(NamedTuple):
     """The drivers of some rows and periods, and the parts of them that learning needs again."""
 
     drivers: Drivers
@@ -46,7 +46,7 @@ class Factors:
         self.categories.make_room(catalog.category)
         self.skus.make_room(catalog.sku)
 
-    def read(self, days: list[date], catalog: Catalog, rows: Ints, conditions: Conditions | None) -> Reading:
+    def read(self, days: list[date], catalog: Catalog, rows: Ints, conditions: Conditions | None) -> FactorParts:
         """With no `conditions`, for the calendar alone."""
         shape = (len(rows), len(days))
         x, unknown, doubt = np.zeros((3, *shape)), np.ones(shape), np.zeros(shape)
@@ -62,7 +62,7 @@ class Factors:
         )
         uplift, is_open = (conditions.uplift, conditions.open) if conditions else (unknown, unknown)
         factor, lift, price = _multiply(logs, chain, category + sku, unknown, uplift, is_open, doubt)
-        return Reading(Drivers(factor, lift, doubt + effect_doubt), causes, price, chain, category, sku)
+        return FactorParts(Drivers(factor, lift, doubt + effect_doubt), causes, price, chain, category, sku)
 
     def occasions(self, days: list[date], catalog: Catalog) -> Ints:
         """By location and period, the weekday and the holiday's slot on which a shop may be closed by habit."""
@@ -96,7 +96,7 @@ class Factors:
     def learn(
         self,
         day: date,
-        reading: Reading,
+        parts: FactorParts,
         price: Floats,
         demand: Floats,
         sold: Floats,
@@ -112,25 +112,25 @@ class Factors:
         `mean` and `variance` were forecast for an item on the shelf, `weight` is the chance that it was there, and
         `periods` counts those it has been observed for.
         """
-        factor, known = reading.drivers.factor[:, 0], np.maximum(mean, 1e-12)
-        noise = np.maximum(variance / known - known * reading.drivers.doubt[:, 0], 1e-6 * known + 1e-9)
+        factor, known = parts.drivers.factor[:, 0], np.maximum(mean, 1e-12)
+        noise = np.maximum(variance / known - known * parts.drivers.doubt[:, 0], 1e-6 * known + 1e-9)
         information = weight * np.minimum(periods / 5, 1) * mean / noise
-        hindsight = factor * self.effects.learn(reading.causes, sold / known, information, _SHOCKS * self.seasons.shock)
-        self.prices.learn(price, reading.causes.x[PRICE, :, 0], reading.price[:, 0], observed)
+        hindsight = factor * self.effects.learn(parts.causes, sold / known, information, _SHOCKS * self.seasons.shock)
+        self.prices.learn(price, parts.causes.x[PRICE, :, 0], parts.price[:, 0], observed)
 
-        category, sku = reading.category[:, 0], reading.sku[:, 0]
+        category, sku = parts.category[:, 0], parts.sku[:, 0]
         # What a holiday has just explained is no news of the season.
-        holiday = reading.causes.slots[HOLIDAY, reading.causes.country, 0] >= 0
-        exposure = np.where(holiday, hindsight, factor) * np.exp(-reading.chain[0] - category - sku)
+        holiday = parts.causes.slots[HOLIDAY, parts.causes.country, 0] >= 0
+        exposure = np.where(holiday, hindsight, factor) * np.exp(-parts.chain[0] - category - sku)
         shares = self.seasons.share[: len(sold)] * exposure * observed
         # A season looks like an anomaly until it is learned, but like one that most series share.
         whole = np.minimum(demand, np.maximum(sold, 4 * mean))
         shared = abs(np.sign(demand - sold).sum()) / max(np.count_nonzero(observed & (periods > 0)), 1)
         sold = sold + min(max(3 * shared - 0.75, 0.0), 1.0) * (whole - sold)
         chain, move, index = self.seasons.learn(day, sold, exposure, known, noise, weight, periods)
-        self.categories.add(reading.causes.groups[CATEGORY], whole * weight, shares * index, noise)
-        self.skus.add(reading.causes.groups[SKU], whole * weight, shares * index * np.exp(category), noise)
-        return hindsight * np.exp(chain - reading.chain[0]), float(np.exp(move))
+        self.categories.add(parts.causes.groups[CATEGORY], whole * weight, shares * index, noise)
+        self.skus.add(parts.causes.groups[SKU], whole * weight, shares * index * np.exp(category), noise)
+        return hindsight * np.exp(chain - parts.chain[0]), float(np.exp(move))
 
     def close_week(self, day: date) -> None:
         self.categories.close_week(day)

@@ -10,12 +10,12 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Ints, Table, with_room
 from restock.demand import newcomers, shelf, standing
-from restock.demand.anomalies import Runs, Verdict
+from restock.demand.anomalies import Findings, Runs
 from restock.demand.cohorts import Cohorts
 from restock.demand.count_level import BANK, CountLevel
 from restock.demand.days import periods_from
 from restock.demand.distribution import AMOUNT, COUNT, NORMAL, Distribution, chance_of_zero
-from restock.demand.factors import Factors, Reading
+from restock.demand.factors import FactorParts, Factors
 from restock.demand.inputs import Catalog, Conditions, Observation
 from restock.demand.judging import Expected, Judgement, judge, judging_variance
 from restock.demand.level import Drivers, Lesson, Level, Path, Start
@@ -67,7 +67,7 @@ class Filters:
         factor *= ~self.shops.usually_closed(self.factors.occasions(days, catalog))[catalog.location[rows]]
         return Drivers(factor, lift, doubt)
 
-    def learn(self, day: date, catalog: Catalog, observation: Observation) -> Verdict:
+    def learn(self, day: date, catalog: Catalog, observation: Observation) -> Findings:
         """Take in the period that begins on `day`. Periods must come in order, with none left out."""
         self.make_room(catalog)
         self.factors.effects.meet(day, catalog)
@@ -79,8 +79,8 @@ class Filters:
         if observation.empty is not None:
             self._forgive(day, rows[observation.empty & (periods > 0)])
         (launched,) = ((periods == 0) & (sold > 0)).nonzero()
-        reading, start = self.factors.read([day], catalog, rows, conditions), self.start(day, catalog, rows, launched)
-        expected = self._expected(day, catalog, reading, start)
+        parts, start = self.factors.read([day], catalog, rows, conditions), self.start(day, catalog, rows, launched)
+        expected = self._expected(day, catalog, parts, start)
         if len(launched):
             start = newcomers.doubt_if_belied(start, sold, expected.factor, catalog.fractional)
             self.cohorts.note_first_sales(day, catalog.location[launched])
@@ -90,15 +90,15 @@ class Filters:
         judged = judge(self.runs, expected, observation, observed, shows, self.model == "normal")
 
         # The shared parts learn first, and the level from what they leave unexplained.
-        mean, variance, lift = expected.path.mean[:, 0], expected.path.variance[:, 0], reading.drivers.lift[:, 0]
+        mean, variance, lift = expected.path.mean[:, 0], expected.path.variance[:, 0], parts.drivers.lift[:, 0]
         sales = (judged.demand, judged.scatter, shows, observed, periods)
-        factor, growth = self.factors.learn(day, reading, conditions.price[:, 0], *sales, mean, variance)
+        factor, growth = self.factors.learn(day, parts, conditions.price[:, 0], *sales, mean, variance)
         scatter, shifted = np.where(observation.sold_out, np.nan, judged.scatter), judged.shifted / (factor + 1e-300)
         lesson = Lesson(shows, judged.demand, judged.lasting, scatter, factor, lift, shifted)
         self.levels.learn(lesson, start, catalog.fractional, growth)
         self._keep_record(day, observation, expected, judged, lesson, observed, closed[catalog.location], growth)
         periods += observed
-        return Verdict(expected.predicted, observed, judged.kind, judged.z, judged.weight, silent)
+        return Findings(expected.predicted, observed, judged.kind, judged.z, judged.weight, silent)
 
     def _exclude(self, day: date, row: int, then: date) -> None:
         """A planner says that the series' sales of a day long learned were a one-off."""
@@ -111,11 +111,11 @@ class Filters:
             self.record.forgive(rows, day)
             shelf.forgive(self.shelf.state, rows)
 
-    def _expected(self, day: date, catalog: Catalog, reading: Reading, start: Start) -> Expected:
+    def _expected(self, day: date, catalog: Catalog, parts: FactorParts, start: Start) -> Expected:
         rows = np.arange(len(catalog.sku))
-        path = self.levels.ahead(rows, start, reading.drivers, catalog.fractional)
+        path = self.levels.ahead(rows, start, parts.drivers, catalog.fractional)
         zero = chance_of_zero(path.mean[:, 0], path.variance[:, 0], catalog.fractional)
-        young, factor = self.periods[: len(rows)] < PERIODS_TO_JUDGE, reading.drivers.factor[:, 0]
+        young, factor = self.periods[: len(rows)] < PERIODS_TO_JUDGE, parts.drivers.factor[:, 0]
         habits = self.record.habits[: len(rows)]
         ages = young, habits["sales"] <= PERIODS_TO_JUDGE, day.toordinal() - habits["back_day"] <= BACK_DAYS
         return Expected(path, *self._last_period(catalog, rows, path), zero, self.levels.level, factor, *ages)

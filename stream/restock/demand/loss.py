@@ -53,14 +53,14 @@ def loss(outputs: Table, outcomes: Outcomes, jitter: Floats) -> tuple[float, Flo
     Whole units are spread by `jitter`, a column from -0.5 to 0.5, so that the best smooth quantile rounds to the best
     whole one.
     """
-    recipe, sums = blend.recipe(outputs, outcomes.scales, outcomes.ends), outcomes.totals.astype(np.float64)
+    mix, sums = blend.mix(outputs, outcomes.scales, outcomes.ends), outcomes.totals.astype(np.float64)
     step, (size, error) = outcomes.whole[:, None].astype(np.float64), _yardsticks(outcomes, sums)
-    parts = recipe.shares * sums[..., :COUNT] * recipe.shift[..., None]
-    mean, of_filters = parts.sum(2), recipe.noise * sums[..., COUNT] / (sums[..., ON_SHELF] + 1e-18)
-    absent = blend.MOST_ABSENT * recipe.stays_absent.cumprod(1)
+    parts = mix.shares * sums[..., :COUNT] * mix.shift[..., None]
+    mean, of_filters = parts.sum(2), mix.noise * sums[..., COUNT] / (sums[..., ON_SHELF] + 1e-18)
+    absent = blend.MOST_ABSENT * mix.stays_absent.cumprod(1)
     present = 1 - absent
     given = (mean.cumsum(1) + 1e-4 * error) / present
-    noise, doubt = (mean * (of_filters + recipe.lumps)).cumsum(1) / present, (mean * recipe.doubt).cumsum(1) / present
+    noise, doubt = (mean * (of_filters + mix.lumps)).cumsum(1) / present, (mean * mix.doubt).cumsum(1) / present
     floored = noise + doubt**2 < 1.001 * step * given
     totals = Totals(given, np.where(floored, 1.001 * given, noise + doubt**2) + 1e-6 * error**2, absent)
 
@@ -76,16 +76,16 @@ def loss(outputs: Table, outcomes: Outcomes, jitter: Floats) -> tuple[float, Flo
     to_given, to_variance = to_given + 1.001 * floored * to_variance, ~floored * to_variance
     to_absent += (to_given * given + to_variance * (noise + 2 * doubt**2)) / present
     to_noise, to_doubt = _from_here_on(to_variance / present), _from_here_on(2 * to_variance * doubt / present)
-    to_mean = _from_here_on(to_given / present) + to_noise * (of_filters + recipe.lumps) + to_doubt * recipe.doubt
+    to_mean = _from_here_on(to_given / present) + to_noise * (of_filters + mix.lumps) + to_doubt * mix.doubt
     slopes = np.empty(outputs.shape)
-    slopes[..., :COUNT] = to_mean[..., None] * (parts - recipe.shares * mean[..., None])
+    slopes[..., :COUNT] = to_mean[..., None] * (parts - mix.shares * mean[..., None])
     slopes[..., SHIFT] = to_mean * mean * blend.shift_unit(outcomes.scales)
     slopes[..., SHIFT] *= 1 - np.tanh(np.maximum(outputs[..., SHIFT], 0)) ** 2
-    slopes[..., NOISE], slopes[..., LUMPS] = to_noise * mean * of_filters, to_noise * mean * recipe.lumps
-    slopes[..., LASTING] = to_doubt * mean * recipe.doubt
-    slopes[..., ABSENCE] = _from_here_on(to_absent * absent) * (1 - recipe.stays_absent)
-    slopes[..., :COUNT] += _OF_SHARES * weight[..., None] * (recipe.shares - 1 / COUNT)
-    return float((value - _OF_SHARES * weight * np.log(recipe.shares).mean(2)).sum()), slopes
+    slopes[..., NOISE], slopes[..., LUMPS] = to_noise * mean * of_filters, to_noise * mean * mix.lumps
+    slopes[..., LASTING] = to_doubt * mean * mix.doubt
+    slopes[..., ABSENCE] = _from_here_on(to_absent * absent) * (1 - mix.stays_absent)
+    slopes[..., :COUNT] += _OF_SHARES * weight[..., None] * (mix.shares - 1 / COUNT)
+    return float((value - _OF_SHARES * weight * np.log(mix.shares).mean(2)).sum()), slopes
 
 
 def _from_here_on(values: Floats) -> Floats:

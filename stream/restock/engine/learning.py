@@ -14,7 +14,7 @@ import numpy as np
 from restock.contract.arrays import Bools, Floats, Ints, Table, with_room
 from restock.contract.decisions import Anomaly
 from restock.demand import stored
-from restock.demand.anomalies import DROP, NONE, SHIFT, SPIKE, Verdict
+from restock.demand.anomalies import DROP, NONE, SHIFT, SPIKE, Findings
 from restock.demand.beliefs import Beliefs
 from restock.demand.distribution import Distribution
 from restock.demand.forecast import Forecast
@@ -179,8 +179,8 @@ class Learner:
         size_then = self.sizes.pop(first, None)
         if revised:
             sold, observation = self._observe(first, self.sealed_shelf[:size])
-            verdict = learn(self.sealed.go_back(), *self._during(first, catalog, self.sealed_shelf), observation)
-            anomalies += self._flag(first, sold, verdict)
+            findings = learn(self.sealed.go_back(), *self._during(first, catalog, self.sealed_shelf), observation)
+            anomalies += self._flag(first, sold, findings)
             self._go_back()
         elif size_then is not None:
             _, observation = self._observe(first, self.sealed_shelf[:size_then])
@@ -224,12 +224,12 @@ class Learner:
         size, catalog, anomalies = len(self._series), self._series.catalog(), []
         for period in periods:
             sold, observation = self._observe(period, self.shelf[:size])
-            verdict = learn(self.current, *self._during(period, catalog, self.shelf), observation)
-            anomalies += self._flag(period, sold, verdict)
-            self.recent.record(period, self._calendar.period_days, sold, self.tallies.ran_short(period), verdict)
+            findings = learn(self.current, *self._during(period, catalog, self.shelf), observation)
+            anomalies += self._flag(period, sold, findings)
+            self.recent.record(period, self._calendar.period_days, sold, self.tallies.ran_short(period), findings)
             self.sizes[period] = size
         self._series.columns["fractional"][:size] = sells_fractions(self.shelf[:size])
-        self.silent = [name for name, silent in zip(self._series.locations, verdict.silent, strict=True) if silent]
+        self.silent = [name for name, silent in zip(self._series.locations, findings.silent, strict=True) if silent]
         return anomalies
 
     def _during(self, period: int, catalog: Catalog, shelf: Table) -> tuple[date, Catalog]:
@@ -281,12 +281,12 @@ class Learner:
                 return expected.take(places)
         return self._expect(rows, period)
 
-    def _flag(self, period: int, sold: Floats, verdict: Verdict) -> list[Anomaly]:
+    def _flag(self, period: int, sold: Floats, findings: Findings) -> list[Anomaly]:
         anomalies = []
-        for row in np.flatnonzero(verdict.kind != NONE).tolist():
-            if (period, row, kind := int(verdict.kind[row])) not in self.flagged:
+        for row in np.flatnonzero(findings.kind != NONE).tolist():
+            if (period, row, kind := int(findings.kind[row])) not in self.flagged:
                 self.flagged.add((period, row, kind))
-                numbers = (sold[row], verdict.predicted.mean[row], verdict.z[row], verdict.weight[row])
+                numbers = (sold[row], findings.predicted.mean[row], findings.z[row], findings.weight[row])
                 anomalies.append(self._anomaly(period, row, kind, *numbers))
         return anomalies
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from restock.contract.arrays import Bools, Floats, Ints, Table
 from restock.contract.decisions import Anomaly
-from restock.demand.anomalies import NONE, Verdict
+from restock.demand.anomalies import NONE, Findings
 from restock.demand.distribution import Distribution
 
 PERIODS = 56
@@ -87,13 +87,13 @@ class Recent:
         self._months: dict[int, Table] = {}
         """What each series sold in the periods that are older than those."""
 
-    def record(self, period: int, period_days: int, sold: Floats, sold_out: Bools, verdict: Verdict) -> None:
+    def record(self, period: int, period_days: int, sold: Floats, sold_out: Bools, findings: Findings) -> None:
         """Store a period's sales and prediction. It is stored again whenever a late event has it learned again."""
         past = self._tables[period] = np.empty(len(sold), PAST)
-        predicted, flagged = verdict.predicted, verdict.kind != NONE
+        predicted, flagged = findings.predicted, findings.kind != NONE
         past["sold"], past["absent"] = sold, np.minimum(256 * predicted.absent, 255)
         past["log_mean"], past["log_variance"] = np.log1p(predicted.mean), np.log1p(predicted.variance)
-        past["flags"] = KNOWN + OBSERVED * verdict.observed + INFORMED * predicted.informed + FLAGGED * flagged
+        past["flags"] = KNOWN + OBSERVED * findings.observed + INFORMED * predicted.informed + FLAGGED * flagged
         past["flags"][sold_out] |= SOLD_OUT
         for row, said in self.notes.verdicts.get(period, {}).items():
             if said == "one_off":

@@ -8,7 +8,7 @@ to copies of the current ones. Either way gives the same arrays.
 from datetime import date
 
 from restock.demand import stored
-from restock.demand.anomalies import Verdict
+from restock.demand.anomalies import Findings
 from restock.demand.beliefs import Beliefs
 from restock.demand.inputs import Catalog, Observation
 
@@ -18,7 +18,7 @@ _MOST_TO_COPY = 50_000
 """A shard with more series than this learns each period twice, to save the memory of a copy."""
 
 
-def learn(beliefs: Beliefs, day: date, catalog: Catalog, observation: Observation) -> Verdict:
+def learn(beliefs: Beliefs, day: date, catalog: Catalog, observation: Observation) -> Findings:
     """Learn one period.
 
     Empty periods before the first sale are skipped, as their number depends on when events arrived.
