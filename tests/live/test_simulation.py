@@ -1,3 +1,4 @@
+import asyncio
 from collections import Counter
 
 import pytest
@@ -18,6 +19,24 @@ def test_no_schedule_loses_or_doubles_anything():
         assert schedule.run() == [], f"seed {seed}"
         seen += schedule.seen
     assert min(seen[name] for name in ("order", "void", "relearn", "failure after a commit")) > len(SEEDS) / 5
+
+
+def test_a_runner_that_is_cancelled_just_as_its_log_fails_does_not_take_its_shard_back():
+    async def story(world):
+        await world.start()
+        await asyncio.sleep(1)
+        (task,) = world.tasks
+
+        def fail_once(step):
+            world.log.fault = lambda step: None
+            task.cancel()
+            raise OSError(step)
+
+        world.log.fault = fail_once
+        await asyncio.sleep(10)
+        return task.cancelled()
+
+    assert memory.World().run(story)
 
 
 def without_fencing(patch):

@@ -184,23 +184,22 @@ def test_a_cancelled_order_and_write_offs_in_real_invoice_lines_are_not_demand(s
 
 
 def test_today_moves_the_plan_and_the_days_between_are_unknown_not_empty(restock, tmp_path):
-    files = {"sales": daily(120, quantity=10), "stock": "sku,on_hand\nA,40\n"}
+    files = {"sales": daily(120, quantity=10), "stock": "sku,on_hand\nA,45\n"}
     restock("replay sales.csv --stock stock.csv --today 2026-06-01 --weeks 30 --out out", **files)
     (line,), forecast = table(tmp_path / "out/order_now.csv"), table(tmp_path / "out/forecast.csv")
-    assert line["order_on"] == "2026-06-01"
-    assert line["needed_by"] in ("2026-06-04", "2026-06-05")  # The 40 last four days, to within a unit.
+    assert (line["order_on"], line["needed_by"]) == ("2026-06-01", "2026-06-05")
     assert (forecast[0]["week"], len(forecast)) == ("2026-06-01", 30)
     assert float(forecast[0]["quantity"]) == pytest.approx(70, rel=0.1)
 
 
 def test_a_shelf_that_will_be_empty_before_its_order_comes_is_in_running_out_and_the_report(restock, tmp_path):
-    files = {"sales": daily(120, quantity=10), "stock": "sku,on_hand\nA,40\n"}
+    files = {"sales": daily(120, quantity=10), "stock": "sku,on_hand\nA,45\n"}
     orders = "sku,quantity,received,due,po\nA,2500,500,2026-07-01,PO-7\n"
     restock("replay sales.csv --stock stock.csv --open-orders o.csv --lead-time-days 80 --out out", o=orders, **files)
     (gap,) = table(tmp_path / "out/running_out.csv")
     assert (gap["runs_out"], gap["next_delivery"], gap["expedite"]) == ("2026-05-09", "2026-07-01", "PO-7")
     assert float(gap["units_short"]) == pytest.approx(530, rel=0.1)
-    assert float(table(tmp_path / "out/reorder_points.csv")[0]["position"]) == 2040
+    assert float(table(tmp_path / "out/reorder_points.csv")[0]["position"]) == 2045
     assert "expedite order PO-7" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 

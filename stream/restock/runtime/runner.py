@@ -83,11 +83,15 @@ class Runner:
             while not self.stopping:
                 self.last_sign_of_life = time.monotonic()
                 try:
-                    await self._own()
+                    await asyncio.create_task(self._own())
                 except* self._log.failures as errors:
                     self._logger.warning("dropping the shard, to restore it, after %r", first_error(errors))
                     metrics.RESTARTS.labels(self._partition).inc()
                 self.shard = self._lag = None
+                # A task group that fails as it is cancelled raises only the failure. `_own` has a task of its own,
+                # so that this one's count of cancellations has none of the group's.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError
                 if not self.stopping:
                     await asyncio.sleep(self._setup.retry_seconds)
         finally:
