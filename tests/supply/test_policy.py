@@ -134,6 +134,17 @@ def test_a_fill_rate_is_met_to_the_nearest_unit_of_stock(weekly, fill_rate):
     assert lost / weekly == pytest.approx(1 - fill_rate, rel=0.5)
 
 
+def test_a_steady_seller_whose_lot_lasts_just_over_one_review_gets_its_fill_rate():
+    rule, demands = (
+        engine_rule(Known(1000 / 7), fill_rate=0.9, cover_days=7.5),
+        np.random.default_rng(0).poisson(1000, 500),
+    )
+    stock, lost = 2000, 0
+    for demand in demands:
+        stock, lost = max(stock - demand, 0) + rule(stock), lost + max(demand - stock, 0)
+    assert lost / demands.sum() == pytest.approx(0.1, abs=0.015)
+
+
 def test_the_dynamic_programme_prices_a_rule_as_playing_it_does():
     on_hand, due, total, weeks = 0, [0, 0], 0, np.random.default_rng(0).poisson(5, 100_000).tolist()
     for demand in weeks:

@@ -178,12 +178,17 @@ def economic_lot(daily: Floats, terms: Table) -> Floats:
 
 
 def _for_search(demand: Distribution | Sample, rows: Ints) -> Distribution | Sample:
-    """These rows, in a form whose shortage takes a bounded time to work out, since a search asks for it many times."""
+    """These rows, for a search that asks for their shortage many times."""
     taken = demand.take(rows)
-    if isinstance(taken, Sample) or not (large := (taken.family == COUNT) & (taken.mean > _LARGE_COUNT)).any():
-        return taken
-    variance = np.where(large, np.maximum(taken.variance, taken.mean / (1 - taken.absent)), taken.variance)
-    return replace(taken, variance=variance, family=np.where(large, AMOUNT, taken.family))
+    return taken if isinstance(taken, Sample) else _quick(taken)
+
+
+def _quick(demand: Distribution) -> Distribution:
+    """The same demand, in a form whose shortage takes a bounded time to work out."""
+    if not (large := (demand.family == COUNT) & (demand.mean > _LARGE_COUNT)).any():
+        return demand
+    variance = np.where(large, np.maximum(demand.variance, demand.mean / (1 - demand.absent)), demand.variance)
+    return replace(demand, variance=variance, family=np.where(large, AMOUNT, demand.family))
 
 
 def _cheapest_point(
@@ -245,16 +250,20 @@ def _positions_after_review(table: Table) -> tuple[Floats, Floats]:
 
     Both are 5 by rows. A review that orders leaves the position at R + W. The expected number of reviews until x more
     have sold is the renewal function 1 + P(one period sells ≤ x) + P(two do) + ..., taken as a straight line from the
-    third term on.
+    third term on. Each height is the mean of its band, since a steady seller's reviews crowd at one end of it.
     """
     lot, step, mean = table["lot"], table["step"], np.maximum(table["between"], 1e-9)
     variance = table["noise"] * mean + table["doubt"] * mean**2
     sold = np.floor(np.linspace(0, 1, 5)[:, None] * (lot - step) / step) * step
-    periods = [Distribution(n * mean, n * variance, table["family"], table["wanted"]) for n in (1, 2)]
-    reviews = np.array([1 + sum(each.cdf(x) for each in periods) for x in sold])
-    reviews += np.maximum((sold + step / 2) / mean - 2.5 + variance / mean**2 / 2, 0)
-    middles = (sold + np.vstack([sold[:1], sold[:-1] + step])) / 2
-    return lot - middles, np.diff(reviews, axis=0, prepend=0) / reviews[-1]
+    periods = [_quick(Distribution(n * mean, n * variance, table["family"], table["wanted"])) for n in (1, 2)]
+    below = np.array([[each.cdf(x) for x in sold] for each in periods])
+    capped = np.array([[each.mean - each.shortage(x) for x in sold] for each in periods])
+    early, early_sales = 1 + below.sum(axis=0), (capped - sold * (1 - below)).sum(axis=0)
+    later = np.maximum((sold + step / 2) / mean - 2.5 + variance / mean**2 / 2, 0)
+    early, early_sales, later = (np.diff(each, axis=0, prepend=0) for each in (early, early_sales, later))
+    starts, reviews = np.vstack([sold[:1], sold[:-1] + step]), early + later
+    middles = (early_sales + later * (starts + sold) / 2) / np.maximum(reviews, 1e-9)
+    return lot - np.clip(middles, np.minimum(starts, sold), sold), reviews / reviews.sum(axis=0)
 
 
 def _demand_over(days: Floats, forecast: Prediction, terms: Table) -> Distribution:

@@ -6,7 +6,7 @@ from collections import Counter
 
 from tests.live.simulation.schedule import Schedule
 
-logging.disable(logging.WARNING)
+logging.disable(logging.ERROR)
 seeds, seen, failed = range(*map(int, sys.argv[1:] or [10_000])), Counter(), 0
 for seed in seeds:
     if problems := (schedule := Schedule(seed)).run():
