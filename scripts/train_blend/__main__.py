@@ -1,6 +1,7 @@
 """Makes up shops, fits the blend's network to them, and writes its first weights: python -m scripts.train_blend
 
-It takes about eight minutes and 2 GB. Run it after any change to what the filters, candidates or traits work out.
+It takes about 20 minutes and 3 GB. Run it after any change to what the filters, candidates or traits work out.
+With a third of the steps, the network doubts a steady seller far too much over a quarter.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from scripts.train_blend.fit import fit
 from scripts.train_blend.lessons import lessons_of
 from scripts.train_blend.shops import Maker
 
-SHOPS, STEPS = 600, 32_000
+SHOPS, STEPS = 1200, 96_000
 
 if __name__ == "__main__":
     lessons = [lessons_of(Maker(seed).shop(), seed) for seed in range(SHOPS)]

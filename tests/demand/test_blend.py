@@ -13,7 +13,7 @@ from restock.demand.blend import BLOCK_ENDS
 from scripts.train_blend.fit import fit
 from scripts.train_blend.lessons import lessons_of
 from scripts.train_blend.shops import Maker
-from tests.demand.market import Market, kinds, poisson
+from tests.demand.market import Market, conditions, kinds, poisson
 
 
 @pytest.fixture(scope="module")
@@ -107,3 +107,11 @@ def test_beliefs_with_an_array_of_another_form_are_refused():
     arrays = stored.arrays_of(Beliefs("counts", 1)) | {"record.sold": np.zeros((0, 52), np.uint16)}
     with pytest.raises(InputError, match=r"record\.sold"):
         stored.from_arrays("counts", 1, arrays)
+
+
+@pytest.mark.parametrize("days", [30, 100])
+def test_a_dead_steady_seller_needs_little_safety_stock_over_a_quarter(days):
+    market = Market(1)
+    market.sell([20] * days)
+    forecast = market.beliefs.forecast(market.day, market.catalog, market.rows, conditions(1, 91))
+    assert 1 < forecast.total(np.array([91.0])).quantile(0.95)[0] / (20 * 91) < 1.3

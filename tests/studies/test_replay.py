@@ -116,7 +116,8 @@ def test_a_week_that_is_partly_in_the_file_counts_for_the_days_that_it_has(resto
     sales = daily(last - first + 1, date(2026, 1, first), quantity=10)
     restock("replay sales.csv --stock stock.csv --period week --out out", sales=sales, stock="sku,on_hand\nA,20\n")
     (point,) = table(tmp_path / "out/reorder_points.csv")
-    assert (float(point["daily_demand"]), point["status"]) == (pytest.approx(10, rel=0.15), "ok")
+    allowed = 0.2 if last < 18 else 0.1  # One week alone is shrunk, as any new item's is.
+    assert (float(point["daily_demand"]), point["status"]) == (pytest.approx(10, rel=allowed), "ok")
     assert table(tmp_path / "out/anomalies.csv") == table(tmp_path / "out/overstock.csv") == []
     assert len(table(tmp_path / "out/order_now.csv")) == 1
 
