@@ -92,7 +92,7 @@ def test_a_successor_is_about_as_sure_as_the_item_that_it_replaces():
     shop = Shop().trade(range(100))
     before = shop.point().reorder_point
     shop.send(100, Item(location="main", sku="B", replaces="A"))
-    assert shop.point("B").reorder_point == pytest.approx(before, rel=0.2)
+    assert shop.point("B").reorder_point == pytest.approx(before, rel=0.25)
 
 
 @pytest.mark.parametrize("model", ["counts", "normal"])

@@ -142,7 +142,7 @@ class Installation:
         assert self.producer.flush(60) == 0 and not failures, failures
 
     def records(self, name):
-        """Every committed record, in order within each partition."""
+        """Every committed record, a partition at a time."""
         options = {"isolation.level": "read_committed", "enable.partition.eof": True, "fetch.wait.max.ms": 10}
         consumer = Consumer(self.client | options | {"group.id": "reader", "enable.auto.commit": False})
         unfinished = self.partitions(name)
@@ -156,7 +156,7 @@ class Installation:
                 elif record.error().code() == KafkaError._PARTITION_EOF:
                     ended.add(record.partition())
         consumer.close()
-        return records
+        return sorted(records, key=lambda record: record.partition())
 
     def read(self, name):
         return [json.loads(record.value()) for record in self.records(name)]

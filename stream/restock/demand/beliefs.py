@@ -99,10 +99,10 @@ class Beliefs:
         """Fill in series that have sold. One that only waits for its season has not faded."""
         periods, wanted, uplift = conditions.open.shape[1], slice(result.mean.shape[1]), conditions.uplift
         conditions = replace(conditions, uplift=np.ones(uplift.shape))  # The network has no say in a planner's uplift.
-        evidence, extract, last_year, agreement, own, share = gather(
+        evidence, extract, last_year, agreement, held, own, share = gather(
             self.filters, day, catalog, rows, periods, conditions, sold_out
         )
-        blended = hedge.Moments(*blend(self.training.weights, evidence, uplift))
+        blended = hedge.Moments(*blend(self.training.weights, evidence, uplift, held))
         mean, variance, absent = (
             each[:, wanted] for each in hedge.hedged(blended, hedge.of_filters(*own, uplift), share)
         )

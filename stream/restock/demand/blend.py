@@ -85,13 +85,15 @@ def mix(outputs: Table, scales: Floats, ends: Ints) -> Mix:
     return Mix(shares, shift, noise, lumps * scales[:, LUMP, None], lasting * scales[:, DOUBT, None], stays_absent)
 
 
-def blend(weights: Table, evidence: Evidence, uplift: Floats) -> tuple[Floats, Floats, Floats]:
+def blend(weights: Table, evidence: Evidence, uplift: Floats, held: Floats) -> tuple[Floats, Floats, Floats]:
     """By row and period: the mean; and of the total so far, the variance given any demand and the chance of none.
 
-    The planner's `uplift`, by row and period, multiplies the mean and adds a doubt of its own.
+    The planner's `uplift`, by row and period, multiplies the mean and adds a doubt of its own. A row whose
+    candidates are `held` to its season, from 0 to 1, is shifted so much the less.
     """
     outputs = network.forward(weights, evidence.series, evidence.blocks).outputs
     factors = mix(outputs, evidence.scales, evidence.ends)
+    factors = factors._replace(shift=factors.shift ** (1 - held[:, None]))
     return _by_period(*factors, evidence.ends, evidence.paths, evidence.variance, uplift)
 
 

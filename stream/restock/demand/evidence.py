@@ -22,6 +22,8 @@ class Gathered(NamedTuple):
     """By row and period: the rate of sale about the same days of earlier years, or NaN."""
     agreement: Floats
     """By row: see `standing.agreement`."""
+    held: Floats
+    """By row: see `candidates.hold_to_season`."""
     own: tuple[Floats, Floats, Floats, Floats]
     """The filters' own forecast, as `hedge.of_filters` takes it."""
     own_share: Floats
@@ -73,4 +75,4 @@ def gather(
     evidence = Evidence(ends, series, scales, blocks, totals, paths, path.variance)
     odd = day.toordinal() - habits["odd_day"] <= ODD_DAYS
     share = hedge.filters_share(habits, presence["gap"], held, odd, periods, step)
-    return Gathered(evidence, extract, then[:, :, 2], agreement, (path.mean, path.added, on, gone), share)
+    return Gathered(evidence, extract, then[:, :, 2], agreement, held, (path.mean, path.added, on, gone), share)
