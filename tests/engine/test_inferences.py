@@ -105,5 +105,5 @@ def test_a_shop_that_reports_only_counts_and_miscounts_stays_in_stock_for_months
         bought = len(shop.triggers)
         stocks.append(on_hand)
     assert lost <= 0.01 * 240 * 20
-    assert np.mean(stocks[-90:]) < shop.point().order_up_to - 7 * 20
+    assert np.mean(stocks) < 15 * 20, "a miscount may leave one order too many for some weeks, but no more"
     assert shop.point().on_order <= sum(arriving.values()) + 160, "at most one delivery is not yet seen"
