@@ -116,14 +116,21 @@ class Learner:
         start = self._calendar.first_day(self.window.open)
         wanted = max(math.ceil(days / self._calendar.period_days), 1)
         conditions = self._plans.conditions(rows, start, self.current.periods_read(wanted))
-        catalog, guessed = self._series.catalog(), np.array(list(self.first_rates), np.int64)
-        if len(guessed := guessed[~catalog.vouched(guessed)]):
-            catalog = replace(catalog, expected_daily_demand=catalog.expected_daily_demand.copy())
-            catalog.expected_daily_demand[guessed] = [self.first_rates[row] for row in guessed.tolist()]
+        catalog, guessed = self._with_first_rates(self._series.catalog())
         forecast = self.current.forecast(start, catalog, rows, conditions, self._found_empty(rows))
-        forecast.notes[np.isin(rows, guessed)] |= int(Note.LITTLE_EVIDENCE)
+        if guessed:
+            forecast.notes[np.isin(rows, guessed)] |= int(Note.LITTLE_EVIDENCE)
         stated = self._plans.stated(rows, start, conditions.open)
         return (overridden(forecast, stated) if stated else forecast).cut(wanted)
+
+    def _with_first_rates(self, catalog: Catalog) -> tuple[Catalog, list[int]]:
+        """The catalog with first rates as the expected demand where the planner has given none, and those rows."""
+        if not self.first_rates:
+            return catalog, []
+        rows, expected = np.array(list(self.first_rates)), catalog.expected_daily_demand.copy()
+        guessed = rows[~catalog.vouched(rows)].tolist()
+        expected[guessed] = [self.first_rates[row] for row in guessed]
+        return replace(catalog, expected_daily_demand=expected), guessed
 
     def note_first_rates(self, turned: Ints, clock: int) -> None:
         """A day has begun for these rows. In a weekly shard, a new item need not wait for the week to close."""

@@ -91,7 +91,7 @@ def _line(prospect: Prospect, extra: float, lacking: float) -> OrderLine:
         money_at_risk=at_risk,
         top_up=extra,
         below_minimum=lacking,
-        due=standing.date_in(math.floor(standing.terms["lead_time_days"] + 0.5)),
+        due=standing.date_in(standing.terms["lead_time_days"]),
     )
 
 
