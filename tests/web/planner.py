@@ -11,6 +11,10 @@ import httpx
 from tests.live.rig import Installation, arriving, count, days_ago, eventually, sale
 from tests.web.serving import serving
 
+VIEWS = (
+    *("/", "/overview", "/attention", "/attention?list=held-back", "/orders", "/on-order", "/items", "/unusual"),
+    *("/item?location=main&sku=S1", "/activity", "/suppliers", "/locations", "/feeds"),
+)
 ODD_NAMES = ["<script>alert(1)</script>", "=1+1", "a:b/c", "50% \"off\" & 'more'?#", "tab\tand\nbreak", "Ünï 茶", "007"]
 
 
