@@ -10,7 +10,8 @@ import random
 import time
 from datetime import UTC, datetime, timedelta
 
-from restock.contract.events import Batch, decode_all
+from restock.contract.decoding import decode_all
+from restock.contract.events import Batch
 from restock.contract.settings import Settings
 from restock.engine import snapshot
 from restock.engine.calendar import to_instant

@@ -18,8 +18,9 @@ import polars as pl
 import pytest
 from msgspec import inspect
 
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import ITEM_SETTINGS, Batch, Count, Event, Item, Sale, Tick, decode, encode
+from restock.contract.events import ITEM_SETTINGS, Batch, Count, Event, Item, Sale, Tick, encode
 from restock.contract.settings import Location, Settings
 from restock.engine import snapshot
 from restock.engine.calendar import DAY, to_datetime, to_instant

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from restock.contract.decoding import decode, decode_all
 from restock.contract.errors import InputError
-from restock.contract.events import decode, decode_all
 
 SALE = {"type": "sale", "id": "1", "sku": "A", "quantity": 1}
 CLOSURE = {"type": "closure", "start": "2026-08-01", "end": "2026-08-21"}

@@ -6,8 +6,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import decode, encode
+from restock.contract.events import encode
 from restock.contract.schemas import schemas
 from scripts.reference import PAGES, refreshed, sections
 

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import Sale, decode, encode
+from restock.contract.events import Sale, encode
 from tests.files.helpers import arrivals, daily, events, rejected
 
 

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from restock.contract.decoding import MAX_EVENT_BYTES, decode
 from restock.contract.errors import InputError
-from restock.contract.events import MAX_EVENT_BYTES, decode
 from restock.files.limits import MAX_COLUMNS, MAX_LINE
 from tests.files.helpers import daily, rejected
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from aiokafka import ConsumerRecord
 
-from restock.contract.events import MAX_EVENT_BYTES
+from restock.contract.decoding import MAX_EVENT_BYTES
 from restock.runtime.routing import Router
 from tests.live.rig import sale
 

@@ -8,8 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 from restock.cli.main import app
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import Count, Item, Order, Return, Sale, decode, encode
+from restock.contract.events import Count, Item, Order, Return, Sale, encode
 from restock.tills.shopify_sync import ShopifyShop
 from restock.tills.sync import Known, fetch
 from restock.tills.variables import Variables

@@ -14,7 +14,8 @@ from typing import Any, Generic, TypeVar
 from restock.bus.connection import Kafka
 from restock.bus.log import KafkaLog
 from restock.contract.decisions import Answer, ApprovedOrder, OrderLineState, Trigger, Withdrawal
-from restock.contract.events import Event, decode, encode
+from restock.contract.decoding import decode
+from restock.contract.events import Event, encode
 from restock.local.log import LocalLog
 from restock.runtime.log import Follower, Log, places_of, source_of
 from restock.runtime.records import Place, decoded

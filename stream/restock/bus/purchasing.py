@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from restock.bus.client import Client
 from restock.contract.decisions import Trigger
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import Dismiss, Order, Receipt, decode, encode
+from restock.contract.events import Dismiss, Order, Receipt, encode
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS orders (

@@ -1,12 +1,11 @@
 """Reading committed records from Kafka."""
 
 import asyncio
-from bisect import bisect_left
+from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
-from itertools import chain, islice
-from operator import attrgetter
+from itertools import chain, dropwhile, islice
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
@@ -14,7 +13,7 @@ from restock.bus import header_names
 from restock.bus.connection import CONNECT_SECONDS, Kafka
 from restock.bus.whole_batches import take_whole_batches
 from restock.runtime.log import FETCH_RECORDS
-from restock.runtime.records import Logged
+from restock.runtime.records import Fetched, Logged
 
 FETCH_BYTES = 2 << 20
 
@@ -49,7 +48,8 @@ class KafkaReader:
         self._consumer, self._partition = consumer, partition
         self.position = position
         """The offset after everything fetched so far."""
-        self._unread: Iterator[Logged] = iter(())
+        self._unread: deque[Iterator[Logged]] = deque()
+        """What is left of each batch."""
         self._fetched_until = position
 
     @property
@@ -64,23 +64,26 @@ class KafkaReader:
         milliseconds = self._consumer.last_poll_timestamp(self._partition)
         return None if milliseconds is None else datetime.fromtimestamp(milliseconds / 1000, UTC)
 
-    async def fetch(self, seconds: float) -> list[Logged]:
+    async def fetch(self, seconds: float) -> Fetched:
         if self._fetched_until > self.position:
             await asyncio.sleep(0)  # Let the next fetch, and the loop's other tasks, get on.
         else:
-            fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
-            self._unread = chain.from_iterable(each.value[0] for each in fetched.get(self._partition, []))
+            fetched, start = await self._consumer.getmany(timeout_ms=int(seconds * 1000)), self.position
+            self._unread = deque(chain(each.value[0]) for each in fetched.get(self._partition, []))
+            if self._unread:  # The first batch may begin before the offset that was asked for.
+                self._unread[0] = dropwhile(lambda record: record.offset < start, self._unread[0])
             self._fetched_until = await self._consumer.position(self._partition)
+        records = Fetched()
         try:
-            records = list(islice(self._unread, FETCH_RECORDS))
+            while self._unread and len(records) < FETCH_RECORDS:
+                records.add_batch(islice(self._unread[0], FETCH_RECORDS - len(records)))
+                if len(records) < FETCH_RECORDS:
+                    self._unread.popleft()
         except UnicodeDecodeError:
             header_names.tolerate(self._consumer)
             self.seek(self.position)
-            return []
-        reached = records[-1].offset + 1 if len(records) == FETCH_RECORDS else self._fetched_until
-        # The first batch may begin before the offset that was asked for.
-        del records[: bisect_left(records, self.position, key=attrgetter("offset"))]
-        self.position = max(self.position, reached)
+            return Fetched()
+        self.position = max(self.position, records[-1].offset + 1 if self._unread else self._fetched_until)
         return records
 
     def seek(self, offset: int) -> None:

@@ -1,19 +1,15 @@
-"""Every event that the engine accepts, and its JSON form."""
+"""Every event that the engine accepts."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Struct
 
-from restock.contract.errors import InputError
 from restock.contract.fields import MAX_QUANTITY, Money, Quantity, Signed, Text, Time, about
-from restock.contract.near_misses import near_miss
 from restock.contract.terms import PriceBreaks, Terms, price_tiers
 
 MAIN_LOCATION = "main"
-MAX_EVENT_BYTES = 1 << 20
 MAX_SERIES = 1_000_000
 MAX_LOTS = 1000
 MAX_COMPONENTS = 200
@@ -417,68 +413,3 @@ class Batch(NamedTuple):
 
 
 encode = msgspec.json.Encoder().encode
-_decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
-_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
-_DATE_FIELDS = ("due", "until", "start", "end", "ordered", "received", "date", "expires", "cut_at")
-
-
-def decode(record: bytes, check_names: bool = True) -> Event:
-    """Read one JSON record, or raise `InputError` with the field at fault."""
-    if len(record) > MAX_EVENT_BYTES:
-        raise InputError(f"not a valid event: it is over the limit of {MAX_EVENT_BYTES:,} bytes")
-    if record[:1] == b"\0":  # Confluent's framing: a zero byte and a four-byte schema id, then the JSON
-        record = record[5:]
-    try:
-        event = _decoder.decode(record)
-        if check_names:
-            _check_names([event], [record])
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"not a valid event: {error}") from None
-    if event.time is not None:
-        _parse_time("time", event.time)
-    if type(event) is not Sale:
-        _check_dates(event)
-    return event
-
-
-def decode_all(records: Sequence[bytes]) -> list[Event] | None:
-    """Decode many records, twice as fast as `decode`. None if any is invalid or framed: use `decode` on each then."""
-    if max(map(len, records), default=0) > MAX_EVENT_BYTES:
-        return None
-    try:
-        events = list(map(_decoder.decode, records))
-        _check_names(events, records)
-        for text in {event.time for event in events}:
-            if text is not None:
-                datetime.fromisoformat(text)
-        for event in [event for event in events if type(event) is not Sale]:
-            _check_dates(event)
-    except (msgspec.DecodeError, ValueError, RecursionError, InputError):
-        return None
-    return events
-
-
-def _check_names(events: Sequence[Event], records: Sequence[bytes]) -> None:
-    """Refuse events with a near-miss field name. A sale that has its location and its time, as most do, is skipped."""
-    shapes = {
-        (type(event), tuple(_decode_fields(record)))
-        for event, record in zip(events, records, strict=True)
-        if type(event) is not Sale or event.time is None or event.location is MAIN_LOCATION
-    }
-    for kind, given in shapes:
-        if cause := near_miss(str(kind.__struct_config__.tag), kind.__struct_fields__, given):
-            raise InputError(f"not a valid event: {cause}")
-
-
-def _check_dates(event: Event) -> None:
-    dates = [(field, getattr(event, field, None)) for field in _DATE_FIELDS]
-    for field, text in (*dates, *(("lots", day) for day in getattr(event, "lots", ()))):
-        if text is not None and not 1970 <= _parse_time(field, text).year < 2200:
-            raise InputError(f"not a valid event: `{field}` is {text!r}, outside the years 1970 to 2199")
-
-
-def _parse_time(field: str, text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(f"not a valid event: `{field}` is {text!r}, which is not an ISO 8601 time") from None

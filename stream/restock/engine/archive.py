@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled
-from restock.engine.entries import ENTRY, SALE
+from restock.engine.entries import ENTRY, SALE, identity
 
 _CODED = ("quantity", "price", "promo", "stocked", "period")
+_SALES_A_WORD = 4
+"""In the sieve. About one new sale in 200 then passes for a repeat, and is searched for."""
 
 
 class _Coded(NamedTuple):
@@ -57,6 +59,8 @@ class _Block:
 class Archive:
     def __init__(self) -> None:
         self._blocks: list[_Block] = []
+        self._sieve: Table | None = None
+        """A Bloom filter of the blocks' sales, made when first needed. It spares nearly every new sale the search."""
 
     def __len__(self) -> int:
         return sum(len(block.keys) for block in self._blocks)
@@ -79,16 +83,23 @@ class Archive:
             values, codes = _Coded.of(entries[name][chosen])
             arrays |= {f"{name} values": values, f"{name} codes": codes[order]}
         self._blocks.append(_Block(arrays))
+        self._sieve = None
 
     def forget(self, before_period: int) -> None:
         self._blocks = [block for block in self._blocks if block.periods[-1] >= before_period]
 
     def quantities(self, new: Table) -> Floats:
         """For each entry, the quantity of the sale with its id and series. NaN where there is none."""
-        quantities, places = np.full(len(new), np.nan), np.empty(len(new), np.int64)
-        for block in self._blocks if len(new) > 1 or new[0]["kind"] == SALE else ():
-            if _find(new, block.starts, block.keys, places):
-                quantities[places >= 0] = block.coded["quantity"].at(places[places >= 0])
+        if self._sieve is None:
+            self._sieve = np.zeros(len(self) // _SALES_A_WORD + 1, np.uint64)
+            for block in self._blocks:
+                _fill_sieve(self._sieve, block.starts, block.keys)
+        quantities, suspects = _sift(self._sieve, new)
+        if len(suspects):
+            new, places = new[suspects], np.empty(len(suspects), np.int64)
+            for block in self._blocks:
+                if _find(new, block.starts, block.keys, places):
+                    quantities[suspects[places >= 0]] = block.coded["quantity"].at(places[places >= 0])
         return quantities
 
     def remove(self, wanted: Table) -> Table | None:
@@ -136,6 +147,7 @@ class Archive:
                 _, number, name = path.split(".")
                 blocks.setdefault(number, {})[name] = array
         self._blocks = [_Block(block) for block in blocks.values()]
+        self._sieve = None
 
 
 def _by_row(places: Ints, rows: Table) -> tuple[Ints, Table]:
@@ -150,6 +162,34 @@ def _deal(places: Ints, rows: Table, free: Table, ordered: Ints) -> None:
     for place in places:
         ordered[free[rows[place]]] = place
         free[rows[place]] += 1
+
+
+@compiled
+def _in_sieve(key: np.uint64, row: int, words: int) -> tuple[int, np.uint64]:
+    """A sale's word, and its four bits there."""
+    mixed, one, bits = identity(key, row), np.uint64(1), np.uint64(0)
+    for shift in range(8, 32, 6):
+        bits |= one << (mixed >> np.uint64(shift) & np.uint64(63))
+    return int((mixed >> np.uint64(32)) * np.uint64(words) >> np.uint64(32)), bits
+
+
+@compiled
+def _fill_sieve(sieve: Table, starts: Table, keys: Table) -> None:
+    for row in range(len(starts) - 1):
+        for place in range(starts[row], starts[row + 1]):
+            word, bits = _in_sieve(keys[place], row, len(sieve))
+            sieve[word] |= bits
+
+
+@compiled
+def _sift(sieve: Table, new: Table) -> tuple[Floats, Ints]:
+    """NaN for each entry, and the indexes of those that may be in the archive."""
+    unknown, suspects, found = np.empty(len(new)), np.empty(len(new), np.int64), 0
+    for index in range(len(new)):
+        word, bits = _in_sieve(new[index]["key"], new[index]["row"], len(sieve))
+        unknown[index], suspects[found] = np.nan, index
+        found += sieve[word] & bits == bits
+    return unknown, suspects[:found]
 
 
 @compiled

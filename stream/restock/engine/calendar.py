@@ -24,6 +24,7 @@ SKEW = 10_000_000
 WRONG_CLOCK_YEARS = 20
 """An event that is older than this as it arrives comes from a till whose clock was reset."""
 WRONG_CLOCK = WRONG_CLOCK_YEARS * 365 * DAY
+_MINUTE = 60_000_000
 _UNDATED = -(2**63)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LOCAL_EPOCH, _NO_TIME = datetime(1970, 1, 1), timedelta(0)
@@ -74,7 +75,12 @@ def midnight(day: int, zone: str) -> int:
 
 
 def _date_at(instant: int, zone: str) -> date:
-    return to_datetime(instant).astimezone(ZoneInfo(zone)).date()
+    return _date_in_minute(instant // _MINUTE, zone)
+
+
+@lru_cache(maxsize=4096)
+def _date_in_minute(minute: int, zone: str) -> date:
+    return to_datetime(minute * _MINUTE).astimezone(ZoneInfo(zone)).date()
 
 
 def is_date(text: str) -> bool:

@@ -33,7 +33,7 @@ def _by_column(state: State, sales: list[Sale], arrivals: Ints) -> Table:
     entries, size = np.zeros(len(sales), ENTRY), len(sales)
     locations = [sale.location for sale in sales]
     entries["row"] = state.series.finder.by_name(locations, [sale.sku for sale in sales])
-    entries["key"] = np.fromiter(map(xxh3_64_intdigest, [sale.id.encode() for sale in sales]), np.uint64, size)
+    entries["key"] = np.fromiter(map(xxh3_64_intdigest, map(str.encode, [sale.id for sale in sales])), np.uint64, size)
     entries["time"] = state.calendar.instants([sale.time for sale in sales], locations, arrivals)
     entries["quantity"] = np.fromiter([sale.quantity for sale in sales], np.float64, size)
     entries["kind"], entries["price"], entries["stocked"] = SALE, math.nan, True

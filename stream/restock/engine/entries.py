@@ -34,6 +34,12 @@ def tidy(value: float) -> float:
 
 
 @compiled
+def identity(key: np.uint64, row: int) -> np.uint64:
+    """A hash of an id and its series. The lines of one till receipt may share an id."""
+    return key + np.uint64(row) * np.uint64(0x9E3779B97F4A7C15)
+
+
+@compiled
 def stock_change(entry: np.void) -> float:
     if entry["kind"] >= COUNT or (entry["kind"] == RETURN and not entry["stocked"]):
         return 0.0

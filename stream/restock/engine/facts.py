@@ -3,7 +3,8 @@
 import xxhash
 from msgspec import Struct, structs
 
-from restock.contract.events import Adjustment, Count, Event, Receipt, Transfer, Void, decode, encode
+from restock.contract.decoding import decode
+from restock.contract.events import Adjustment, Count, Event, Receipt, Transfer, Void, encode
 from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS
 
 CONFLICT = "conflict: an earlier event has the same type, location, SKU and id, but says something else"
@@ -52,8 +53,10 @@ class Facts:
 
         An event with no id is never a repeat: the latest of its kind wins, so applying it again does no harm.
         """
+        if not (known := self.seen.get(_key_of(event))):
+            return False
         lot = _lot(event)
-        same = [fact for fact in self.seen.get(_key_of(event), ()) if fact.lot == lot or not (fact.lot and lot)]
+        same = [fact for fact in known if fact.lot == lot or not (fact.lot and lot)]
         if same and all(fact.content != _content(event) for fact in same):
             raise Refused(CONFLICT)
         return bool(same)
@@ -92,7 +95,9 @@ class Facts:
 
 
 def _key_of(event: Event) -> bytes:
-    return _key(type(event).__name__, *(getattr(event, name, None) for name in ("location", "sku", "id")))
+    return _key(
+        type(event).__name__, getattr(event, "location", None), getattr(event, "sku", None), getattr(event, "id", None)
+    )
 
 
 def _key(kind: str, *identity: str | None) -> bytes:

@@ -53,7 +53,7 @@ from restock.engine.outcome import Outcome
 from restock.engine.state import State
 from restock.engine.trigger_checks import TriggerChecks
 
-_SLICE = 2048
+_SLICE = 4096
 """How many events are handled together: few enough to fit the processor's cache."""
 _MOVEMENTS = (Sale, Return, Count)
 _OF_SUPPLY = (Transfer, Order, Receipt, Adjustment, Dismiss, Approve, Confirm)

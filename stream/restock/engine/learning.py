@@ -169,6 +169,8 @@ class Learner:
 
     def spikes(self) -> list[Anomaly]:
         """Describe the spikes noted since the last call, which must come before beliefs or plans change."""
+        if not self._spikes:
+            return []
         noted, self._spikes = self._spikes, []
         described = {}
         for period in {period for period, _, _ in noted}:

@@ -11,11 +11,12 @@ import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled, with_room
 from restock.engine.archive import Archive
-from restock.engine.entries import COUNT, ENTRY, NO_ID, RETURN, SALE, VOIDED, chain, stock_change, tidy
+from restock.engine.entries import COUNT, ENTRY, NO_ID, RETURN, SALE, VOIDED, chain, identity, stock_change, tidy
 
 AHEAD = 4
 """Periods that can be selling at once: zones span 26 hours, and an event may be dated a day after it arrives."""
 
+_WORTH_READING_AHEAD = 64
 UNKNOWN_LIMIT = -1.0
 NEVER = np.iinfo(np.int64).min
 
@@ -112,6 +113,8 @@ class Ledger:
         """
         self._make_room(len(new))
         archived, start, passed = self.archive.quantities(new), 0, np.zeros(len(new), np.bool_)
+        if len(new) > _WORTH_READING_AHEAD:
+            _read_ahead(new, self._entries, self._buckets)
         while start < len(new):
             index, reason, self._size, any_passed = _post(
                 *(new, clocks, archived, start, window.starts, window.first, window.open),
@@ -198,8 +201,7 @@ class Ledger:
 
 @compiled
 def _bucket(entry: np.void, buckets: Table) -> int:
-    mixed = entry["key"] + np.uint64(entry["row"]) * np.uint64(0x9E3779B97F4A7C15)
-    return int((mixed >> np.uint64(24)) & np.uint64(len(buckets) - 1))
+    return int((identity(entry["key"], entry["row"]) >> np.uint64(24)) & np.uint64(len(buckets) - 1))
 
 
 @compiled
@@ -229,6 +231,15 @@ def _twin(entry: np.void, entries: Table, same_bucket: Table, buckets: Table) ->
             return int(place)
         place = same_bucket[place]
     return -1
+
+
+@compiled
+def _read_ahead(new: Table, entries: Table, buckets: Table) -> int:
+    """Bring into the cache what `_twin` will read. With no branch to wait on, many reads are under way at once."""
+    total = 0
+    for entry in new:
+        total += entries[max(buckets[_bucket(entry, buckets)], 0)]["row"]
+    return total
 
 
 @compiled

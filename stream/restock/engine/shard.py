@@ -65,7 +65,7 @@ class Engine:
         Return how many events were applied.
         """
         state = self.state
-        arrivals = np.fromiter(batch.arrivals, np.int64, len(batch.arrivals))
+        arrivals = np.asarray(batch.arrivals, np.int64)
         clocks = np.maximum(np.maximum.accumulate(arrivals), state.clock or 0)
         start = 0
         while start < len(clocks) and not (until_a_recipe and state.recipes.versions):

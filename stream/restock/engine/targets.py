@@ -110,6 +110,9 @@ class Targets:
             self._refresh()
         return self._table[rows]
 
+    def is_stale(self, row: int) -> bool:
+        return bool(self._stale[row])
+
     def one(self, row: int) -> np.void:
         if self._stale[row]:
             self._refresh()
@@ -129,10 +132,13 @@ class Targets:
 
     def is_blank(self, rows: Ints) -> Bools:
         """By row: whether it has no sale, estimate, plan or setting that could call for stock or a forecast."""
+        if (observed := self._learner.has_observed(rows)).all():
+            return ~observed
         columns, terms = self._series.columns, self._series.terms
         stated = (columns["expected"][rows] > 0) | (columns["replaces"][rows] >= 0) | self._learner.is_planned(rows)
         stated |= (terms["min_stock"][rows] >= 0) | terms["backorders"][rows] | self.network.is_source[rows]
-        blank: Bools = ~(stated | self._learner.has_observed(rows) | np.isin(rows, list(self._learner.first_rates)))
+        blank: Bools = ~(stated | observed)
+        blank[blank] = [row not in self._learner.first_rates for row in rows[blank].tolist()]
         return blank
 
     def is_known_blank(self, row: int) -> bool:

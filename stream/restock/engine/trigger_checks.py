@@ -49,7 +49,7 @@ class TriggerChecks:
         if state.network:
             state.triggers.postpone_buyers(rows, clock)
         check = _Waiting(rows, clock, line, len(outcome.raised), len(outcome.withdrawn))
-        if (sku := self._only_affected(event)) and state.learner.has_observed(rows).all():
+        if (sku := self._only_affected(event)) and self._is_slow(rows) and state.learner.has_observed(rows).all():
             if not self._waiting:
                 self._is_waiting = np.zeros(len(state.series) + 1, np.bool_)
             self._waiting.append(check)
@@ -83,6 +83,10 @@ class TriggerChecks:
         for _, together in groupby(reversed(self._waiting), key=lambda check: check.clock):
             self._make(list(together))
         self._waiting, self._locations = [], {}
+
+    def _is_slow(self, rows: Ints) -> bool:
+        """Whether checking these rows now may take a forecast or a projection."""
+        return len(rows) != 1 or not self._state.triggers.has_plenty(int(rows[0]))
 
     def _only_affected(self, event: Event) -> str | None:
         """The event's SKU, if it is of those three kinds and can change no other SKU's decisions. Otherwise None."""

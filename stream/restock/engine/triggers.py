@@ -124,6 +124,13 @@ class Triggers:
                 return []
         return self._raise([row], clock) if self._may_need(row, clock) else []
 
+    def has_plenty(self, row: int) -> bool:
+        """Whether the row is known, with no new forecast, to be above its reorder point."""
+        if self._targets.is_stale(row) or not self._positions.is_plain(row):
+            return False
+        level = self._targets.one(row)["reorder_point"] + self._stock.reserved[row]
+        return bool(self._ledger.stock["on_hand"][row] > level)
+
     def _may_need(self, row: int, clock: int) -> bool:
         """Whether the row passes the cheap tests for needing a trigger.
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import Adjustment, Closure, Delivery, Event, Item, Plan, Return, Sale, decode, encode
+from restock.contract.events import Adjustment, Closure, Delivery, Event, Item, Plan, Return, Sale, encode
 from restock.contract.redaction import used_fields
 from restock.engine.calendar import Calendar
 from restock.files.formats.text import lines_of, read_blocks

@@ -8,8 +8,9 @@ from itertools import count
 
 from msgspec import structs
 
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import Closure, Count, Order, Receipt, Tick, decode
+from restock.contract.events import Closure, Count, Order, Receipt, Tick
 from restock.files.event_logs import TimedEvent
 from restock.files.history import History
 from restock.files.lists.readers import INCOMING, UNNUMBERED

@@ -14,10 +14,9 @@ from msgspec import json
 from restock.contract.errors import InputError
 from restock.contract.settings import Settings
 from restock.local import batches
-from restock.local.batches import Unpacked
 from restock.local.database import Database, Held, is_locked, lock
 from restock.runtime.log import FETCH_RECORDS, CommitNote, Firsts, Outbox
-from restock.runtime.records import BATCH_BYTES, Place
+from restock.runtime.records import BATCH_BYTES, Fetched, Place
 from restock.runtime.stored import read_header
 from restock.runtime.streams import EVENTS, HANDOVER, KEPT, REJECTED, STATE
 
@@ -225,29 +224,29 @@ class _Reader:
     def seek(self, offset: int) -> None:
         self.position = offset
 
-    async def fetch(self, seconds: float) -> list[Unpacked]:
+    async def fetch(self, seconds: float) -> Fetched:
         await asyncio.sleep(0)  # With a backlog nothing else here would let the loop's other tasks run.
         deadline = time.monotonic() + seconds
         while not (records := self._read()) and (left := deadline - time.monotonic()) > 0:
             await self._log.written(min(left, POLL_SECONDS))
         return records
 
-    async def poll(self, seconds: float) -> dict[int, list[Unpacked]]:
+    async def poll(self, seconds: float) -> dict[int, Fetched]:
         return {0: records} if (records := await self.fetch(seconds)) else {}
 
     async def reached(self, partition: int) -> int:
         return self.position
 
-    def _read(self) -> list[Unpacked]:
+    def _read(self) -> Fetched:
         self.heard_at, end = datetime.now(UTC), self._log.end(self._stream)
-        records, size = list[Unpacked](), 0
+        records, size = Fetched(), 0
         if end > self.position:
             query = "SELECT first, stop, milliseconds, records FROM batches WHERE stream = ? AND stop > ? ORDER BY stop"
             with closing(self._log.database.connection.execute(query, (self._stream, self.position))) as rows:
                 for first, stop, milliseconds, packed in rows:
                     if first > self.position:
                         raise OSError(f"offsets {self.position} to {first} of the {self._stream} have been deleted")
-                    records += batches.unpack(first, milliseconds, packed)[self.position - first :]
+                    records.add_batch(batches.unpack(first, milliseconds, packed)[self.position - first :])
                     self.position, size = stop, size + len(packed)
                     if len(records) >= FETCH_RECORDS or size >= BATCH_BYTES:
                         break

@@ -15,7 +15,7 @@ from restock.runtime.records import Logged, Place, Record
 
 PATIENCE_SECONDS = 75
 """How long a read may stand still. It is longer than a transaction may stay open, hiding what follows it."""
-FETCH_RECORDS = 2000
+FETCH_RECORDS = 4000
 """The most records in one fetch: few enough to stay in the processor's cache while they are decoded and applied."""
 
 Outbox = Mapping[Place, Iterable[Record]]

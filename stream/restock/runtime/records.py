@@ -1,9 +1,10 @@
 """The log's records: which partition each goes to, and what its headers mean."""
 
 import logging
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol, TypeVar
 
 import msgspec
@@ -45,6 +46,27 @@ class Logged(Protocol):
     key: bytes | None
     value: bytes | None
     headers: Headers
+
+
+class Fetched(list[Logged]):
+    """The records of one fetch. It knows their batches, which saves asking each record for its time."""
+
+    def __init__(self) -> None:
+        self.arrivals = array("q")
+        """In microseconds, of the records that bear the log's time."""
+
+    def add_batch(self, records: Iterable[Logged]) -> None:
+        """Add records that the log appended together."""
+        before = len(self)
+        self.extend(records)
+        if len(self) > before and self[-1].timestamp_type == LOG_APPEND_TIME:
+            self.arrivals += array("q", [self[-1].timestamp * 1000]) * (len(self) - before)
+
+    @cached_property
+    def plain_values(self) -> list[bytes] | None:
+        """The values, if every record has the log's time and no header, as those from tills do."""
+        values = [record.value or b"" for record in self if not record.headers]
+        return values if len(values) == len(self) == len(self.arrivals) else None
 
 
 def new_outbox() -> defaultdict[Place, list[Record]]:

@@ -13,13 +13,14 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import Batch, Relearn, Tick, decode
+from restock.contract.events import Batch, Relearn, Tick
 from restock.engine.feeds import notice
 from restock.engine.late import Late
 from restock.runtime import stored
 from restock.runtime.log import Log, places_of, until
-from restock.runtime.records import Logged, Place
+from restock.runtime.records import Fetched, Logged, Place
 from restock.runtime.replaying import Pace, Replayed, replay, stretches
 from restock.runtime.shard import Shard
 from restock.runtime.streams import EVENTS
@@ -42,6 +43,8 @@ LOG_IS_CUT = "late: the start of the log has been deleted, so it cannot be told 
 
 def find_relearn(records: Sequence[Logged]) -> tuple[int, Relearn] | None:
     """The index and the event of the first `relearn` record that a runner wrote, if any."""
+    if isinstance(records, Fetched) and records.plain_values:  # A runner's records have headers.
+        return None
     for place in [place for place, record in enumerate(records) if record.key == KEY]:
         with suppress(InputError):
             if isinstance(event := decode(records[place].value or b""), Relearn):

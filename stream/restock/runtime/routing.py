@@ -6,13 +6,15 @@ The result depends on the records alone, so that a restore sees exactly the even
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from restock.contract.decoding import decode, decode_all
 from restock.contract.errors import InputError
-from restock.contract.events import Batch, Event, decode, decode_all, encode, sku_of
+from restock.contract.events import Batch, Event, Sale, encode, sku_of
 from restock.runtime.records import (
     ARRIVAL,
     FIRST_ARRIVAL,
     LOG_APPEND_TIME,
     SPREAD,
+    Fetched,
     Headers,
     Logged,
     Record,
@@ -49,21 +51,19 @@ class Router:
     """The offset from which an event with a near-miss field name is rejected."""
 
     def sort(self, records: Sequence[Logged]) -> Sorted:
-        decoded = decode_all([record.value or b"" for record in records])
-        if decoded and self._all_ordinary(records, decoded):
-            times = [record.timestamp * 1000 for record in records]
+        if not (isinstance(records, Fetched) and records.plain_values):
+            return self._sort_each(records, decode_all([record.value or b"" for record in records]))
+        if (decoded := decode_all(records.plain_values)) and self._all_belong_here(decoded):
             span = range(records[0].offset, records[-1].offset + 1)
             offsets = span if len(span) == len(records) else [record.offset for record in records]
-            return Sorted(Batch(decoded, times, offsets), live=True)
+            return Sorted(Batch(decoded, records.arrivals, offsets), live=True)
         return self._sort_each(records, decoded)
 
-    def _all_ordinary(self, records: Sequence[Logged], events: list[Event]) -> bool:
-        """Whether every record is live, bears the log's time and belongs to this partition, as nearly all do."""
-        if [record for record in records if record.headers or record.timestamp_type != LOG_APPEND_TIME]:
-            return False
-        return self.partitions == 1 or all(
-            sku is not None and partition_of(sku, self.partitions) == self.partition for sku in set(map(sku_of, events))
-        )
+    def _all_belong_here(self, events: list[Event]) -> bool:
+        if self.partitions == 1:
+            return True
+        skus = {event.sku if type(event) is Sale else sku_of(event) for event in events}
+        return all(sku is not None and partition_of(sku, self.partitions) == self.partition for sku in skus)
 
     def _sort_each(self, records: Sequence[Logged], decoded: list[Event] | None) -> Sorted:
         events: list[Event] = []

@@ -163,6 +163,7 @@ class Runner:
             shard.offset, self._lag, self.last_sign_of_life = reader.position, reader.lag, time.monotonic()
             if records or reader.heard_at != heard_at:
                 self._moved_at, heard_at = self.last_sign_of_life, reader.heard_at
+            del records  # The next fetch can then use their memory, which is in the processor's cache.
             metrics.observe(shard, views_up=mirror.lease is not None)
             now = time.monotonic()
             if reader.lag and now < committed_at + LONGEST_COMMIT_SECONDS:

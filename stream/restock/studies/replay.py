@@ -28,7 +28,7 @@ from restock.views.surplus import Surplus, surplus
 from restock.views.transfers import TransferLine, share
 
 FORECAST_WEEKS, MOST_WEEKS = 8, 78
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 100_000
 """Bounds the memory of a forecast: rows times periods."""
 
 

@@ -10,8 +10,9 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 
 from restock.contract.decisions import Rejection
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import ITEM_SETTINGS, Adjustment, Approve, Count, Event, Item, Order, Return, Sale, decode
+from restock.contract.events import ITEM_SETTINGS, Adjustment, Approve, Count, Event, Item, Order, Return, Sale
 from restock.tills.lookups import Api, LookupFailed
 from restock.tills.till import SKEW, StockLevel, Translation
 

@@ -10,8 +10,9 @@ from typing import Annotated, Any, NamedTuple, Protocol
 import msgspec
 
 from restock.contract.decisions import Rejection
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import Count, Event, decode, encode
+from restock.contract.events import Count, Event, encode
 from restock.engine.calendar import SEAL_DAYS
 from restock.files.tables.cells import read_label
 from restock.tills.lookups import Api

@@ -10,8 +10,9 @@ import xxhash
 from fastapi import APIRouter, HTTPException, Request, Response
 from msgspec import Raw, Struct, structs
 
+from restock.contract.decoding import decode, decode_all
 from restock.contract.errors import InputError
-from restock.contract.events import Event, Signal, decode, decode_all, encode
+from restock.contract.events import Event, Signal, encode
 from restock.web.json_responses import Json, Problem
 from restock.web.limits import MAX_BODY_BYTES
 from restock.web.openapi_document import json_of

@@ -10,8 +10,9 @@ from itertools import pairwise
 import numpy as np
 from redis import RedisError
 
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import Batch, Relearn, Signal, Tick, decode, encode
+from restock.contract.events import Batch, Relearn, Signal, Tick, encode
 from restock.contract.settings import Settings
 from restock.engine import snapshot
 from restock.engine.calendar import Calendar

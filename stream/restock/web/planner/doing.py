@@ -17,8 +17,9 @@ import xxhash
 from fastapi import Depends, HTTPException, Request, Response
 from msgspec import Raw, Struct, json, structs
 
+from restock.contract.decoding import decode
 from restock.contract.errors import InputError
-from restock.contract.events import Event, decode, encode, sku_of
+from restock.contract.events import Event, encode, sku_of
 from restock.report.page import count
 from restock.runtime.records import BATCH_BYTES
 from restock.web.forms import Form, Sent, mistake

@@ -6,7 +6,8 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi import Query as Parameter
 from msgspec import convert, structs
 
-from restock.contract.events import Approve, Event, Void, decode, sku_of
+from restock.contract.decoding import decode
+from restock.contract.events import Approve, Event, Void, sku_of
 from restock.web.planner.doing import Acting, Doing, causes, respond
 from restock.web.planner.frame import Framed
 from restock.web.records.activity import Done

@@ -13,7 +13,8 @@ from typing import Literal
 from msgspec import Raw, Struct, json
 
 from restock.contract.decisions import Applied
-from restock.contract.events import Event, decode
+from restock.contract.decoding import decode
+from restock.contract.events import Event
 from restock.runtime.lists import searchable
 from restock.runtime.streams import Restored
 
