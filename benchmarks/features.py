@@ -34,7 +34,6 @@ FEATURES = {
     "simulate fresh": f"simulate sales.csv --start {END - timedelta(84)} --no-curve --items fresh.csv",
     "allocate": "allocate wanted.csv --total 1000000",
     "publish": "publish sales.csv --stock stock.csv --items items.csv --open-orders orders.csv --data data",
-    "rebuild": "rebuild --data data",
     "publish again": "publish sales.csv --stock stock.csv --items items.csv --open-orders orders.csv --data data",
 }
 

@@ -57,7 +57,7 @@ class Terms(Struct, kw_only=True, frozen=True, omit_defaults=True, gc=False):
     )
     pack_size: Annotated[
         Annotated[float, Meta(ge=1e-06, le=MAX_QUANTITY)] | None,
-        about("Orders are multiples of it. By default 1, or 0.001 for goods sold in fractions."),
+        about("Orders are multiples of it. By default 1, or 0.1, 0.01 or 0.001 for goods sold in small fractions."),
     ] = None
     min_order: Annotated[Quantity | None, about("The smallest quantity of one SKU that can be ordered.")] = None
     unit_cost: Annotated[Money | None, about("What one unit costs to buy.")] = None

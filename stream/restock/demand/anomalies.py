@@ -160,8 +160,8 @@ def _follow(
         run.periods += 1
         before = run.anomalies
         run.anomalies += 1.0 if z * run.side > LIMIT else 0.4 * (z * run.side > _NEAR)
-        is_return = came_back[row] and run.side > 0
-        if run.periods > 1 and (sold[row] <= most or is_return):  # The first may be a spike.
+        is_comeback = came_back[row] and run.side > 0
+        if run.periods > 1 and (sold[row] <= most or is_comeback):  # The first may be a spike.
             run.sold += sold[row]
             run.factor += factor * shows[row]
         if run.anomalies >= 2:
@@ -170,6 +170,6 @@ def _follow(
         shift[row] = before < _ANOMALIES_IN_A_SHIFT <= run.anomalies
         # Nothing but zeros may be an absence, and must last longer.
         has_lasted = run.periods >= PERIODS_TO_SETTLE * (1 if run.sold else 3)
-        if run.anomalies >= _ANOMALIES_IN_A_SHIFT and (has_lasted or is_return):
+        if run.anomalies >= _ANOMALIES_IN_A_SHIFT and (has_lasted or is_comeback):
             settled[row], run.side = sold[row] > 0 or run.sold == 0, 0.0
     return credible, shift, settled, levels, scores

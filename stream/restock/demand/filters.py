@@ -49,6 +49,11 @@ class Filters:
     def has_sold(self, rows: Ints) -> Bools:
         return _of(self.periods, rows) > 0
 
+    def usual_sale(self, rows: Ints) -> Table:
+        """What each sells in a period in which it sells at all. Zero until it has."""
+        size: Table = _of(self.record.habits, rows)["size"]
+        return size
+
     def stopped_abruptly(self, rows: Ints) -> Bools:
         return standing.stopped_abruptly(_of(self.shelf.state, rows), _of(self.record.habits, rows))
 

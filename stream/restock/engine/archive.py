@@ -6,6 +6,7 @@ steps from the block's earliest: tills' clocks seldom give more than millisecond
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ class _Coded(NamedTuple):
 
     @classmethod
     def of(cls, column: Table) -> "_Coded":
+        if (bits := column.view(f"u{column.itemsize}")).min() == bits.max():
+            return cls(column[:1].copy(), np.zeros(len(column), np.uint8))
         values = np.unique(column)
         return cls(values, values.searchsorted(column).astype(np.min_scalar_type(len(values))))
 
@@ -39,13 +42,24 @@ class _Block:
         self.starts = arrays["starts"]
         """By row, and one more: where the series' sales begin."""
         self.keys = arrays["key"]
-        self._earliest, self._step, self.latest = arrays["span"].tolist()
+        self.earliest, self._step, self.latest = arrays["span"].tolist()
         self.coded = {name: _Coded(arrays[f"{name} values"], arrays[f"{name} codes"]) for name in _CODED}
         self.periods: list[int] = self.coded["period"].values.tolist()
 
     def times(self, places: Ints | slice) -> Ints:
-        times: Ints = self._earliest + self._step * self.arrays["steps"][places].astype(np.int64)
+        times: Ints = self.earliest + self._step * self.arrays["steps"][places].astype(np.int64)
         return times
+
+    def of_row(self, row: int) -> tuple[Ints, Floats]:
+        own = slice(self.starts[row], self.starts[row + 1])
+        return self.times(own), self.coded["quantity"].at(own)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Units, by row."""
+        rows = np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
+        units = self.coded["quantity"].at(slice(None)).round(6)
+        return np.bincount(rows, units, len(self.starts) - 1).astype(np.float64)
 
     def sales(self, places: Ints) -> Table:
         sales = np.empty(len(places), ENTRY)
@@ -114,16 +128,23 @@ class Archive:
                 return block.sales(places)
         return None
 
-    def of_row(self, row: int, after: int) -> Iterator[tuple[Ints, Floats]]:
-        """The times and quantities of a series' sales, from the blocks that have any after that instant."""
-        for block in self._blocks:
-            if after < block.latest and row + 1 < len(block.starts):
-                own = slice(*block.starts[row : row + 2])
-                yield block.times(own), block.coded["quantity"].at(own)
+    def of_row(self, row: int, after: int, until: int) -> Iterator[tuple[Ints, Floats]]:
+        """The times and quantities of a series' sales, from the blocks that reach into that span."""
+        return (block.of_row(row) for block in self._holding(row, after, until))
 
     def sold(self, row: int, after: int, until: int) -> float:
-        sales = self.of_row(row, after)
-        return sum(float(units[(after < times) & (times <= until)].round(6).sum()) for times, units in sales)
+        total = 0.0
+        for block in self._holding(row, after, until):
+            if after < block.earliest and block.latest <= until:
+                total += block.totals.item(row)
+            else:
+                times, units = block.of_row(row)
+                total += float(units[(after < times) & (times <= until)].round(6).sum())
+        return total
+
+    def _holding(self, row: int, after: int, until: int) -> list[_Block]:
+        blocks = [block for block in self._blocks if after < block.latest and block.earliest <= until]
+        return [block for block in blocks if row + 1 < len(block.starts) and block.starts[row] < block.starts[row + 1]]
 
     def of_period(self, period: int, rows: Bools) -> Iterator[Table]:
         """The sales of the rows that are marked, as entries."""

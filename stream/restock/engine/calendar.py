@@ -69,6 +69,7 @@ def _instants_or(arrivals: Ints, texts: list[str | None], zone: str) -> Ints:
     return np.where(instants == _UNDATED, arrivals, instants)
 
 
+@lru_cache(maxsize=4096)
 def midnight(day: int, zone: str) -> int:
     """When a day begins."""
     return _instant(date.fromordinal(day).isoformat(), zone)

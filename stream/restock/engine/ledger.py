@@ -5,13 +5,26 @@ sums when something comes late. At each close, the sales of closed periods move 
 """
 
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, compiled, with_room
 from restock.engine.archive import Archive
-from restock.engine.entries import COUNT, ENTRY, NO_ID, RETURN, SALE, VOIDED, chain, identity, stock_change, tidy
+from restock.engine.entries import (
+    ADJUSTMENT,
+    COUNT,
+    ENTRY,
+    NO_ID,
+    RETURN,
+    SALE,
+    VOIDED,
+    chain,
+    identity,
+    stock_change,
+    tidy,
+)
 
 AHEAD = 4
 """Periods that can be selling at once: zones span 26 hours, and an event may be dated a day after it arrives."""
@@ -159,15 +172,20 @@ class Ledger:
             own = self._entries[_places(self._earlier, self._newest[row])]
             stock["sold"][entry["period"] % AHEAD] = _net_sales(own[own["period"] == entry["period"]])
 
-    def movements(self, row: int) -> tuple[Ints, Ints, Floats]:
-        """The time, kind and change in stock of each of a series' entries, in the order in which they happened."""
-        times, kinds, changes = _movements(self._entries, self._earlier, self._newest[row])
-        if archived := list(self.archive.of_row(row, NEVER)):
-            times = np.concatenate([times, *(times for times, _ in archived)])
-            kinds = np.concatenate([kinds, np.full(len(times) - len(kinds), SALE)])
-            changes = np.concatenate([changes, *(-units for _, units in archived)])
-        order = np.argsort(times * VOIDED + kinds, kind="stable")
-        return times[order], kinds[order], changes[order]
+    def movements(self, row: int, start: int, until: int) -> list[tuple[int, int, float]]:
+        """The time, kind and change in stock of a series' entries from `start` to before `until`, as they happened."""
+        own = _movements(self._entries, self._earlier, self._newest[row], start, until)
+        found = list(zip(*(column.tolist() for column in own), strict=True))
+        for times, units in self.archive.of_row(row, start - 1, until - 1):
+            sales = zip(times.tolist(), units.tolist(), strict=True)
+            found += [(time, SALE, -quantity) for time, quantity in sales if start <= time < until]
+        return sorted(found, key=itemgetter(0, 1))
+
+    def adjustments(self, row: int) -> list[tuple[int, float]]:
+        """The time and the change in stock of each of a series' adjustments."""
+        own = self._entries[_places(self._earlier, self._newest[row])]
+        found: list[tuple[int, float]] = own[own["kind"] == ADJUSTMENT][["time", "quantity"]].tolist()
+        return found
 
     def counted_empty(self, row: int) -> bool:
         """Whether a count in a period not yet sealed has found none of the series."""
@@ -253,10 +271,10 @@ def _places(earlier: Table, place: int) -> Ints:
 
 
 @compiled
-def _movements(entries: Table, earlier: Table, newest: int) -> tuple[Ints, Ints, Floats]:
+def _movements(entries: Table, earlier: Table, newest: int, start: int, until: int) -> tuple[Ints, Ints, Floats]:
     own = entries[_places(earlier, newest)[::-1]]
     changes = np.array([stock_change(entry) for entry in own], np.float64)
-    moving = changes != 0
+    moving = (changes != 0) & (start <= own["time"]) & (own["time"] < until)
     return own["time"][moving], own["kind"][moving].astype(np.int64), changes[moving]
 
 

@@ -10,7 +10,7 @@ from datetime import date
 
 import numpy as np
 
-from restock.contract.arrays import Floats, Ints
+from restock.contract.arrays import Ints
 from restock.contract.events import MAIN_LOCATION, PlannedUse
 from restock.contract.fields import MAX_QUANTITY
 from restock.engine.calendar import Calendar, midnight
@@ -32,12 +32,18 @@ class PlannedUses:
         self._recipes, self._learner, self._targets = recipes, learner, targets
         self.told: dict[str, dict[str, list[str]]] = {}
         """By parent and location: the components that have its plans, and must hear when those are taken back."""
+        self._sales: dict[tuple[Key, int, int], tuple[float, ...]] = {}
+        """What `_sold` has found while plans are being spread. Many parents ask it of one component."""
         self.unsent: list[tuple[int, PlannedUse]] = []
         """For other shards, each with its arrival."""
 
     def pass_on_all(self, clock: int) -> None:
-        if self._recipes.versions:
+        """A period has closed. Shares change slowly, so those of plans over a week away are renewed on Mondays."""
+        opens, spans = self._opens(), self._plans.spans
+        if date.fromordinal(opens).weekday() == 0:
             self.pass_on([*self._recipes.versions], clock)
+        elif self._recipes.versions:
+            self.pass_on([sku for sku in spans if sku and any(each.first <= opens + 7 for each in spans[sku])], clock)
 
     def pass_on(self, skus: Iterable[str], clock: int) -> Ints:
         """Pass on the plans of those of these SKUs that are parents. Return the rows affected."""
@@ -62,6 +68,7 @@ class PlannedUses:
             for use in uses:
                 keys.add(self._note(use)) if self._recipes.owns(use.sku) else self.unsent.append((clock, use))
             changed |= keys
+        self._sales = {}
         rows = np.array(sorted(self._series.rows[key] for key in changed if key in self._series.rows), np.int64)
         if len(rows):
             self._learner.reconsider(rows, past=False)
@@ -90,7 +97,7 @@ class PlannedUses:
             self.told[sku][location] = list(components)
         elif not self.told[sku]:
             del self.told[sku]
-        sold = tuple(self._sold(key, opens, _SHARE_DAYS // self._calendar.period_days).tolist())
+        sold = self._sold(key, opens, _SHARE_DAYS // self._calendar.period_days)
         for component in dict.fromkeys([*components, *before]):
             each = components.get(component, 0.0)
             yield PlannedUse(
@@ -117,15 +124,17 @@ class PlannedUses:
     def _share(self, use: PlannedUse, start: int) -> float:
         """The part of the component's recent use that was this parent's."""
         whole = self._sold((use.location, use.sku), start, len(use.sold))
-        part = np.minimum(np.array(use.sold) * use.quantity, whole)
-        return round(float(part.sum() / whole.sum()), 4) if whole.any() else 0.0
+        part = sum(min(units * use.quantity, most) for units, most in zip(use.sold, whole, strict=True) if units)
+        return round(part / sum(whole), 4) if part else 0.0
 
-    def _sold(self, key: Key, before: int, count: int) -> Floats:
+    def _sold(self, key: Key, before: int, count: int) -> tuple[float, ...]:
         """In each of the `count` periods before the day `before`."""
-        periods = range((end := self._calendar.period_of(date.fromordinal(before))) - count, end)
-        if (row := self._series.rows.get(key)) is None:
-            return np.zeros(len(periods))
-        return np.clip(self._learner.recent.sold(row, periods).round(6), 0, MAX_QUANTITY)
+        if (sold := self._sales.get((key, before, count))) is None:
+            periods = range((end := self._calendar.period_of(date.fromordinal(before))) - count, end)
+            row = self._series.rows.get(key)
+            units = np.zeros(count) if row is None else self._learner.recent.sold(row, periods)
+            sold = self._sales[key, before, count] = tuple(units.round(6).clip(0, MAX_QUANTITY).tolist())
+        return sold
 
     def _opens(self) -> int:
         return self._calendar.first_day(self._learner.window.open).toordinal()

@@ -1,5 +1,6 @@
 """What is known ahead: planned prices, promotions and uplifts, a series' own and its parents', and closures."""
 
+import math
 from collections.abc import Iterator
 from datetime import date
 
@@ -58,6 +59,8 @@ class Plans:
         """By SKU, in time order, so that a later plan is laid over an earlier one."""
         self.of_parents: dict[str, dict[str, dict[str, list[ParentPlan]]]] = {}
         """By component, location and parent, oldest first. A closed period keeps the one that it was learned with."""
+        self._parents_begin: float | None = None
+        """No parent has a plan before this day. None until it is worked out."""
 
     def add(self, span: DatedPlan) -> None:
         spans = self.spans.setdefault(span.sku, [])
@@ -71,6 +74,7 @@ class Plans:
     def add_of_parent(self, key: Key, parent: str, plan: ParentPlan) -> None:
         known = self.of_parents.setdefault(key[1], {}).setdefault(key[0], {}).setdefault(parent, [])
         known[:] = [*(each for each in known if each.since < plan.since), plan]
+        self._parents_begin = None
 
     def of_parent(self, key: Key, parent: str, day: int) -> ParentPlan | None:
         known = self.of_parents.get(key[1], {}).get(key[0], {}).get(parent, [])
@@ -78,22 +82,33 @@ class Plans:
 
     def ahead(self, key: Key, first: int) -> tuple[PlannedDays, ...]:
         """All that is planned for a series from the day `first` on, with days counted from it."""
-        planned = self._with_parents(key, first, MAX_PLANNED_DAYS)
+        reach = self._reach(key, first)
+        planned = self._with_parents(key, first, reach)
         starts = [0, *(np.flatnonzero(np.diff(planned).any(axis=0)) + 1).tolist()]
-        runs = zip(starts, [*starts[1:], MAX_PLANNED_DAYS], planned[:, starts].T.tolist(), strict=True)
+        runs = zip(starts, [*starts[1:], reach], planned[:, starts].T.tolist(), strict=True)
         unplanned = _UNPLANNED[:, 0].tolist()
         return tuple(PlannedDays(start, end - 1, *values) for start, end, values in runs if values != unplanned)
 
+    def _reach(self, key: Key, first: int) -> int:
+        """How many days from `first` hold all of a series' plans and its parents'. At least one."""
+        ends = [span.last for span in self.spans.get(key[1], ())]
+        ends += [each.start + each.days[-1].last for each in self._parents(key, first) if each.days]
+        return min(max(max(ends, default=first) - first + 1, 1), MAX_PLANNED_DAYS)
+
     def forget(self, before: date) -> None:
-        of_parents, self.of_parents, day = self.of_parents, {}, before.toordinal()
+        kept = {sku: [span for span in spans if span.last >= before.toordinal()] for sku, spans in self.spans.items()}
+        self.spans = {sku: spans for sku, spans in kept.items() if spans}
+        if before.weekday() == 0:
+            self._forget_parents(before.toordinal())
+
+    def _forget_parents(self, day: int) -> None:
+        of_parents, self.of_parents = self.of_parents, {}
         for sku, locations in of_parents.items():
             for location, parents in locations.items():
                 for parent, known in parents.items():
                     known = known[max(sum(each.since <= day for each in known) - 1, 0) :]
                     if any(each.days and each.start + each.days[-1].last >= day for each in known):
                         self.of_parents.setdefault(sku, {}).setdefault(location, {})[parent] = known
-        kept = {sku: [span for span in spans if span.last >= before.toordinal()] for sku, spans in self.spans.items()}
-        self.spans = {sku: spans for sku, spans in kept.items() if spans}
 
     def conditions(self, rows: Ints, start: date, periods: int) -> Conditions:
         """The planned price, promotion, uplift and share of days open, each as rows by `periods` from `start`.
@@ -129,7 +144,7 @@ class Plans:
             stated.expects_sales[places] = (demand[:reach] > 0).any()
         for place, key in self._components(rows, first, first + MAX_PLANNED_DAYS):
             stated, days = stated or _nothing_stated(is_open), periods * self._period_days
-            _, _, replaced, daily = self._with_parents(key, first, max(days, MAX_PLANNED_DAYS))
+            _, _, replaced, daily = self._with_parents(key, first, max(days, self._reach(key, first)))
             stated.demand[place] = daily[:days].reshape(periods, -1).sum(1) * is_open[place]
             stated.share[place] = replaced[:days].reshape(periods, -1).mean(1)
             stated.expects_sales[place] = daily[:MAX_PLANNED_DAYS].any()
@@ -137,7 +152,11 @@ class Plans:
 
     def _components(self, rows: Ints, first: int, end: int) -> Iterator[tuple[int, Key]]:
         """Yield the index and key of each of `rows` that has a parent with a plan from `first` to before `end`."""
-        if self.of_parents:
+        if self._parents_begin is None:
+            by_parent = (parents for locations in self.of_parents.values() for parents in locations.values())
+            plans = (each for parents in by_parent for known in parents.values() for each in known if each.days)
+            self._parents_begin = min((each.start + each.days[0].first for each in plans), default=math.inf)
+        if self._parents_begin < end:
             for place, row in enumerate(rows.tolist()):
                 key = self._series.keys[row]
                 if key[1] in self.of_parents and any(

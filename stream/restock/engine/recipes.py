@@ -93,6 +93,8 @@ class Recipes:
         """The events for the components that follow from one event of a parent."""
         if not isinstance(event, (*_MOVEMENTS, Void)) or not (versions := self.versions.get(event.sku or "")):
             return []
+        if not (isinstance(event, Void) or event.quantity):
+            return []
         if (depth := _depth(event.id or "") + 1) > MOST_LEVELS:  # Only two shards' views of a cycle can come to this.
             return []
         id = f"{USED}{depth}{xxh3_128_hexdigest(f'{event.sku}{chr(0)}{event.id}'.encode())}"

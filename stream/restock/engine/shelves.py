@@ -5,12 +5,14 @@ since in the order in which it happened, so a late or voided event leaves the sa
 """
 
 import math
+from bisect import bisect_left
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from restock.contract.arrays import Bools, Ints
 from restock.engine.calendar import Calendar, midnight
-from restock.engine.entries import COUNT, RECEIPT, RETURN, SALE, VOIDED
+from restock.engine.entries import COUNT, RECEIPT, RETURN, SALE
 from restock.engine.ledger import Ledger, Window
 from restock.engine.series import Series
 from restock.engine.stock import Stock
@@ -105,28 +107,26 @@ class Shelves:
         Return those, and `last_day`'s sales.
         """
         location, start = self._series.keys[row][0], self._stock.sealed_before(row)
-        times, kinds, changes = self._ledger.movements(row)
-        within = (start <= times) & (times < until)
-        trade = within & ((kinds == SALE) | (kinds == RETURN))
+        moves = self._ledger.movements(row, start, until)
+        trade = [move for move in moves if move[1] in (SALE, RETURN)]
         day, zone = self._calendar.day_at(start, location), self._calendar.zone(location)
         book = self._stock.book(row)
         counts = [count for count in book.counts if count.difference or count.lots]
 
         # Sales are applied in runs, between the things that change the lots in any other way.
-        stops = list(zip(*(column[within & ~trade].tolist() for column in (times, kinds, changes)), strict=True))
+        stops = [move for move in moves if move[1] not in (SALE, RETURN)]
         stops += [(count.time, COUNT, place) for place, count in enumerate(counts) if start <= count.time < until]
         days = range(day + 1, min(last_day, day + 2 * 7 + 2) + 1)
         stops += [(midnight(each, zone), _MIDNIGHT, each) for each in days]
         stops = [*sorted(stops, key=lambda stop: stop[:2]), (_END, _MIDNIGHT, last_day)]
-        passed = np.searchsorted(
-            (times * VOIDED + kinds)[trade], [time * VOIDED + max(kind, 0) for time, kind, _ in stops]
-        )
-        runs = np.diff(np.concatenate([[0.0], -changes[trade].cumsum()])[passed], prepend=0.0).round(6)
+        so_far = list(accumulate((-change for _, _, change in trade), initial=0.0))
+        passed = [0.0, *(so_far[bisect_left(trade, (time, max(kind, 0)))] for time, kind, _ in stops)]
+        runs = [round(after - before, 6) for before, after in pairwise(passed)]
 
         lots, dated, sold = self._sealed_lots(row), list(self.dated.get(row, ())), 0.0
         arrived = book.lots_arrived(start, {receipt[:2] for receipt in dated}) if row in self.dated else {}
         sent, inferred = set(book.sent), {each.inference.time for each in book.orders.values() if each.inference}
-        for (time, kind, value), units in zip(stops, runs.tolist(), strict=True):
+        for (time, kind, value), units in zip(stops, runs, strict=True):
             if units:
                 lots.sell(day, units)
                 sold += units * (day == last_day)

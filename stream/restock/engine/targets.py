@@ -18,7 +18,7 @@ from restock.engine.plans import Plans
 from restock.engine.recent import OBSERVED
 from restock.engine.series import Series
 from restock.engine.suppliers import Suppliers
-from restock.supply import policy, store_demand
+from restock.supply import packs, policy, store_demand
 from restock.supply.advice import counted_until
 from restock.supply.prediction import FromToday
 from restock.supply.terms import on_day
@@ -164,6 +164,9 @@ class Targets:
             self.draws, depths = with_room(self.draws, len(self._series), 0), self.network.depth(sources)
             for depth in np.unique(depths)[::-1]:
                 self._plan_for_stores(sources[depths == depth])
+        if len(weighed := stale[self._table["step"][stale] < 1]):
+            usual = np.maximum(self._table["daily_demand"][weighed], self._learner.current.filters.usual_sale(weighed))
+            self._table["unit"][weighed] = packs.round_amount(usual)
 
     def _reach_for_sources(self, rows: Ints, terms: Table, needed: Floats) -> None:
         """Lengthen the forecasts of stores to cover their sources' plans. The sources are among `rows`."""

@@ -112,12 +112,12 @@ def advise(standings: Sequence[Standing]) -> Table:
     can_be_owed = terms["backorders"] & terms["active"]
     advice["slack"] = np.where(wanted | can_be_owed, np.maximum(position - advice["point"], 0), np.inf)
     for at in np.flatnonzero(advice["need"]).tolist():
-        own, step = advice[at], targets["step"][at]
-        own["quantity"] = packs.order_quantity(own["need"], own["at_delivery"], terms[at], step)
+        own, step, unit = advice[at], targets["step"][at], targets["unit"][at]
+        own["quantity"] = packs.order_quantity(own["need"], own["at_delivery"], terms[at], unit)
         if own["quantity"] and standings[at].item.price_breaks:
             own["quantity"] = price_breaks.best_quantity(standings[at], own["quantity"], own["at_delivery"])
         if not own["quantity"]:
-            room = max(terms["max_stock"][at] - packs.smallest_order(terms[at], step), 0)
+            room = max(terms["max_stock"][at] - packs.smallest_order(terms[at], unit), 0)
             own["slack"] = max(own["at_delivery"] - room - step, 0)
     return advice
 

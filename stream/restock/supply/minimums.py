@@ -43,7 +43,7 @@ def top_up(candidates: Sequence[Candidate], missing: float) -> list[float]:
         each = candidates[place]
         on_list, daily = float(each.advice["quantity"]) + extra[place], float(each.target["daily_demand"])
         wanted = on_list + min(daily, missing / each.unit_cost)
-        more = round(order_quantity(wanted, each.advice["at_delivery"], each.terms, each.target["step"]) - on_list, 6)
+        more = round(order_quantity(wanted, each.advice["at_delivery"], each.terms, each.target["unit"]) - on_list, 6)
         longest = np.fmin(each.terms["shelf_life_days"] - each.terms["review_days"], LONGEST_COVER_DAYS)
         if more > 0 and days_to_spare(place) + more / daily <= longest:
             extra[place] = round(extra[place] + more, 6)

@@ -38,6 +38,7 @@ TARGETS = np.dtype(
         ("order_up_to", "f8"),
         ("lot", "f8"),
         ("step", "f8"),  # the least difference between two quantities
+        ("unit", "f8"),  # what orders are multiples of, if the item has no pack size
         ("lead", "f8"),  # days until a delivery
         ("horizon", "f8"),  # days until the one after
         ("expected", "f8"),  # the mean demand over `horizon`
@@ -105,7 +106,7 @@ def targets(
     for sources, and are described in `TARGETS`.
     """
     table = np.zeros(len(terms), TARGETS)
-    table["step"] = step = np.where(fractional, FRACTION, 1.0)
+    table["step"] = table["unit"] = step = np.where(fractional, FRACTION, 1.0)
     table["downstream"], table["exposure"] = downstream, exposure
     table["lead"], table["horizon"] = lead, horizon = terms["lead_time_days"], protected_days(terms)
     whole, half = forecast.total(np.maximum(horizon, 1)), forecast.total(np.maximum(horizon, 1) / 2)

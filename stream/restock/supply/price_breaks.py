@@ -42,7 +42,7 @@ def offers(standing: Standing, quantity: float, at_delivery: float) -> list[Tier
     found = []
     for least, cost in price_tiers(item.price_breaks or ""):
         if least > quantity and cost < usual:
-            more = order_quantity(least, at_delivery, terms, target["step"])
+            more = order_quantity(least, at_delivery, terms, target["unit"])
             obstacle = None
             if more < least:
                 obstacle = "it would pass your maximum"

@@ -18,7 +18,7 @@ def number(value: float) -> str:
 
 
 def roughly(value: float) -> str:
-    return number(round(value, 0 if abs(value) >= 10 else 1 if abs(value) >= 1 else 2))
+    return number(round(float(value), 0 if abs(value) >= 10 else 1 if abs(value) >= 1 else 2))
 
 
 def days(value: float) -> str:
@@ -71,7 +71,7 @@ def why_this_order(standing: Standing, advice: np.void) -> str:
     usual = advice
     if standing.item.price_breaks:
         usual = advice.copy()
-        usual["quantity"] = order_quantity(advice["need"], advice["at_delivery"], terms, target["step"])
+        usual["quantity"] = order_quantity(advice["need"], advice["at_delivery"], terms, target["unit"])
     sentences.append(f"{_position(standing, advice)}; {_quantity(usual, target, terms)}.")
     if standing.item.price_breaks and usual["quantity"]:
         sentences += _why_this_tier(offers(standing, usual["quantity"], advice["at_delivery"]), advice["quantity"])
@@ -94,7 +94,7 @@ def why_withdrawn(standing: Standing, advice: np.void) -> str:
 def overbuying(advice: np.void, target: np.void, terms: np.void) -> str | None:
     """A warning, if the supplier's smallest order is far more than will sell."""
     quantity, daily = float(advice["quantity"]), max(float(target["daily_demand"]), 1e-9)
-    if quantity <= max(2 * advice["need"], 1) or quantity > smallest_order(terms, target["step"]):
+    if quantity <= max(2 * advice["need"], 1) or quantity > smallest_order(terms, target["unit"]):
         return None
     smallest = "the minimum order" if terms["min_order"] > 1 else "one pack"
     if (sold := daily * terms["shelf_life_days"]) < quantity / 2:

@@ -36,13 +36,13 @@ def chances_of_selling(standing: Standing, most: float, beyond: float = 0.0, ste
     if most <= 0:
         return Steps(np.zeros(0), np.zeros(0))
     target, terms = standing.target, standing.terms
-    lead, until, step = float(target["lead"]), float(counted_until(terms)), float(target["step"])
+    lead, until = float(target["lead"]), float(counted_until(terms))
     lots, owed = standing.supply(lead)
     counted = [(min(arrives, lead), expires, units) for arrives, expires, units in lots if arrives < until]
     to_cover = projection.drawn(*walk_of(standing, counted, owed))[0]
     position = sum(units for _, _, units in counted) - owed + beyond
-    pack = packs.pack_of(terms, step)
-    smallest = min(packs.smallest_order(terms, step), most)
+    pack = packs.pack_of(terms, target["unit"])
+    smallest = min(packs.smallest_order(terms, target["unit"]), most)
     stride = pack * max(math.ceil((most - smallest) / pack / steps), 1)
     upto = np.append(np.arange(smallest, most - pack / 2, stride), most).round(6)
     return Steps(upto, _shares_sold(to_cover - position, upto))

@@ -101,10 +101,10 @@ def _worth(store: Standing) -> float:
 
 def _in_packs(store: Standing, units: float) -> float:
     """Rounded down to what the store can be sent."""
-    terms, step = store.terms, float(store.target["step"])
-    pack = packs.pack_of(terms, step)
+    terms, unit = store.terms, float(store.target["unit"])
+    pack = packs.pack_of(terms, unit)
     quantity = round(math.floor(round(units / pack, 6)) * pack, 6)
-    return quantity if quantity >= packs.smallest_order(terms, step) else 0.0
+    return quantity if quantity >= packs.smallest_order(terms, unit) else 0.0
 
 
 def _fill(claims: Sequence[StoreNeed], offers: Sequence[Steps], stock: float, least: Sequence[float]) -> list[float]:

@@ -7,7 +7,6 @@ import numpy as np
 from msgspec import Struct
 
 from restock.contract.arrays import Floats, Ints
-from restock.engine.entries import ADJUSTMENT
 from restock.engine.recent import INFORMED, OBSERVED, PERIODS, SOLD_OUT, expected
 from restock.engine.shard import Engine
 from restock.engine.state import State
@@ -118,8 +117,7 @@ def _waste(state: State) -> list[Waste]:
     calendar, rows = state.calendar, np.fromiter(state.stock.books, np.int64)
     by_day: dict[date, Floats] = defaultdict(lambda: np.zeros(2))
     for row in rows[state.shelves.can_expire(rows)].tolist():
-        times, kinds, changes = state.ledger.movements(row)
-        losses = list(zip(times[kinds == ADJUSTMENT].tolist(), changes[kinds == ADJUSTMENT].tolist(), strict=True))
+        losses = state.ledger.adjustments(row)
         losses += [(count.time, count.difference) for count in state.stock.books[row].counts]
         cost = float(np.nan_to_num(state.series.terms["unit_cost"][row]))
         for time, change in losses:

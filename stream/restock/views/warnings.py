@@ -145,7 +145,7 @@ def _held_back(prospect: Prospect) -> HeldBack | None:
         why = f"{number(need)} are needed, but {standing.item.source} has none to spare, or has not been counted."
         return HeldBack(*_named(prospect), "source", need, why)
     if need and not advice["quantity"]:
-        smallest, left = smallest_order(terms, target["step"]), number(advice["at_delivery"])
+        smallest, left = smallest_order(terms, target["unit"]), number(advice["at_delivery"])
         why = f"The smallest order, {number(smallest)}, on top of the {left} left at delivery, would pass your maximum"
         return HeldBack(*_named(prospect), "maximum", need, f"{why} of {number(terms['max_stock'])}.")
     if not terms["active"] or advice["quantity"]:

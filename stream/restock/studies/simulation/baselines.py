@@ -77,7 +77,7 @@ class Baseline:
             targets = policy.targets(self._belief, terms, case.fractional)
             for row in np.flatnonzero(reviewing & (position <= targets["reorder_point"])):
                 need, left = targets["order_up_to"][row] - position[row], position[row] - targets["early"][row]
-                quantities[row] = order_quantity(need, max(left, 0), terms[row], targets["step"][row])
+                quantities[row] = order_quantity(need, max(left, 0), terms[row], targets["unit"][row])
         return quantities
 
     def sell(self, period: int, sold: Floats, wasted: Floats) -> None:
