@@ -45,11 +45,11 @@ def _instants(texts: Iterable[str], zone: str) -> Ints:
     Exact until 2106, and for whole seconds after.
     """
     offset = ZoneInfo(zone).utcoffset
-    seconds = [
-        moment.timestamp() if moment.tzinfo else (moment - _LOCAL_EPOCH - (offset(moment) or _NO_TIME)).total_seconds()
+    since = [
+        moment - _EPOCH if moment.tzinfo else moment - _LOCAL_EPOCH - (offset(moment) or _NO_TIME)
         for moment in map(datetime.fromisoformat, texts)
     ]
-    instants: Ints = np.rint(np.array(seconds) * 1e6).astype(np.int64)
+    instants: Ints = np.rint(np.fromiter(map(timedelta.total_seconds, since), float) * 1e6).astype(np.int64)
     return instants
 
 
@@ -60,7 +60,7 @@ def _instant(text: str, zone: str) -> int:
 
 def _instants_or(arrivals: Ints, texts: list[str | None], zone: str) -> Ints:
     """Parse each time, or take the arrival where there is none. A run of equal times is parsed once."""
-    column = np.array(texts, object)
+    column = np.fromiter(texts, object, len(texts))
     starts = np.flatnonzero(np.append(True, column[1:] != column[:-1])[: len(texts)])
     dated = column[starts].astype(np.bool_)
     instants = np.full(len(starts), _UNDATED)

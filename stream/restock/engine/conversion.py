@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from restock.contract.arrays import Bools, Ints, Table
 from restock.contract.events import Adjustment, Count, Event, Receipt, Return, Sale
@@ -33,7 +33,7 @@ def _by_column(state: State, sales: list[Sale], arrivals: Ints) -> Table:
     entries, size = np.zeros(len(sales), ENTRY), len(sales)
     locations = [sale.location for sale in sales]
     entries["row"] = state.series.finder.by_name(locations, [sale.sku for sale in sales])
-    entries["key"] = np.fromiter(map(xxh3_64_intdigest, map(str.encode, [sale.id for sale in sales])), np.uint64, size)
+    entries["key"] = np.frombuffer(b"".join([xxh3_64_digest(sale.id.encode()) for sale in sales]), ">u8")
     entries["time"] = state.calendar.instants([sale.time for sale in sales], locations, arrivals)
     entries["quantity"] = np.fromiter([sale.quantity for sale in sales], np.float64, size)
     entries["kind"], entries["price"], entries["stocked"] = SALE, math.nan, True
