@@ -24,6 +24,8 @@ from restock.runtime.upgrade import past_answers
 logger = logging.getLogger(__name__)
 LONGEST_COMMIT_SECONDS = 2.0
 """The time between commits while catching up. A commit writes each changed series once, so fewer are cheaper."""
+BUSY_RECORDS, BUSY_COMMIT_SECONDS = 10, 0.04
+"""After a commit of so many records the next waits this long. A commit costs as much as a thousand sales."""
 TICK_SECONDS = 30
 """The least time between ticks, in case the log's clock is behind this machine's and a tick closes nothing."""
 STEP_SECONDS = 0.05
@@ -171,6 +173,7 @@ class Runner:
             tick = reader.lag == 0 and now > ticked_at + TICK_SECONDS and shard.tick_is_due(time.time_ns() // 1000)
             if relearn := reader.lag == 0 and await relearning.due():
                 shard.uncommitted.forwards.append((self._partition, shard.signal(relearn, KEY)))
+            pause = BUSY_COMMIT_SECONDS if shard.uncommitted.records >= BUSY_RECORDS else self._log.commit_seconds
             if tick or relearn or shard.offset > committed or (mirror.lease and not mirror.lease.filled):
                 await self._commit(shard, committer, mirror, with_snapshot=False, with_tick=tick)
                 if shard.debt >= self._setup.snapshot_every:  # By itself, so that no decision made waits for it.
@@ -178,7 +181,7 @@ class Runner:
                 committed, committed_at, ticked_at = shard.offset, time.monotonic(), now if tick else ticked_at
             cards.step(shard, mirror.lease, reader)
             if not reader.lag and committed_at > now:
-                await asyncio.sleep(now + self._log.commit_seconds - time.monotonic())
+                await asyncio.sleep(now + pause - time.monotonic())
 
     async def _apply(self, shard: Shard, records: Sequence[Logged]) -> None:
         work = shard.applying(records)
