@@ -53,3 +53,15 @@ def test_late_counts_and_returns_meet_the_sales_of_a_closed_period():
     shop.tick(4)
     assert points(shop.engine)[0].on_hand == 46
     assert sold_by_period(shop.engine)[0, -4:].tolist() == [5, 1, 0, 0]
+
+
+def test_what_a_series_sold_over_any_span_adds_up_across_blocks():
+    entries, archive = sales(3000, 1000), Archive()
+    entries["quantity"] = np.random.default_rng(0).integers(1, 9000, len(entries)) / 1000
+    for day in range(7):
+        archive.add(entries, (instant(day) <= entries["time"]) & (entries["time"] < instant(day + 1)))
+    own = entries[entries["row"] == 5]
+    for after, until in ((-1, 9), (1, 3), (0.5, 4.25), (2.1, 2.2), (8, 9)):
+        within = (instant(after) < own["time"]) & (own["time"] <= instant(until))
+        assert archive.sold(5, instant(after), instant(until)) == pytest.approx(own["quantity"][within].sum())
+    assert archive.sold(4, instant(-1), instant(9)) == archive.sold(99, instant(-1), instant(9)) == 0

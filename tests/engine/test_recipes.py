@@ -146,6 +146,14 @@ def test_a_baker_who_plans_double_bread_is_told_to_buy_flour_and_its_level_is_th
     assert (a_day(shop), shop.anomalies) == (pytest.approx(50, rel=0.04), [])
 
 
+def test_a_plan_for_months_ahead_follows_its_parents_share_as_that_changes():
+    shop = trading()
+    shop.send(56.1, plan(uplift=2, first=150, last=156))
+    shop.trade(range(56, 91), rate=100, skus=["bun"], steady=True)
+    flour = shop.engine.forecast(np.array([shop.engine.series.index(("main", "flour"))]), 70).mean[0]
+    assert flour[59:66].sum() == pytest.approx(flour[52:59].sum(), rel=0.1)
+
+
 def test_a_launch_reaches_components_whether_its_recipe_comes_first_or_last():
     shop = trading()
     shop.send(56.1, plan("pie", daily_demand=10), Count(sku="tin", on_hand=0))

@@ -35,6 +35,14 @@ def test_the_most_specific_setting_stands_and_of_those_the_latest():
     assert (item.pack_size, item.cover_days, item.review_days, item.lead_time_days, item.min_order) == (1, 2, 3, 4, 6)
 
 
+@pytest.mark.parametrize(("daily", "unit"), [(40.37, 1), (0.537, 0.1), (0.0123, 0.001)])
+def test_goods_sold_by_weight_are_ordered_in_round_amounts(daily, unit):
+    shop = Shop().trade(range(60), rate=daily, steady=True)
+    (trigger,) = shop.count(60, 0.0123 * daily).triggers
+    units = round(trigger.quantity / unit, 6)
+    assert units == int(units) and 14 * daily < trigger.quantity < 16 * daily
+
+
 def test_orders_are_whole_units_unless_the_series_sells_fractions():
     shop = Shop().trade(range(60), rate=0.35, steady=True)
     (trigger,) = shop.count(60, 1).triggers

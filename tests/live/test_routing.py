@@ -6,10 +6,12 @@ import pytest
 from aiokafka import ConsumerRecord
 
 from restock.contract.decoding import MAX_EVENT_BYTES
+from restock.runtime.records import Fetched
 from restock.runtime.routing import Router
 from tests.live.rig import sale
 
 ODD = [
+    sale("tea", "1"),
     sale("tea", "1", time="noon"),
     sale("tea", "1", note="x" * MAX_EVENT_BYTES),
     sale("elsewhere", "1"),
@@ -26,6 +28,23 @@ def records(*values):
     ]
 
 
+def fetched(*batches):
+    found = Fetched()
+    for batch in batches:
+        found.add_batch(batch)
+    return found
+
+
+@pytest.mark.parametrize("second_by_the_log", [True, False])
+def test_each_batch_of_a_fetch_keeps_its_own_time(second_by_the_log):
+    first, second, third = records(*(sale("tea", id) for id in "123"))
+    third.timestamp, third.timestamp_type, third.offset = 1_700_000_005_000, int(second_by_the_log), 7
+    batch = Router(0, 1, born=1_700_000_001_000_000).sort(fetched([first, second], [], [third])).batch
+    last = 1_700_000_005_000_000 if second_by_the_log else 1_700_000_001_000_000
+    assert list(batch.arrivals) == [1_700_000_000_000_000, 1_700_000_000_000_000, last]
+    assert list(batch.lines) == [0, 1, 7]
+
+
 def test_an_arrival_in_milliseconds_is_rejected_and_moves_no_clock():
     (record,) = records(sale("tea", "1"))
     record.headers = (("restock-arrival", b"1700000000000"),)
@@ -38,7 +57,7 @@ def test_an_arrival_in_milliseconds_is_rejected_and_moves_no_clock():
 def test_a_records_fate_does_not_depend_on_those_fetched_with_it(odd, partitions):
     record, junk = records(ODD[odd], "junk")
     intake = Router(0, partitions, born=0)
-    alone, together = intake.sort([record]), intake.sort([record, junk])
+    alone, together = intake.sort(fetched([record])), intake.sort([record, junk])
     assert list(map(list, alone.batch)) == list(map(list, together.batch))
     assert (alone.forwards, alone.live) == (together.forwards, together.live)
     assert alone.rejected == together.rejected[:-1]

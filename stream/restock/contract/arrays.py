@@ -30,11 +30,16 @@ def compiled(function: _Function) -> _Function:
         return cast(_Function, numba.njit(**_OPTIONS)(function))
 
 
+def as_bytes(table: Table) -> Table:
+    """A view of each record as one value. NumPy moves those many times faster than it does field by field."""
+    return table.view(f"V{table.itemsize}")
+
+
 def with_room(array: NDArray[Any], size: int, blank: Any) -> NDArray[Any]:
     """The array itself if it has `size` rows, or else a copy with spare rows, filled with `blank`."""
     if len(array) >= size:
         return array
     larger = np.empty((size + size // 32 + 8, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
+    as_bytes(larger)[: len(array)] = as_bytes(array)
     larger[len(array) :] = blank
     return larger

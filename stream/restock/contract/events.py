@@ -394,6 +394,8 @@ _MAY_BE_FOR_EVERY_SHARD = (Closure, Tick, Export, Traded, Relearn, Recipe, Void)
 
 def sku_of(event: Event) -> str | None:
     """The SKU that decides an event's shard. None if it is for every shard: it has no SKU, or is about a recipe."""
+    if type(event) is Sale:  # Most are, and an `isinstance` that fails is slow.
+        return event.sku
     if isinstance(event, _MAY_BE_FOR_EVERY_SHARD):
         return event.sku if isinstance(event, Void) and event.of != "recipe" else None
     return event.sku

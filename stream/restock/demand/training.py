@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from restock.contract.arrays import Bools, Floats, Ints, Table
+from restock.contract.arrays import Bools, Floats, Ints, Table, as_bytes
 from restock.demand import network, traits
 from restock.demand.blend import BLOCK_ENDS, Evidence
 from restock.demand.candidates import COUNT
@@ -109,7 +109,7 @@ class Training:
         if len(rows) < FEWEST_TO_TRAIN or (self.steps[0] > _EAGER_STEPS and week_number(day) % 2):
             return rows[:0]
         rows = rows[np.argsort(level[rows], kind="stable")]
-        reach, turn = worth(habits[rows], day).cumsum(), week_number(day) * 0.618034 % 1
+        reach, turn = worth(habits.take(rows), day).cumsum(), week_number(day) * 0.618034 % 1
         marks = (np.arange(TRAINING_SAMPLE) + turn) / TRAINING_SAMPLE * reach[-1]
         picked: Ints = rows[np.unique(np.searchsorted(reach, marks))]
         return picked
@@ -122,7 +122,8 @@ class Training:
         age = week_number(day) - self.pending["week"]
         kept = np.flatnonzero(age <= np.where(self.pending["stays"], _WEEKS_STAYED, _END_WEEKS[-1] + 1))
         self.pending = np.concatenate([self.pending.take(kept), pending])
-        self.lessons = _joined(self.lessons.take(kept), lessons_from(evidence, whole))
+        lessons = [as_bytes(self.lessons)[kept], as_bytes(lessons_from(evidence, whole))]
+        self.lessons = np.concatenate(lessons).view(self.lessons.dtype)
 
     def close_week(self, day: date, sold: Table, exposure: Table) -> None:
         """By row, the week's sales, and what prices, promotions and days not observed made of a usual week."""
@@ -155,15 +156,10 @@ class Training:
             self.state = np.zeros((3, network.SIZE), np.float32)
             self.state[network.WEIGHTS] = self.averaged = first_weights().copy()
         batch, ends = (
-            self.lessons[random.permutation(ready)[:_BATCH]],
+            self.lessons.take(random.permutation(ready)[:_BATCH]),
             np.array(BLOCK_ENDS[:_BLOCKS]) // self._period_days,
         )
         _, found = slope(self.state[network.WEIGHTS], batch, ends, random)
         self.steps += 1
         network.step(self.state, found, TRAINING_RATE * share, int(self.steps[0]))
         self.averaged += (self.state[network.WEIGHTS] - self.averaged) / _AVERAGED_STEPS
-
-
-def _joined(first: Table, second: Table) -> Table:
-    """As bytes, which is many times faster than field by field."""
-    return np.concatenate([first.view(np.uint8), second.view(np.uint8)]).view(first.dtype)

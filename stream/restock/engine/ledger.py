@@ -214,7 +214,7 @@ class Ledger:
         # One period more: a sale that was dated ahead is filed under its arrival, and its repeat under its date.
         self.archive.forget(window.first - 1)
         self.archive.add(entries, archived)
-        self.load(entries[unsealed & ~archived], room=self._size + self._size // 4)
+        self.load(entries.compress(unsealed & ~archived), room=self._size + self._size // 4)
 
 
 @compiled

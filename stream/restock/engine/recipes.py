@@ -24,7 +24,7 @@ MOST_LEVELS = 9
 _EVER = -(2**62)
 _KEPT = 100
 """Versions of one recipe."""
-_MOVEMENTS = (Sale, Return, Adjustment)
+_HANDED_DOWN = (Sale, Return, Adjustment, Void)
 _Use = Sale | Return | Adjustment | Void
 
 
@@ -84,16 +84,16 @@ class Recipes:
             events += own
             arrivals += [arrival] * len(own)
             lines += [line] * len(own)
-            if type(event) is Recipe or (is_parent and isinstance(event, Count | Void)):
+            if type(event) is Recipe or (is_parent and type(event) in (Count, Void)):
                 yield Expanded(Batch(events, arrivals, lines), elsewhere)
                 events, arrivals, lines, elsewhere = [], [], [], []
         yield Expanded(Batch(events, arrivals, lines), elsewhere)
 
     def _uses(self, event: Event, arrival: int) -> list[_Use]:
         """The events for the components that follow from one event of a parent."""
-        if not isinstance(event, (*_MOVEMENTS, Void)) or not (versions := self.versions.get(event.sku or "")):
+        if not isinstance(event, _HANDED_DOWN) or not (versions := self.versions.get(event.sku or "")):
             return []
-        if not (isinstance(event, Void) or event.quantity):
+        if not isinstance(event, Void) and not event.quantity:
             return []
         if (depth := _depth(event.id or "") + 1) > MOST_LEVELS:  # Only two shards' views of a cycle can come to this.
             return []

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
-from restock.contract.arrays import Ints, Table
+from restock.contract.arrays import Ints, Table, as_bytes
 from restock.contract.events import Adjustment, Batch, Event, Return, Sale
 from restock.engine.entries import ENTRY, SALE
 from restock.engine.table_events import TableEvents
@@ -53,7 +53,7 @@ def _with_rows(
         of_rows = np.delete(np.arange(rows.height + len(inserted)), np.fromiter(inserted, np.int64))
         codes = numbers.searchsorted(rows.select(_SERIES).to_series().to_numpy())
         entries, arrivals, lines = np.zeros(len(of_rows) + len(inserted), ENTRY), *np.empty((2, size), np.int64)
-        entries["row"], entries[of_rows] = -1, _entries(rows, codes, identity)
+        entries["row"], as_bytes(entries)[of_rows] = -1, as_bytes(_entries(rows, codes, identity))
         arrivals[of_rows], lines[of_rows] = rows["instant"].to_numpy(), rows["line"].to_numpy()
         for place, entry in inserted.items():
             arrivals[place], lines[place] = entry.arrival, entry.line

@@ -62,29 +62,31 @@ class Timeline:
     def add(self, batch: Batch) -> None:
         by_hour: defaultdict[int, list[Placed]] = defaultdict(list)
         for event, at, line in zip(*batch, strict=True):
-            if isinstance(event, Tick | Relearn):
+            if (kind := type(event)) in (Tick, Relearn):
                 continue
-            happened = at if event.time is None else self._calendar.instant(event.time, event.location)
+            happened = (
+                at if event.time is None else self._calendar.instant(event.time, getattr(event, "location", None))
+            )
             if (sku := sku_of(event)) is not None and not self._owns(sku):
                 if not (isinstance(event, Sale) and (news := self._news_of(event, happened, at))):
                     continue
                 event = news
             else:
                 self.events += 1
-            if isinstance(event, Void):
+            if type(event) is Void:
                 self._voids[event.of, event.location or MAIN_LOCATION, event.sku, event.id] = at, event
-            elif isinstance(event, Recipe) and not (event.time or event.sku in self._made):
+            elif type(event) is Recipe and not (event.time or event.sku in self._made):
                 at = 0  # A parent's first recipe holds for all its sales.
             elif at - happened <= WRONG_CLOCK:
-                at = min(at, happened if isinstance(event, _AT_ONCE) else happened + _GRACE)
+                at = min(at, happened if kind in _AT_ONCE else happened + _GRACE)
             elif isinstance(event, _GOODS):
                 self.strays.append((line, event))
                 continue
-            if isinstance(event, Recipe):
+            if type(event) is Recipe:
                 self._made.add(event.sku)
             by_hour[at // _HOUR].append((at, line, event))
         for hour, placed in by_hour.items():
-            self._goods_by_day[hour // 24] += sum(isinstance(event, _GOODS) for _, _, event in placed)
+            self._goods_by_day[hour // 24] += sum([type(event) in _GOODS for _, _, event in placed])
             self._pieces[hour].append(
                 (self._file.tell(), self._file.write(zstd.compress(msgpack.encode(placed), level=1)))
             )
@@ -153,7 +155,7 @@ class Timeline:
 
 def as_replayed(batch: Batch, refused: Container[int]) -> Batch:
     """The batch to replay: events whose mark is in `refused` become ticks, and approvals become orders."""
-    if not (judged := [at for at, event in enumerate(batch.events) if isinstance(event, JUDGED)]):
+    if not (judged := [at for at, event in enumerate(batch.events) if type(event) in JUDGED]):
         return batch
     events = list(batch.events)
     for at in judged:

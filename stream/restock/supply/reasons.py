@@ -129,7 +129,7 @@ def _position(standing: Standing, advice: np.void) -> str:
 
 
 def _quantity(advice: np.void, target: np.void, terms: np.void) -> str:
-    need, quantity = advice["need"], advice["quantity"]
+    need, quantity = round(float(advice["need"]), 3), round(float(advice["quantity"]), 3)
     text = f"{number(need)} more would bring it to {number(advice['top'])}"
     if quantity < need:
         return f"{text}, cut to {number(quantity)} to stay within your maximum of {number(terms['max_stock'])}"

@@ -15,7 +15,7 @@ from restock.engine.calendar import DAY, to_datetime, to_instant
 from restock.local.batches import Unpacked
 from restock.local.log import STREAMS
 from restock.runtime import relearning, replaying, runner, stored
-from restock.runtime.records import Place, partition_of
+from restock.runtime.records import Fetched, Place, partition_of
 from restock.runtime.runner import Runner, Setup
 from restock.runtime.streams import EVENTS, POINTS, STATE
 
@@ -114,7 +114,9 @@ class _Reader:
 
     async def fetch(self, seconds):
         await asyncio.sleep(0 if self.position < len(self._records) else seconds)
-        records = self._records[self.position :][: self._log.fault("fetch") or 2000]
+        records = Fetched()
+        for record in self._records[self.position :][: self._log.fault("fetch") or 2000]:
+            records.add_batch([record])
         self.position += len(records)
         self.lag, self.heard_at = len(self._records) - self.position, to_datetime(self._log.now)
         return records
