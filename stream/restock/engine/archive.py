@@ -25,11 +25,12 @@ class _Coded(NamedTuple):
     codes: Table
 
     @classmethod
-    def of(cls, column: Table) -> "_Coded":
+    def of(cls, column: Table, order: Ints) -> "_Coded":
+        """A column that has one value throughout gets no codes."""
         if (bits := column.view(f"u{column.itemsize}")).min() == bits.max():
-            return cls(column[:1].copy(), np.zeros(len(column), np.uint8))
+            return cls(column[:1].copy(), np.zeros(0, np.uint8))
         values = np.unique(column)
-        return cls(values, values.searchsorted(column).astype(np.min_scalar_type(len(values))))
+        return cls(values, values.searchsorted(column).astype(np.min_scalar_type(len(values)))[order])
 
     def at(self, places: Ints | slice) -> Table:
         found: Table = self.values[self.codes[places]]
@@ -43,7 +44,10 @@ class _Block:
         """By row, and one more: where the series' sales begin."""
         self.keys = arrays["key"]
         self.earliest, self._step, self.latest = arrays["span"].tolist()
-        self.coded = {name: _Coded(arrays[f"{name} values"], arrays[f"{name} codes"]) for name in _CODED}
+        zeros, self.coded = np.broadcast_to(np.uint8(0), len(self.keys)), dict[str, _Coded]()
+        for name in _CODED:
+            codes = arrays[f"{name} codes"]
+            self.coded[name] = _Coded(arrays[f"{name} values"], codes if len(codes) else zeros)
         self.periods: list[int] = self.coded["period"].values.tolist()
 
     def times(self, places: Ints | slice) -> Ints:
@@ -94,8 +98,7 @@ class Archive:
             "steps": steps[order],
         }
         for name in _CODED:
-            values, codes = _Coded.of(entries[name][chosen])
-            arrays |= {f"{name} values": values, f"{name} codes": codes[order]}
+            arrays[f"{name} values"], arrays[f"{name} codes"] = _Coded.of(entries[name][chosen], order)
         self._blocks.append(_Block(arrays))
         self._sieve = None
 
@@ -121,7 +124,7 @@ class Archive:
         places = np.empty(1, np.int64)
         for number, block in enumerate(self._blocks):
             if _find(wanted, block.starts, block.keys, places):
-                by_sale = ("key", "steps", *(f"{name} codes" for name in _CODED))
+                by_sale = ("key", "steps", *(f"{name} codes" for name in _CODED if len(block.arrays[f"{name} codes"])))
                 arrays = block.arrays | {name: np.delete(block.arrays[name], places) for name in by_sale}
                 arrays["starts"] = block.starts - (block.starts > places[0])
                 self._blocks[number] = _Block(arrays)
