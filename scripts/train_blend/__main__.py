@@ -4,8 +4,11 @@ It takes about 20 minutes and 3 GB. Run it after any change to what the filters,
 With a third of the steps, the network doubts a steady seller far too much over a quarter.
 """
 
+from concurrent.futures import ProcessPoolExecutor
+
 import numpy as np
 
+from restock.contract.arrays import Table
 from restock.demand.training import WEIGHTS_FILE
 from scripts.train_blend.fit import fit
 from scripts.train_blend.lessons import lessons_of
@@ -13,6 +16,12 @@ from scripts.train_blend.shops import Maker
 
 SHOPS, STEPS = 1200, 96_000
 
+
+def lessons_from(seed: int) -> Table:
+    return lessons_of(Maker(seed).shop(), seed)
+
+
 if __name__ == "__main__":
-    lessons = [lessons_of(Maker(seed).shop(), seed) for seed in range(SHOPS)]
+    with ProcessPoolExecutor() as pool:
+        lessons = list(pool.map(lessons_from, range(SHOPS)))
     np.save(WEIGHTS_FILE, fit(np.concatenate(lessons, dtype=lessons[0].dtype), STEPS))

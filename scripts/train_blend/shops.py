@@ -47,6 +47,8 @@ class Maker:
         self.sku = np.repeat(np.arange(self.skus), self.locations)
         self.family = random.integers(0, 5, self.skus)
         self.lumpy = self.chance(0.15 if self.tidy else 0.3)
+        self.lots = random.lognormal(0, random.uniform(0.4, 1.8) * self.lumpy, (self.size, 1))
+        """Each series' lots against the usual ones. Some trades sell one part singly and another by the crate."""
         self.churn = float(self.between(0.08, 1.2) if self.chance(0.55) else self.between(0.005, 0.08))
         """About the share of the range that is replaced in a year."""
 
@@ -144,10 +146,10 @@ class Maker:
         age = self.days - born
         burst = random.normal(random.normal(0.1, 0.5), 0.7, (size, 1)) * (not self.tidy)
         curve = np.exp(burst * np.exp(-age.clip(0) / (self.between(7, 90) * self.between(0.5, 2, size))))
-        unsettled = self.between(0.2, 1.1) * (not self.tidy) * np.exp(-age.clip(0) / self.between(20, 150))
+        unsettled = self.between(0.25, 1.4) * (not self.tidy) * np.exp(-age.clip(0) / self.between(20, 150))
         curve *= np.exp(self.wave(size, float(self.between(6, 30))) * unsettled)
         curve *= np.where(born > 0, self.between(0.5, 3), 1)
-        trial = self.some(self.between(0.05, 0.6) * (not self.tidy), size) & (age < self.between(2, 40, size))
+        trial = self.some(self.between(0.08, 0.7) * (not self.tidy), size) & (age < self.between(2, 40, size))
         curve *= np.where(trial, self.between(0.03, 0.5, size), 1)
         if self.chance(0.3):  # The first order fills the customer's shelves.
             curve *= 1 + (age == 0) * self.between(1, 12, size)
@@ -203,7 +205,8 @@ class Maker:
         cut = (on * random.uniform(0.05, 0.45, on.shape))[self.sku] * (random.random((self.size, weeks)) < 0.9)
         response = self.between(1, 4.5) * self.between(0.6, 1.5, self.skus) * random.lognormal(0, 0.35, on.shape)
         response = response * np.exp(0.25 * self.wave(self.skus, 150)[:, ::7])
-        log = np.minimum(cut * response[self.sku], 3.5)
+        tired = 1 - np.roll(on, 1, 1) * random.uniform(-0.1, 0.5)  # A promotion's later weeks sell less.
+        log = np.minimum(cut * (response * tired)[self.sku], 3.5)
         dip = np.roll(log, 1, 1) * random.uniform(0, 0.25)
         return -cut.repeat(7, 1), np.exp(log - dip).repeat(7, 1)
 
@@ -211,7 +214,7 @@ class Maker:
         """Customers arrive at random, and each takes one unit or a lot."""
         random, size = self.random, self.size
         mean = rate.mean(1, keepdims=True)
-        lot = self.between(1.5, 30) * self.between(0.3, 3, size) if self.lumpy else self.between(1, 2.5)
+        lot = self.between(1.5, 30) * self.lots if self.lumpy else self.between(1, 2.5)
         lot = np.maximum(
             lot * (mean / np.median(mean + 1e-9) + 1e-3) ** random.uniform(0, 0.6 if self.lumpy else 0.3), 1
         )
@@ -256,7 +259,7 @@ class Maker:
             drift = np.cumsum((random.random(drift.shape) < 7e-4) * random.normal(-0.25, 0.7, drift.shape), 1)
         (lives, born), (log_price, lift) = self.lives(), self.promotions()
         rate = (level * lives * self.seasons())[self.sku] * self.chain()
-        rate *= random.lognormal(0, 0.4 * (self.locations > 1), (size, 1))
+        rate *= self.lots ** random.uniform(0.4, 1) * random.lognormal(0, 0.4 * (self.locations > 1), (size, 1))
         rate = np.minimum(rate * np.exp(drift.clip(-6, 4)), 1e5)
         fractional = not self.tidy and self.chance(0.12)
         sold = self.sales(rate * lift * self.on_shelf(), fractional)
@@ -264,8 +267,11 @@ class Maker:
         self.regular_buyers(sold, lives[self.sku] > 0.3)
         slips = (random.random(sold.shape) < self.between(3e-5, 2e-3)) & (sold > 0)
         sold[slips] = np.ceil(sold[slips] * (2 + 3 * random.pareto(1.5, slips.sum())))
-        for row in np.flatnonzero(self.some(0.03, size) & (born[self.sku] > 0)):  # One large order, and little after it
-            sold[row, born[self.sku[row], 0]] = np.ceil(typical * self.between(10, 3000))
+        for row in np.flatnonzero(
+            self.some(self.between(0.003, 0.05), size) & (born[self.sku] > 0)
+        ):  # One large order, and little after it
+            sold[row] *= not self.lumpy or self.chance(0.3)
+            sold[row, born[self.sku[row], 0]] = np.ceil(typical * self.between(10, 30_000 if self.lumpy else 3000))
 
         sold = sold.reshape(size, -1, step).sum(2)
         sold_out = (self.spells(size, self.between(1e-4, 3e-3, size), np.full((size, 1), 10), 1) != 0)[:, ::step]

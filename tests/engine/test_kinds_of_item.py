@@ -46,6 +46,14 @@ def test_an_item_that_sells_only_in_its_season_is_forecast_for_it_and_not_before
     assert total(summer, 56) < 20 and total(summer, 182) == pytest.approx(980, rel=0.3)
 
 
+@pytest.mark.parametrize("off_season", [0, 3])
+def test_a_season_that_starts_in_midweek_is_forecast_from_its_first_day(off_season):
+    day = np.arange(2 * 365 + 101)
+    rate = np.where((day % 365 >= 101) & (day % 365 < 143), 30, off_season)
+    shop = sell(Shop(), {"A": rate, "B": [10] * len(day)})
+    assert total(shop, 14) == pytest.approx(420, rel=0.15)
+
+
 def test_a_season_is_not_carried_past_its_end():
     shop = winters(153)
     assert total(shop, 91) - total(shop, 28) < 140
@@ -88,6 +96,13 @@ def test_a_first_sale_among_slow_movers_gives_a_small_order_that_says_so():
     assert Note.LITTLE_EVIDENCE in notes(shop, 14)
 
 
+@pytest.mark.parametrize("period", ["day", "week"])
+def test_a_slip_in_a_new_items_second_sale_orders_little(period):
+    others = {f"B{size}": [size] * 12 for size in range(10, 40, 2)}
+    shop = sell(Shop(period=period), {"A": [0] * 10 + [20, 20_000]} | others, 7 if period == "week" else 1)
+    assert shop.point().order_up_to < 2000
+
+
 def test_a_successor_is_about_as_sure_as_the_item_that_it_replaces():
     shop = Shop().trade(range(100))
     before = shop.point().reorder_point
@@ -124,4 +139,4 @@ def test_a_worker_first_fed_in_midweek_does_not_read_a_slow_week():
         shop.sell(day + 0.5, 20, time=at(day + 0.5))
     shop.tick(7)
     whole = Shop(period="week").trade(range(7), steady=True)
-    assert shop.point().daily_demand == pytest.approx(whole.point().daily_demand, rel=0.2)
+    assert shop.point().daily_demand == pytest.approx(whole.point().daily_demand, rel=0.1)

@@ -20,14 +20,15 @@ from restock.demand.parameters import (
 )
 from restock.demand.record import WEEKS_KEPT
 
-COUNT = 14
+COUNT = 15
 FILTERS, ON_SHELF, MONTH, QUARTER, YEAR, WEEK, FLAT = range(7)
-CATEGORY, SKU, SIBLINGS, LAST_YEAR, GROWN, CROSTON, LAUNCHES = range(7, COUNT)
+CATEGORY, SKU, SIBLINGS, LAST_YEAR, GROWN, CROSTON, LAUNCHES, MIDDLE = range(7, COUNT)
 """The filters' forecast, with and without the chance of being off the shelf. The mean level of the last 4, 13 and 52
 weeks. The sales of the last week, and of the last four, with no season. The level of those four with the category's or
 the SKU's season trusted in full. The year's level, moved as the SKU has moved at all locations.
 The same days of the last two years, as they were, and smoothed and grown as this year has. The usual sale over the
-usual gap. What earlier launches sold at the same age."""
+usual gap. What earlier launches sold at the same age. The middle half of the last 13 weeks, which leaves out bursts
+and gaps alike."""
 
 SPANS = (1, 2, 4, 13, 26, 52)
 """Weeks over which `mean_rates` looks back."""
@@ -68,12 +69,28 @@ def mean_rate(weeks: Table, span: float, so_far: float) -> float:
 
 
 @compiled
-def mean_rates(sold: Table, levels: Table, level: Floats, so_far: float) -> Floats:
-    """By row, the mean `LEVEL` rate over each of `SPANS`, and then the `SOLD` rate over four weeks and over one.
+def _middle_rate(weeks: Table, ordered: Floats) -> float:
+    """The mean of the middle half of the last whole weeks, as many as `ordered` has room for; NaN if none was seen."""
+    count = 0
+    for week in weeks[1 : len(ordered) + 1]:
+        if not np.isnan(week):
+            at, count = count, count + 1
+            while at and ordered[at - 1] > week:
+                ordered[at], at = ordered[at - 1], at - 1
+            ordered[at] = week
+    total = 0.0
+    for at in range(count // 4, count - count // 4):
+        total += ordered[at]
+    return total / (count - count // 4 * 2) if count else np.nan
 
-    Those two have the anomalies in them, but only up to a few times the level.
+
+@compiled
+def mean_rates(sold: Table, levels: Table, level: Floats, so_far: float) -> Floats:
+    """By row, the mean `LEVEL` rate over each of `SPANS`, the `SOLD` rate over four weeks and over one, and `MIDDLE`.
+
+    The `SOLD` rates have the anomalies in them, but only up to a few times the level.
     """
-    rates = np.zeros((len(sold), len(SPANS) + 2))
+    rates, ordered = np.zeros((len(sold), len(SPANS) + 3)), np.zeros(13)
     for i in range(len(sold)):
         for k, span in enumerate(SPANS):
             rate = mean_rate(levels[i], span, so_far)
@@ -81,6 +98,8 @@ def mean_rates(sold: Table, levels: Table, level: Floats, so_far: float) -> Floa
         for k, span in enumerate((4, 1)):
             rate = mean_rate(sold[i], span, so_far)
             rates[i, len(SPANS) + k] = level[i] if np.isnan(rate) else min(rate, 1.5 * (rates[i, 2 - 2 * k] + level[i]))
+        rate = _middle_rate(levels[i], ordered)
+        rates[i, -1] = level[i] if np.isnan(rate) else rate
     return rates
 
 
@@ -101,6 +120,17 @@ def _shifts(sold: Table, today: int, first: int, count: int, step: int, country:
                     if min(feast[1], by_date) + FEAST_WINDOW[0] <= day <= max(feast[1], by_date) + FEAST_WINDOW[1]:
                         back[year, t] = feast[1] - feast[2 + year]
     return back
+
+
+@compiled
+def _rate_on(sold: Table, ago: int, weekday: int) -> float:
+    """A past day's rate. In a week between a low one and a high one, a season is taken to have turned on one day."""
+    before, rate, after = sold[min(ago + 1, WEEKS_KEPT - 1)], float(sold[ago]), sold[ago - 1]
+    low, high = min(before, after), max(before, after)
+    if not (low < rate < high and 2 * IN_SEASON * low < high):
+        return rate
+    days_after = 7 * (rate - before) / (after - before)
+    return float(before + min(max(days_after - (6 - weekday), 0.0), 1.0) * (after - before))
 
 
 @compiled
@@ -129,7 +159,7 @@ def earlier_years(
                     if not year and past > opened[i] and own.first_day - opened[i] >= LAUNCH_AFTER_DAYS:
                         then[i, t, 0] = 0.0
                 elif 0 < ago < WEEKS_KEPT:
-                    then[i, t, year] = sold[ago]
+                    then[i, t, year] = _rate_on(sold, ago, (past - 1) % 7) if period_days == 1 else sold[ago]
                 for near in range(max(ago - 2, 1), min(ago + 3, WEEKS_KEPT)):
                     if not np.isnan(sold[near]):
                         share = (3 - abs(near - ago)) ** 2 * (_OLDER_YEAR if year else 1 - _OLDER_YEAR)
@@ -192,7 +222,7 @@ def paths(
         for t in range(periods):
             f, last, older, smooth = factor[i, t], then[i, t, 0], then[i, t, 1], then[i, t, 2]
             path[FILTERS, t], path[ON_SHELF, t] = mean[i, t] * on[i, t], mean[i, t]
-            path[MONTH, t] = month * f
+            path[MONTH, t], path[MIDDLE, t] = month * f, rates[i, -1] * f
             path[FLAT, t], path[WEEK, t] = flat * plain[t], rates[i, 7] * plain[t]
             path[SIBLINGS, t] = year * siblings[i] * f
             path[CATEGORY, t], path[SKU, t] = month * f * category[i, t], month * f * sku[i, t]

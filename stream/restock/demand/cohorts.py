@@ -1,12 +1,14 @@
 """What this business's items have gone on to do: after a launch, and after a long sleep."""
 
+import math
 from datetime import date
 
 import numpy as np
 
 from restock.contract.arrays import Floats, Ints, Table, compiled, with_room
 from restock.demand.days import week_number
-from restock.demand.parameters import DEAD_DAYS, DORMANT_DAYS, LAUNCH_AFTER_DAYS
+from restock.demand.distribution import LIMIT
+from restock.demand.parameters import DEAD_DAYS, DORMANT_DAYS, FEWEST_TO_TRAIN, LAUNCH_AFTER_DAYS
 
 AGES = 7
 """Weeks since the week of the first sale are told apart by powers of two: 1, 2, 3 to 4, and so on up to 64."""
@@ -24,9 +26,9 @@ class Cohorts:
         self.comebacks = np.zeros(2)
         """Weeks in which a dormant series had sold a year before, and those of them in which it sold again. A comeback
         ends the count, so it stands for four weeks."""
-        self.typical = np.zeros(4)
+        self.typical = np.zeros(5)
         """Of the series that sold in the last year: the mean logarithm of their level, and of their size of sale, how
-        many they are, and the share of them that is dormant."""
+        many they are, the share of them that is dormant, and the standard deviation of that logarithm of size."""
         self.opened = np.zeros(0, np.int64)
         """By location, the ordinal of the day of its first sale; 0 before it."""
 
@@ -34,6 +36,12 @@ class Cohorts:
     def comeback_share(self) -> float:
         """Of dormant series, when their time of year comes round. Just under half, until the business shows more."""
         return float((self.comebacks[1] + 9) / (self.comebacks[0] + 20))
+
+    @property
+    def large_sale(self) -> float:
+        """The largest size of sale that is ordinary for some item of this business. Zero until there are a few."""
+        _, log_size, living, _, log_spread = self.typical.tolist()
+        return math.exp(log_size + LIMIT * log_spread) if living >= FEWEST_TO_TRAIN else 0.0
 
     def make_room(self, locations: int) -> None:
         self.opened = with_room(self.opened, locations, 0)
@@ -53,8 +61,8 @@ class Cohorts:
     def note_typical(self, day: date, habits: Table, level: Floats) -> None:
         idle = 7 * week_number(day) + 7 - habits["last_day"]
         if len(living := np.flatnonzero(idle < DEAD_DAYS)):
-            logs = np.log([level[living] + 1e-9, habits["size"][living] + 1e-9]).mean(1)
-            self.typical[:] = *logs, len(living), (idle[living] > DORMANT_DAYS).mean()
+            logs = np.log([level[living] + 1e-9, habits["size"][living] + 1e-9])
+            self.typical[:] = *logs.mean(1), len(living), (idle[living] > DORMANT_DAYS).mean(), logs[1].std()
 
 
 @compiled

@@ -16,7 +16,7 @@ from restock.demand.prices import Prices
 from restock.demand.profiles import Profiles
 from restock.demand.seasons import Seasons
 
-HINTS = 6
+HINTS = 10
 _SHOCKS = 8.0
 """Shocks last for days and hit groups unevenly, so effects allow for several times the chain's."""
 

@@ -159,10 +159,9 @@ class Filters:
         odd = (judged.weight < 1) & (self.runs.habit[: len(z)] < RARE_ANOMALIES)
         if observation.new_normal is not None:  # The filters have taken the planner's word, so they get the say.
             odd |= observation.new_normal
-        sales = (lesson.demand, lesson.lift * observation.conditions.open[:, 0], lesson.lasting * lesson.weight)
-        self.record.learn(
-            day, Entry(observed, shut, offered, *sales, lesson.factor, z, lesson.shifted > 0, odd), growth
-        )
+        sales = (lesson.demand, lesson.lift, observation.conditions.open[:, 0].copy(), lesson.lasting * lesson.weight)
+        entry = Entry(observed, shut, offered, *sales, lesson.factor, z, lesson.shifted > 0, odd)
+        self.record.learn(day, entry, growth, self.cohorts.large_sale)
 
     def close_week(self, day: date, catalog: Catalog) -> None:
         """`day` begins the week's last period, which has been learned."""

@@ -30,15 +30,12 @@ def fill(filters: Filters, catalog: Catalog, past: Past, today: date) -> None:
     filters.make_room(catalog)
     filters.factors.effects.assume_priors()
     record, size, step = filters.record, len(catalog.sku), filters.period_days
-    rows, no, seen = np.arange(size), np.zeros(size, np.bool_), np.zeros(size)
+    rows, no, ones, seen = np.arange(size), np.zeros(size, np.bool_), np.ones(size), np.zeros(size)
     for day, sold, lasting, observed in past:
         factor = filters.factors.read([day], catalog, rows, None).drivers.factor[:, 0]
         shut = filters.drivers([day], catalog, rows, None).factor[:, 0] == 0
-        record.learn(
-            day,
-            Entry(observed, shut, no, sold, np.ones(size), lasting, factor, np.zeros(size), no, lasting != sold),
-            1.0,
-        )
+        entry = Entry(observed, shut, no, sold, ones, ones, lasting, factor, np.zeros(size), no, lasting != sold)
+        record.learn(day, entry, growth=1.0, large_sale=0.0)
         seen += observed
         if day.weekday() + step == 7:
             record.close_week(day)

@@ -57,7 +57,7 @@ SEASON_AGREEMENT = 0.7
 SEASON_SALES = 3
 """Fewer weeks with a sale in a year show no season."""
 SURE_AGREEMENT = 0.95
-SEASON_FLOOR, SEASON_CEILING = 0.85, 2.0
+SEASON_FLOOR, SEASON_CEILING = 0.92, 2.0
 """Where two years agree so well, every candidate is held between these multiples of what they sold, and less firmly
 down to `SEASON_AGREEMENT`. A peak that has come a second time gets the ceiling alone."""
 SEASON_WEEKS = 32

@@ -53,10 +53,11 @@ class Profiles:
         return lately
 
     def hints(self, groups: Ints) -> Floats:
-        """By row: how the group's last week stood to the weeks before, and the trust in its profile."""
-        hints, known = np.zeros((len(groups), 2)), (groups >= 0) & (groups < len(self.state))
+        """By row: the group's last week against recent ones and the one before, those against the usual; its trust."""
+        hints, known = np.zeros((len(groups), 4)), (groups >= 0) & (groups < len(self.state))
         own = self.state[groups[known]]
-        hints[known, 0], hints[known, 1] = own["last"] - own["recent"], own["trust"]
+        last, recent = own["last"], own["recent"]
+        hints[known] = np.column_stack([2 * (last - recent), last - own["before_last"], recent / 2, own["trust"]])
         return hints
 
     def add(self, groups: Ints, sold: Floats, usual: Floats, noise: Floats) -> None:

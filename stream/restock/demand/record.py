@@ -5,8 +5,9 @@ it keeps the seasons, and shows what to expect a year on. `LEVEL` has anomalies 
 out: it is what the week said of the level. A week that was not observed is NaN.
 """
 
+import math
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,22 +22,25 @@ SOLD, LEVEL = 0, 1
 
 _SALES_REMEMBERED = 12
 """Gaps and sizes are means over about so many periods with a sale."""
-_ERROR_DAYS = 70
+_ERROR_DAYS, _QUICK_DAYS, _LIFT_DAYS = 70, 2, 91
 _UNKNOWN = 0x7FC0
 """NaN, as `_packed` stores it."""
 HABITS = np.dtype(
     [("sums", "f4", 2), ("exposures", "f4", 2)]
     + [(name, "i4") for name in ("first_day", "last_day", "shift_day", "woke_day", "back_day", "odd_day", "sales")]
     + [(name, "f4") for name in ("offered", "first_size", "last_size", "size", "size_square", "gap", "gap_scatter")]
-    + [("unseen", "f4"), ("units", "f4"), ("error", "f4"), ("error_size", "f4"), ("sold_out", "?")],
+    + [(name, "f4") for name in ("unseen", "units", "held_back", "error", "error_size", "quick", "lift", "usual_lift")]
+    + [("was_large", "?"), ("sold_out", "?")],
     align=True,
 )
 """`sums` over `exposures` are the two rates of the week so far, and `units` is all that it sold.
+`held_back` is what the last period left out of them, if it `was_large`.
 
 Days are ordinals: of the first and the last sale, the last shift, the last sales to end a dormant spell and a shorter
 absence, and the last rare anomaly. `sales` counts periods with a sale, `offered` the days in stock before the first,
 and `unseen` the days not observed since the last. `size` is what such a period sells, `gap` the observed days from
-one to the next, and `gap_scatter` their mean distance from that. `error` is about last week's z.
+one to the next, and `gap_scatter` their mean distance from that. `error` is about last week's z, and `quick`
+the last two days' `LEVEL` rate. `lift` and `usual_lift` are the log lift of the last week and of the last quarter.
 `sold_out` lasts from `forgive` until the next sale."""
 
 
@@ -50,7 +54,9 @@ class Entry(NamedTuple):
     """The books had stock."""
     demand: Floats
     lift: Floats
-    """Prices, promotions and closures."""
+    """Of prices and promotions."""
+    open: Floats
+    """The share of the period that was not closed."""
     lasting: Floats
     """Demand, with anomalies down-weighted."""
     factor: Floats
@@ -98,10 +104,10 @@ class Record:
             ring[np.ix_(rows, _slots(ring, day)[1:])] = _packed(rates[:, 1:])
         self.habits[rows] = extract.habits
 
-    def learn(self, day: date, entry: Entry, growth: float) -> None:
-        _learn(
-            self.habits, *entry, self.growth[0], LARGEST_RECORDED[self._period_days], day.toordinal(), self._period_days
-        )
+    def learn(self, day: date, entry: Entry, growth: float, large_sale: float) -> None:
+        """A series' second sale is recorded in full up to `large_sale`, since its first may have been a trial."""
+        limits = LARGEST_RECORDED[self._period_days], large_sale
+        _learn(self.habits, *entry, self.growth[0], *limits, day.toordinal(), self._period_days)
         self.growth[0] = min(max(self.growth[0] * growth, 1e-6), 1e6)
 
     def close_week(self, day: date) -> Floats:
@@ -111,7 +117,7 @@ class Record:
             ring[:, _slots(ring, day)[: week - self.closed[0]]] = _UNKNOWN  # The engine skips empty years.
             ring[:, week % ring.shape[1]] = _packed(rates[:, rate])
         self.closed[0] = week
-        self.habits["sums"] = self.habits["exposures"] = self.habits["units"] = 0
+        self.habits["sums"] = self.habits["exposures"] = self.habits["units"] = self.habits["held_back"] = 0
         return rates[:, SOLD].astype(np.float64)
 
     def a_year_before(self, day: date) -> Table:
@@ -203,6 +209,21 @@ def _unpacked(packed: Table) -> Table:
 
 
 @compiled
+def _recorded(own: Any, demand: float, most: float) -> float:
+    """What a period adds to the week's `SOLD`. More than `most` may be a slip at the till, and is held back.
+
+    A slip does not come twice running: that is the start of a peak, and what was held back is added after all.
+    """
+    is_large, recorded, held_back = demand > most, min(demand, most), own.held_back
+    own.held_back = demand - recorded
+    if is_large and own.was_large:
+        recorded, own.held_back = min(demand, max(most, 2 * own.last_size)), 0.0
+        recorded += min(held_back, recorded)
+    own.was_large = is_large
+    return recorded
+
+
+@compiled
 def _learn(
     habits: Table,
     observed: Bools,
@@ -210,6 +231,7 @@ def _learn(
     offered: Bools,
     demand: Floats,
     lift: Floats,
+    is_open: Floats,
     lasting: Floats,
     factor: Floats,
     z: Floats,
@@ -217,6 +239,7 @@ def _learn(
     odd: Bools,
     growth: float,
     largest: float,
+    large_sale: float,
     today: int,
     period_days: int,
 ) -> None:
@@ -228,20 +251,25 @@ def _learn(
             own.unseen += period_days * (own.sales > 0 and not shut[row])
             own.exposures[SOLD] += shut[row] and own.sales > 0
             continue
-        own.sums[SOLD] += min(demand[row], max(lasting[row], largest * own.size * lift[row]))
+        exposure, believed = lift[row] * is_open[row], large_sale * (own.sales == 1)
+        own.sums[SOLD] += _recorded(own, demand[row], max(lasting[row], largest * own.size * exposure, believed))
+        own.quick += min(period_days / _QUICK_DAYS, 1.0) * (lasting[row] / (factor[row] + 1e-9) - own.quick)
+        log_lift = math.log(lift[row] + 1e-3)
+        own.lift += week * (log_lift - own.lift)
+        own.usual_lift += period_days / _LIFT_DAYS * (log_lift - own.usual_lift)
         own.units += demand[row]
-        own.exposures[SOLD] += lift[row]
+        own.exposures[SOLD] += exposure
         own.sums[LEVEL] += lasting[row]
         own.exposures[LEVEL] += factor[row] * growth
         if own.sales:
             own.error = (1 - week) * own.error + np.sqrt(week * (2 - week)) * min(max(z[row], -5.0), 5.0)
             own.error_size += period_days / _ERROR_DAYS * (abs(own.error) - 0.75 - own.error_size)
-        if odd[row]:
+        if odd[row] and not 0 < demand[row] <= believed:
             own.odd_day = today
         if shifted[row]:
             own.shift_day = today
         if demand[row] > 0:
-            boost = max(lift[row], 1.0)  # Sizes are those at the usual price.
+            boost = max(lift[row], 1.0) * is_open[row]  # Sizes are those of a whole period, at the usual price.
             if not own.sales:
                 own.first_day, own.first_size = today, demand[row] / boost
             elif not own.sold_out:
@@ -256,6 +284,6 @@ def _learn(
             own.unseen = 0
             own.sales, own.last_day, own.last_size, own.sold_out = own.sales + 1, today, demand[row] / boost, False
             rate = 1 / min(own.sales, _SALES_REMEMBERED)
-            size = max(lasting[row] / boost, min(demand[row] / boost, 3 * own.size))
+            size = max(lasting[row] / boost, min(demand[row] / boost, max(3 * own.size, believed)))
             own.size += rate * (size - own.size)
             own.size_square += rate * (size * size - own.size_square)

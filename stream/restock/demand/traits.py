@@ -13,7 +13,7 @@ from restock.demand.cohorts import RATE as RATE_SUM
 from restock.demand.factors import HINTS
 from restock.demand.record import WEEKS_KEPT
 
-_OF_LEVEL, _OF_WEEKS, _OF_SALES, _OF_YEARS, _OF_SHARD = 23, 8, 14, 11, 9
+_OF_LEVEL, _OF_WEEKS, _OF_SALES, _OF_YEARS, _OF_SHARD = 23, 12, 17, 11, 10
 OF_SERIES = _OF_LEVEL + _OF_WEEKS + _OF_SALES + _OF_YEARS + _OF_SHARD + HINTS
 OF_BLOCK = candidates.COUNT + 18
 
@@ -23,7 +23,7 @@ LARGEST = 4.0
 
 SERIES_BLUR, BLOCK_BLUR = np.ones(OF_SERIES, np.float32), np.ones(OF_BLOCK, np.float32)
 """How much training blurs each trait. Those of the business, of which it meets few, get more; plain facts get less."""
-SERIES_BLUR[-HINTS - _OF_SHARD : -HINTS] = 0.3, 0.7, 1.7, 1.3, 1, 1, 1.7, 1.7, 1.7
+SERIES_BLUR[-HINTS - _OF_SHARD : -HINTS] = 0.3, 0.7, 1.7, 1.3, 1, 1, 1.7, 1.7, 1.7, 1
 BLOCK_BLUR[[candidates.COUNT, candidates.COUNT + 1, LIFT]] = 0.3
 
 SCALES = 5
@@ -39,9 +39,10 @@ def _ratio(value: float, other: float, cushion: float) -> float:
     return log / (0.25 + abs(log)) + log / 4
 
 
+@compiled
 def of_lifts(lift: Floats) -> Floats:
     """The trait at `LIFT`."""
-    return np.clip([_ratio(each, 1.0, 1e-3) for each in lift.tolist()], -LARGEST, LARGEST)
+    return np.array([min(max(_ratio(each, 1.0, 1e-3), -LARGEST), LARGEST) for each in lift])
 
 
 @compiled
@@ -93,6 +94,7 @@ def of_series(
         x[6] = 3 * comeback_share - 1.5
         x[7] = min(math.log(locations), 2.3)
         x[8] = 0.0 if typical[2] < 3 else 4 * typical[3] - 1
+        x[9] = youth * (typical[4] - 1) * (typical[2] >= 3)
         x[_OF_SHARD:] = 2 * hints[i]
     return traits, scales
 
@@ -119,8 +121,10 @@ def _of_level(
 
 @compiled
 def _of_weeks(x: Table, weeks: Table, scale: Floats) -> None:
-    """How even the weeks of the last quarter and year were."""
+    """How even the weeks of the last quarter and year were, and each of the last four."""
     rate, cushion = scale[RATE], scale[CUSHION]
+    for ago in range(1, 5):
+        x[7 + ago] = 0.0 if np.isnan(weeks[ago]) else _ratio(weeks[ago], rate, cushion + 0.1 * rate)
     count = empty = total = roots = steps = peak = 0.0
     last = np.nan
     for ago in range(1, 53):
@@ -152,6 +156,8 @@ def _of_sales(x: Table, own: Any, scale: Floats, noise: float, vouched: bool, to
     x[10], x[11] = own.error / 2, 2 * own.error_size
     x[12] = 2 / (1 + (today - own.shift_day) / 28)
     x[13] = (3 * vouched - math.log1p(own.offered / 7)) / (1 + own.sales / 16)
+    x[14] = _ratio(own.quick, scale[RATE], scale[CUSHION] + 0.2 * scale[RATE])
+    x[15], x[16] = 2 * own.lift, 3 * own.usual_lift
 
 
 @compiled
