@@ -1,6 +1,6 @@
 """Events a CPU-second through decoding and the engine, for each kind of traffic, with no broker.
 
-It uses only names that commit f0551af has too, so it can be run on a checkout of that commit.
+To compare with the release, run it with the `stream` folder of commit f0551af on `PYTHONPATH`.
 """
 
 import argparse
@@ -10,15 +10,19 @@ import random
 import time
 from datetime import UTC, datetime, timedelta
 
-from restock.contract.decoding import decode_all
 from restock.contract.events import Batch
 from restock.contract.settings import Settings
 from restock.engine import snapshot
 from restock.engine.calendar import to_instant
 from restock.engine.shard import Engine
 
+try:
+    from restock.contract.decoding import decode_all
+except ImportError:  # on the peer, f0551af
+    from restock.contract.events import decode_all
+
 OPENS = datetime(2026, 3, 2, 8, tzinfo=UTC)
-PAST_DAYS, DAILY, FETCH = 28, 400, 2000
+PAST_DAYS, DAILY, FETCH = 28, 400, 4000
 
 
 def event(kind, number, sku, moment, **fields):
