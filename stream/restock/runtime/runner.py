@@ -24,8 +24,8 @@ from restock.runtime.upgrade import past_answers
 logger = logging.getLogger(__name__)
 LONGEST_COMMIT_SECONDS = 2.0
 """The time between commits while catching up. A commit writes each changed series once, so fewer are cheaper."""
-BUSY_RECORDS, BUSY_COMMIT_SECONDS = 10, 0.04
-"""After a commit of so many records the next waits this long. A commit costs as much as a thousand sales."""
+BUSY_RECORDS, BUSY_COMMIT_SECONDS = 18, 0.04
+"""After a commit of so many records the next waits this long. A commit costs as much as hundreds of sales."""
 TICK_SECONDS = 30
 """The least time between ticks, in case the log's clock is behind this machine's and a tick closes nothing."""
 STEP_SECONDS = 0.05
