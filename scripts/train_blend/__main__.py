@@ -17,11 +17,11 @@ from scripts.train_blend.shops import Maker
 SHOPS, STEPS = 1200, 96_000
 
 
-def lessons_from(seed: int) -> Table:
+def lessons_of_seed(seed: int) -> Table:
     return lessons_of(Maker(seed).shop(), seed)
 
 
 if __name__ == "__main__":
     with ProcessPoolExecutor() as pool:
-        lessons = list(pool.map(lessons_from, range(SHOPS)))
+        lessons = list(pool.map(lessons_of_seed, range(SHOPS)))
     np.save(WEIGHTS_FILE, fit(np.concatenate(lessons, dtype=lessons[0].dtype), STEPS))

@@ -267,9 +267,8 @@ class Maker:
         self.regular_buyers(sold, lives[self.sku] > 0.3)
         slips = (random.random(sold.shape) < self.between(3e-5, 2e-3)) & (sold > 0)
         sold[slips] = np.ceil(sold[slips] * (2 + 3 * random.pareto(1.5, slips.sum())))
-        for row in np.flatnonzero(
-            self.some(self.between(0.003, 0.05), size) & (born[self.sku] > 0)
-        ):  # One large order, and little after it
+        one_offs = self.some(self.between(0.003, 0.05), size) & (born[self.sku] > 0)
+        for row in np.flatnonzero(one_offs):  # One large order, and little after it
             sold[row] *= not self.lumpy or self.chance(0.3)
             sold[row, born[self.sku[row], 0]] = np.ceil(typical * self.between(10, 30_000 if self.lumpy else 3000))
 

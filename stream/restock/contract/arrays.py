@@ -35,6 +35,10 @@ def as_bytes(table: Table) -> Table:
     return table.view(f"V{table.itemsize}")
 
 
+def copied(table: Table) -> Table:
+    return as_bytes(table).copy().view(table.dtype)
+
+
 def with_room(array: NDArray[Any], size: int, blank: Any) -> NDArray[Any]:
     """The array itself if it has `size` rows, or else a copy with spare rows, filled with `blank`."""
     if len(array) >= size:

@@ -2,7 +2,7 @@
 
 from operator import attrgetter
 
-from restock.contract.arrays import Table, as_bytes
+from restock.contract.arrays import Table, copied
 from restock.contract.errors import InputError
 from restock.demand.beliefs import Beliefs
 from restock.demand.filters import Model
@@ -48,7 +48,7 @@ def from_arrays(model: Model, period_days: int, arrays: dict[str, Table]) -> Bel
 
 
 def copy(beliefs: Beliefs) -> Beliefs:
-    arrays = {name: as_bytes(each).copy().view(each.dtype) for name, each in arrays_of(beliefs).items()}
+    arrays = {name: copied(each) for name, each in arrays_of(beliefs).items()}
     return from_arrays(beliefs.model, beliefs.period_days, arrays)
 
 

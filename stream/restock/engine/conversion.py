@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
-from restock.contract.arrays import Bools, Ints, Table, as_bytes
+from restock.contract.arrays import Bools, Ints, Table, copied
 from restock.contract.events import Adjustment, Count, Event, Receipt, Return, Sale
 from restock.engine.calendar import SKEW
 from restock.engine.entries import ADJUSTMENT, COUNT, ENTRY, NO_ID, RECEIPT, RETURN, SALE
@@ -21,7 +21,7 @@ _NO_SALE = Sale(id="", sku="", quantity=0)
 def sale_entries(state: State, events: Sequence[Event], arrivals: Ints) -> tuple[Table, Bools]:
     """Return an `ENTRY` for each event, and which events are plain sales: of a known series, neither late nor early."""
     if isinstance(events, TableEvents):
-        entries = as_bytes(events.entries).copy().view(ENTRY)
+        entries = copied(events.entries)
         entries["row"] = state.series.finder.by_index(events.series, entries["row"])
     else:
         entries = _by_column(state, [event if type(event) is Sale else _NO_SALE for event in events], arrivals)

@@ -169,8 +169,13 @@ class Ledger:
         if entry["period"] < window.open:
             stock["revised"] = True
         else:
-            own = self._entries[_places(self._earlier, self._newest[row])]
+            own = self._of_row(row)
             stock["sold"][entry["period"] % AHEAD] = _net_sales(own[own["period"] == entry["period"]])
+
+    def _of_row(self, row: int) -> Table:
+        """A copy of a series' entries that are not in the archive, the last to arrive first."""
+        own: Table = self._entries[_places(self._earlier, self._newest[row])]
+        return own
 
     def movements(self, row: int, start: int, until: int) -> list[tuple[int, int, float]]:
         """The time, kind and change in stock of a series' entries from `start` to before `until`, as they happened."""
@@ -183,13 +188,13 @@ class Ledger:
 
     def adjustments(self, row: int) -> list[tuple[int, float]]:
         """The time and the change in stock of each of a series' adjustments."""
-        own = self._entries[_places(self._earlier, self._newest[row])]
+        own = self._of_row(row)
         found: list[tuple[int, float]] = own[own["kind"] == ADJUSTMENT][["time", "quantity"]].tolist()
         return found
 
     def counted_empty(self, row: int) -> bool:
         """Whether a count in a period not yet sealed has found none of the series."""
-        own = self._entries[_places(self._earlier, self._newest[row])]
+        own = self._of_row(row)
         return bool(((own["kind"] == COUNT) & (own["quantity"] == 0)).any())
 
     def moved(self, row: int, after: int, until: int = -(NEVER + 1)) -> float:

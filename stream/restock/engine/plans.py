@@ -74,7 +74,8 @@ class Plans:
     def add_of_parent(self, key: Key, parent: str, plan: ParentPlan) -> None:
         known = self.of_parents.setdefault(key[1], {}).setdefault(key[0], {}).setdefault(parent, [])
         known[:] = [*(each for each in known if each.since < plan.since), plan]
-        self._parents_begin = None
+        if plan.days and self._parents_begin is not None:
+            self._parents_begin = min(self._parents_begin, plan.start + plan.days[0].first)
 
     def of_parent(self, key: Key, parent: str, day: int) -> ParentPlan | None:
         known = self.of_parents.get(key[1], {}).get(key[0], {}).get(parent, [])
@@ -102,7 +103,7 @@ class Plans:
             self._forget_parents(before.toordinal())
 
     def _forget_parents(self, day: int) -> None:
-        of_parents, self.of_parents = self.of_parents, {}
+        of_parents, self.of_parents, self._parents_begin = self.of_parents, {}, None
         for sku, locations in of_parents.items():
             for location, parents in locations.items():
                 for parent, known in parents.items():

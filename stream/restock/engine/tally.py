@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from restock.contract.arrays import Bools, Ints, Table, as_bytes, compiled
+from restock.contract.arrays import Bools, Ints, Table, compiled, copied
 from restock.engine.entries import COUNT, RETURN, SALE, stock_change, tidy
 from restock.engine.ledger import Ledger, Window
 
@@ -46,7 +46,7 @@ class Tallies:
         if period in self._kept:
             np.putmask(tallies[:known], ~redo[:known], kept_tallies)
             np.putmask(shelves[:known], ~redo[:known], kept_shelves)
-        self._kept[period] = tallies, as_bytes(shelves).copy().view(SHELF)
+        self._kept[period] = tallies, copied(shelves)
         return tallies
 
     def ran_short(self, period: int) -> Bools:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from restock.contract.decoding import decode, decode_all
 from restock.contract.errors import InputError
-from restock.contract.events import Batch, Event, Sale, encode, sku_of
+from restock.contract.events import Batch, Event, encode, sku_of
 from restock.runtime.records import (
     ARRIVAL,
     FIRST_ARRIVAL,
@@ -62,7 +62,7 @@ class Router:
     def _all_belong_here(self, events: list[Event]) -> bool:
         if self.partitions == 1:
             return True
-        skus = {event.sku if type(event) is Sale else sku_of(event) for event in events}
+        skus = set(map(sku_of, events))
         return all(sku is not None and partition_of(sku, self.partitions) == self.partition for sku in skus)
 
     def _sort_each(self, records: Sequence[Logged], decoded: list[Event] | None) -> Sorted:

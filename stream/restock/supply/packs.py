@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from restock.contract.arrays import Floats
+from restock.supply.policy import FRACTION
 
 
 def round_amount(usual: Floats) -> Floats:
     """The largest of 1, 0.1, 0.01 and 0.001 that is at most a third of a `usual` amount."""
-    amount: Floats = (10 ** np.floor(np.log10(np.clip(usual / 3, 0.001, 1)) + 1e-9)).round(3)
+    amount: Floats = (10 ** np.floor(np.log10(np.clip(usual / 3, FRACTION, 1)) + 1e-9)).round(3)
     return amount
 
 
