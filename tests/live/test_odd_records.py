@@ -64,7 +64,7 @@ async def test_no_header_stops_the_reading_and_only_a_record_with_no_event_is_re
     taken = Router(0, 1, born=0).sort(records)
     assert [event.id for event in taken.batch.events] == list("01234")
     assert [offset for offset, _, _ in taken.rejected] == [3]
-    assert tuple(records[2].headers) == (("till", b"7"), ("??????", b"\xff"), ("empty", None))
+    assert tuple(records[2].headers) == (("till", b"7"), ("num\ufffdro", b"\xff"), ("empty", None))
     assert list(map(repr, await read_events(kafka, start=3))) == list(map(repr, records[3:]))
 
 

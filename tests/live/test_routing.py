@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from aiokafka import ConsumerRecord
 
 from restock.contract.decoding import MAX_EVENT_BYTES
-from restock.runtime.records import Fetched
+from restock.local.batches import LocalRecords, pack
+from restock.runtime.records import Logged
 from restock.runtime.routing import Router
 from tests.live.rig import sale
 
@@ -23,25 +23,23 @@ ODD = [
 
 def records(*values):
     return [
-        ConsumerRecord("events", 0, offset, 1_700_000_000_000, 1, None, json.dumps(value).encode(), None, 0, 0, ())
-        for offset, value in enumerate(values)
+        Logged(offset, 1_700_000_000_000, None, json.dumps(value).encode(), ()) for offset, value in enumerate(values)
     ]
 
 
 def fetched(*batches):
-    found = Fetched()
-    for batch in batches:
-        found.add_batch(batch)
+    found = LocalRecords()
+    for first, *rest in batches:
+        ((_, packed),) = pack((record.key, record.value, record.headers) for record in (first, *rest))
+        found.add(first.offset, first.timestamp, packed, first.offset)
     return found
 
 
-@pytest.mark.parametrize("second_by_the_log", [True, False])
-def test_each_batch_of_a_fetch_keeps_its_own_time(second_by_the_log):
+def test_each_batch_of_a_fetch_keeps_its_own_time_and_offsets():
     first, second, third = records(*(sale("tea", id) for id in "123"))
-    third.timestamp, third.timestamp_type, third.offset = 1_700_000_005_000, int(second_by_the_log), 7
-    batch = Router(0, 1, born=1_700_000_001_000_000).sort(fetched([first, second], [], [third])).batch
-    last = 1_700_000_005_000_000 if second_by_the_log else 1_700_000_001_000_000
-    assert list(batch.arrivals) == [1_700_000_000_000_000, 1_700_000_000_000_000, last]
+    third.timestamp, third.offset = 1_700_000_005_000, 7
+    batch = Router(0, 1, born=1_700_000_001_000_000).sort(fetched([first, second], [third])).batch
+    assert list(batch.arrivals) == [1_700_000_000_000_000, 1_700_000_000_000_000, 1_700_000_005_000_000]
     assert list(batch.lines) == [0, 1, 7]
 
 

@@ -2,18 +2,16 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
-from itertools import chain, dropwhile, islice
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from restock.bus import header_names
 from restock.bus.connection import CONNECT_SECONDS, Kafka
+from restock.bus.record_batches import NO_RECORDS, KafkaRecords, RecordBatch
 from restock.bus.whole_batches import take_whole_batches
 from restock.runtime.log import FETCH_RECORDS
-from restock.runtime.records import Fetched, Logged
 
 FETCH_BYTES = 2 << 20
 
@@ -26,6 +24,7 @@ async def open_consumer(
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
             await consumer.start()
+        take_whole_batches(consumer)
         consumer.assign(partitions)
         yield consumer
     finally:
@@ -48,8 +47,9 @@ class KafkaReader:
         self._consumer, self._partition = consumer, partition
         self.position = position
         """The offset after everything fetched so far."""
-        self._unread: deque[Iterator[Logged]] = deque()
-        """What is left of each batch."""
+        self._batches: deque[RecordBatch] = deque()
+        self._unread = NO_RECORDS
+        """What has been fetched and not yet returned: these records, and then those batches."""
         self._fetched_until = position
 
     @property
@@ -64,41 +64,48 @@ class KafkaReader:
         milliseconds = self._consumer.last_poll_timestamp(self._partition)
         return None if milliseconds is None else datetime.fromtimestamp(milliseconds / 1000, UTC)
 
-    async def fetch(self, seconds: float) -> Fetched:
+    async def fetch(self, seconds: float) -> KafkaRecords:
         if self._fetched_until > self.position:
             await asyncio.sleep(0)  # Let the next fetch, and the loop's other tasks, get on.
         else:
-            fetched, start = await self._consumer.getmany(timeout_ms=int(seconds * 1000)), self.position
-            self._unread = deque(chain(each.value[0]) for each in fetched.get(self._partition, []))
-            if self._unread:  # The first batch may begin before the offset that was asked for.
-                self._unread[0] = dropwhile(lambda record: record.offset < start, self._unread[0])
+            fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
+            self._batches = deque(_batches(fetched.get(self._partition, [])))
             self._fetched_until = await self._consumer.position(self._partition)
-        records = Fetched()
-        try:
-            while self._unread and len(records) < FETCH_RECORDS:
-                records.add_batch(islice(self._unread[0], FETCH_RECORDS - len(records)))
-                if len(records) < FETCH_RECORDS:
-                    self._unread.popleft()
-        except UnicodeDecodeError:
-            header_names.tolerate(self._consumer)
-            self.seek(self.position)
-            return Fetched()
-        self.position = max(self.position, records[-1].offset + 1 if self._unread else self._fetched_until)
+        if self._batches and not self._unread:
+            self._unread = KafkaRecords.read(self._next_batches())
+        records, self._unread = self._unread.split(FETCH_RECORDS)
+        if self._unread:
+            self.position = int(self._unread.offsets[0])
+        else:
+            self.position = self._batches[0].first_offset if self._batches else self._fetched_until
         return records
+
+    def _next_batches(self) -> list[RecordBatch]:
+        """About a fetch's worth, so that no more than that is decompressed at once."""
+        batches, size = [], 0
+        while self._batches and size < FETCH_RECORDS:
+            batches.append(self._batches.popleft())
+            size += batches[-1].size
+        return batches
 
     def seek(self, offset: int) -> None:
         self.position = self._fetched_until = offset
+        self._batches, self._unread = deque(), NO_RECORDS
         self._consumer.seek(self._partition, offset)
+
+
+def _batches(fetched: list[ConsumerRecord]) -> list[RecordBatch]:
+    return [each.value[0] for each in fetched]
 
 
 class KafkaFollower:
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self._consumer = consumer
-        header_names.tolerate(consumer)
 
-    async def poll(self, seconds: float) -> dict[int, list[ConsumerRecord]]:
+    async def poll(self, seconds: float) -> dict[int, KafkaRecords]:
         fetched = await self._consumer.getmany(timeout_ms=int(seconds * 1000))
-        return {place.partition: records for place, records in fetched.items()}
+        read = {place.partition: KafkaRecords.read(_batches(some)) for place, some in fetched.items()}
+        return {partition: records for partition, records in read.items() if records}
 
     async def reached(self, partition: int) -> int:
         (place,) = (each for each in self._consumer.assignment() if each.partition == partition)
@@ -115,6 +122,5 @@ async def open_reader(kafka: Kafka, partition: TopicPartition, start: int) -> As
         auto_offset_reset="none",
         max_partition_fetch_bytes=FETCH_BYTES,
     ) as consumer:
-        take_whole_batches(consumer)
         consumer.seek(partition, start)
         yield KafkaReader(consumer, partition, start)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from restock.contract.arrays import Table, compiled
+from restock.contract.arrays import compiled
 
 RECEIPT, RETURN, SALE, ADJUSTMENT, COUNT = range(5)
 """Kinds of entry, in the order in which those with one time are taken to have happened."""
@@ -44,10 +44,3 @@ def stock_change(entry: np.void) -> float:
     if entry["kind"] >= COUNT or (entry["kind"] == RETURN and not entry["stocked"]):
         return 0.0
     return float(-entry["quantity"] if entry["kind"] == SALE else entry["quantity"])
-
-
-@compiled
-def chain(entries: Table, earlier: Table, newest: Table, place: int) -> None:
-    """Link an entry to its series' last. `newest` is by row, `earlier` by place, and -1 ends a chain."""
-    row = entries[place]["row"]
-    earlier[place], newest[row] = newest[row], place

@@ -1,7 +1,7 @@
 """Every movement of stock in the periods not yet sealed, and the loop that posts them. This is the hot path.
 
-Each entry links to the previous one of its hash bucket, to find repeats, and to the previous one of its series, to redo
-sums when something comes late. At each close, the sales of closed periods move to the archive.
+A hash table of the entries finds repeats, and each entry links to the previous one of its series, to redo sums when
+something comes late. At each close, the sales of closed periods move to the archive.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,18 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from restock.contract.arrays import Bools, Floats, Ints, Table, compiled, with_room
+from restock.contract.arrays import Bools, Floats, Ints, Table, as_bytes, compiled, with_room
+from restock.engine import id_table
 from restock.engine.archive import Archive
 from restock.engine.entries import (
     ADJUSTMENT,
     COUNT,
     ENTRY,
-    NO_ID,
     RETURN,
     SALE,
     VOIDED,
-    chain,
-    identity,
     stock_change,
     tidy,
 )
@@ -75,13 +73,11 @@ class Ledger:
         self.load(np.zeros(0, ENTRY))
 
     def load(self, entries: Table, room: int = 0) -> None:
-        """Start again from a copy of these entries. Room that is never used takes next to no memory."""
+        """Start again from a copy of these entries."""
         self._size, capacity = len(entries), len(entries) + room
-        self._entries = np.empty(capacity, ENTRY)
-        self._same_bucket, self._earlier = np.empty((2, capacity), np.int32)
-        self._buckets = np.full(1 << capacity.bit_length(), -1, np.int32)
-        self._newest = np.full(len(self.stock), -1, np.int32)
-        _enter_all(entries, self._entries, self._same_bucket, self._earlier, self._buckets, self._newest)
+        self._entries, self._earlier = np.empty(capacity, ENTRY), np.empty(capacity, np.int32)
+        self._ids, self._newest = id_table.with_room(id_table.EMPTY, capacity), np.full(len(self.stock), -1, np.int32)
+        _enter_all(entries, 0, self._entries, self._earlier, self._ids, self._newest)
 
     def entries(self) -> Table:
         """Those not in the archive, in order of arrival. A view, valid until the next `post`."""
@@ -127,11 +123,11 @@ class Ledger:
         self._make_room(len(new))
         archived, start, passed = self.archive.quantities(new), 0, np.zeros(len(new), np.bool_)
         if len(new) > _WORTH_READING_AHEAD:
-            _read_ahead(new, self._entries, self._buckets)
+            id_table.read_ahead(self._ids, new)
         while start < len(new):
             index, reason, self._size, any_passed = _post(
                 *(new, clocks, archived, start, window.starts, window.first, window.open),
-                *(self._entries, self._same_bucket, self._earlier, self._buckets, self._newest, self._size),
+                *(self._entries, self._earlier, self._ids, self._newest, self._size),
                 *(self.stock, self.changed, self.calm, passed),
             )
             if any_passed:
@@ -141,8 +137,12 @@ class Ledger:
             start = index + 1
 
     def _make_room(self, more: int) -> None:
-        if self._size + more > len(self._entries):
-            self.load(self.entries(), room=3 * self._size + more)
+        if (size := self._size + more) > len(self._entries):
+            entries, earlier = np.empty(4 * size, ENTRY), np.empty(4 * size, np.int32)
+            as_bytes(entries)[: self._size] = as_bytes(self.entries())  # Room that is never used takes no memory.
+            earlier[: self._size] = self._earlier[: self._size]
+            self._entries, self._earlier = entries, earlier
+        self._ids = id_table.with_room(self._ids, size)
 
     def find(self, row: int, kind: int, key: int) -> np.void | None:
         """The entry with this identity, voided or not. An archived sale is brought back, so that it can be changed."""
@@ -150,11 +150,9 @@ class Ledger:
         wanted["row"], wanted["kind"], wanted["key"] = row, kind, key
         if (archived := self.archive.remove(wanted)) is not None:
             self._make_room(1)
-            _enter(
-                archived[0], self._size, self._entries, self._same_bucket, self._earlier, self._buckets, self._newest
-            )
+            _enter_all(archived, self._size, self._entries, self._earlier, self._ids, self._newest)
             self._size += 1
-        place = _twin(wanted[0], self._entries, self._same_bucket, self._buckets)
+        place = id_table.twin(self._ids, self._entries, wanted[0])
         return None if place < 0 else self._entries[place]
 
     def find_at(self, row: int, kind: int, time: int, quantity: float) -> np.void | None:
@@ -219,50 +217,20 @@ class Ledger:
         # One period more: a sale that was dated ahead is filed under its arrival, and its repeat under its date.
         self.archive.forget(window.first - 1)
         self.archive.add(entries, archived)
-        self.load(entries.compress(unsealed & ~archived), room=self._size + self._size // 4)
+        self.load(entries.compress(unsealed & ~archived), room=self._size)
 
 
 @compiled
-def _bucket(entry: np.void, buckets: Table) -> int:
-    return int((identity(entry["key"], entry["row"]) >> np.uint64(24)) & np.uint64(len(buckets) - 1))
-
-
-@compiled
-def _enter(
-    entry: np.void, place: int, entries: Table, same_bucket: Table, earlier: Table, buckets: Table, newest: Table
-) -> None:
+def _enter(entry: np.void, place: int, entries: Table, earlier: Table, ids: Table, newest: Table) -> None:
     entries[place] = entry
-    if entry["key"] != NO_ID:
-        bucket = _bucket(entry, buckets)
-        same_bucket[place], buckets[bucket] = buckets[bucket], place
-    chain(entries, earlier, newest, place)
+    id_table.add(ids, entry, place)
+    earlier[place], newest[entry["row"]] = newest[entry["row"]], place
 
 
 @compiled
-def _enter_all(new: Table, entries: Table, same_bucket: Table, earlier: Table, buckets: Table, newest: Table) -> None:
-    for place in range(len(new)):
-        _enter(new[place], place, entries, same_bucket, earlier, buckets, newest)
-
-
-@compiled
-def _twin(entry: np.void, entries: Table, same_bucket: Table, buckets: Table) -> int:
-    """The place of the entry with the same identity, or -1."""
-    place = buckets[_bucket(entry, buckets)]
-    while place >= 0:
-        other = entries[place]
-        if other["key"] == entry["key"] and other["row"] == entry["row"] and other["kind"] % VOIDED == entry["kind"]:
-            return int(place)
-        place = same_bucket[place]
-    return -1
-
-
-@compiled
-def _read_ahead(new: Table, entries: Table, buckets: Table) -> int:
-    """Bring into the cache what `_twin` will read. With no branch to wait on, many reads are under way at once."""
-    total = 0
-    for entry in new:
-        total += entries[max(buckets[_bucket(entry, buckets)], 0)]["row"]
-    return total
+def _enter_all(new: Table, first: int, entries: Table, earlier: Table, ids: Table, newest: Table) -> None:
+    for index in range(len(new)):
+        _enter(new[index], first + index, entries, earlier, ids, newest)
 
 
 @compiled
@@ -309,9 +277,8 @@ def _post(
     first_period: int,
     open_period: int,
     entries: Table,
-    same_bucket: Table,
     earlier: Table,
-    buckets: Table,
+    ids: Table,
     newest: Table,
     size: int,
     stocks: Table,
@@ -323,7 +290,7 @@ def _post(
     for index in range(start, len(new)):
         entry = new[index]
         row, kind, quantity = entry["row"], entry["kind"], entry["quantity"]
-        twin = _twin(entry, entries, same_bucket, buckets)
+        twin = id_table.twin(ids, entries, entry)
         known = archived[index] if twin < 0 else entries[twin]["quantity"]
         if known == quantity:
             continue
@@ -333,7 +300,7 @@ def _post(
         stock = stocks[row]
         period = first_period + np.searchsorted(starts[stock["zone"]], entry["time"], side="right") - 1
         entry["period"] = period
-        _enter(entry, size, entries, same_bucket, earlier, buckets, newest)
+        _enter(entry, size, entries, earlier, ids, newest)
         size += 1
         changed[row] = True
         stock["touched_at"] = clocks[index]

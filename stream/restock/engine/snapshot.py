@@ -112,7 +112,7 @@ def read(file: IO[bytes]) -> Engine:
     state.recipes.versions = stored.recipes
     state.facts.seen, state.facts.early = stored.facts, stored.early
     state.ledger.stock[:size] = arrays["stock"]
-    state.ledger.load(entries := arrays.pop("entries"), room=len(entries))
+    state.ledger.load(entries := arrays.pop("entries"), room=len(entries) // 4)
     state.ledger.archive.load(arrays)
     stored_learning.restore(state, stored.learning, arrays)
     for row, book in stored.books.items():

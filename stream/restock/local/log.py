@@ -84,9 +84,9 @@ class LocalLog:
     def settings(self) -> Settings | None:
         """The settings that the shard last ran under."""
         rows = self.database.connection.execute(
-            "SELECT first, milliseconds, records FROM batches WHERE stream = ? ORDER BY stop LIMIT 1", [STATE]
+            "SELECT records FROM batches WHERE stream = ? ORDER BY stop LIMIT 1", [STATE]
         ).fetchall()
-        return read_header(batches.unpack(*rows[0])[0].value or b"").settings if rows else None
+        return read_header(batches.unpack(*rows[0])[0][1]).settings if rows else None
 
     def refuse_if_moved(self) -> None:
         if self.moved_to:
@@ -138,7 +138,7 @@ class LocalLog:
                 for count, records in some:
                     first, stop = stop, stop + count
                     db.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", (place.stream, first, stop, now, records))
-                if place.stream == STATE and batches.unpack(0, 0, some[0][1])[0].key == b"snapshot":
+                if place.stream == STATE and batches.unpack(some[0][1])[0][0] == b"snapshot":
                     db.execute("DELETE FROM batches WHERE stream = ? AND stop <= ?", (STATE, firsts[place]))
         for wake in list(self._waiting):
             with suppress(RuntimeError):  # Its loop has just closed.
@@ -239,14 +239,14 @@ class _Reader:
 
     def _read(self) -> Fetched:
         self.heard_at, end = datetime.now(UTC), self._log.end(self._stream)
-        records, size = Fetched(), 0
+        records, size = batches.LocalRecords(), 0
         if end > self.position:
             query = "SELECT first, stop, milliseconds, records FROM batches WHERE stream = ? AND stop > ? ORDER BY stop"
             with closing(self._log.database.connection.execute(query, (self._stream, self.position))) as rows:
                 for first, stop, milliseconds, packed in rows:
                     if first > self.position:
                         raise OSError(f"offsets {self.position} to {first} of the {self._stream} have been deleted")
-                    records.add_batch(batches.unpack(first, milliseconds, packed)[self.position - first :])
+                    records.add(first, milliseconds, packed, self.position)
                     self.position, size = stop, size + len(packed)
                     if len(records) >= FETCH_RECORDS or size >= BATCH_BYTES:
                         break

@@ -1,13 +1,17 @@
 """The log's records: which partition each goes to, and what its headers mean."""
 
 import logging
+from abc import abstractmethod
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
-from typing import NamedTuple, Protocol, TypeVar
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+from msgspec import Struct
+
+from restock.contract.arrays import Ints
 
 logger = logging.getLogger(__name__)
 
@@ -35,38 +39,55 @@ class Place(NamedTuple):
     partition: int
 
 
-class Logged(Protocol):
-    """A record as it is read back. These are aiokafka's names, so that its records need no copying."""
+class Logged(Struct, gc=False):
+    """A record as it is read back."""
 
     offset: int
     timestamp: int
     """Milliseconds since 1970."""
-    timestamp_type: int
-    """`LOG_APPEND_TIME` if the log set the time, and not the producer."""
     key: bytes | None
     value: bytes | None
     headers: Headers
+    timestamp_type: int = LOG_APPEND_TIME
+    """`LOG_APPEND_TIME` if the log set the time, and not the producer."""
 
 
-class Fetched(list[Logged]):
-    """The records of one fetch. It knows their batches, which saves asking each record for its time."""
+class Plain(NamedTuple):
+    """Records that all bear the log's time and no header, as those from tills do."""
 
-    def __init__(self) -> None:
-        self.arrivals = array("q")
-        """In microseconds, of the records that bear the log's time."""
+    values: list[bytes]
+    arrivals: Sequence[int]
+    """In microseconds."""
+    offsets: Sequence[int]
 
-    def add_batch(self, records: Iterable[Logged]) -> None:
-        """Add records that the log appended together."""
-        before = len(self)
-        self.extend(records)
-        if len(self) > before and self[-1].timestamp_type == LOG_APPEND_TIME:
-            self.arrivals += array("q", [self[-1].timestamp * 1000]) * (len(self) - before)
+    @classmethod
+    def of(cls, values: list[bytes], milliseconds: Ints, offsets: Ints) -> "Plain":
+        span = range(offsets[0], offsets[-1] + 1)
+        arrivals = array("q", (milliseconds * 1000).tobytes())
+        return cls(values, arrivals, span if len(span) == len(values) else offsets.tolist())
 
-    @cached_property
-    def plain_values(self) -> list[bytes] | None:
-        """The values, if every record has the log's time and no header, as those from tills do."""
-        values = [record.value or b"" for record in self if not record.headers]
-        return values if len(values) == len(self) == len(self.arrivals) else None
+
+class Fetched(Sequence[Logged]):
+    """The records of one fetch. An object is made for each only if it is asked for."""
+
+    @property
+    @abstractmethod
+    def whole(self) -> list[Logged]: ...
+
+    @property
+    @abstractmethod
+    def plain(self) -> Plain | None:
+        """None unless there are records, and all are plain."""
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.whole[index]
+
+    def __iter__(self) -> Iterator[Logged]:
+        return iter(self.whole)
+
+
+def plain_of(records: Sequence[Logged]) -> Plain | None:
+    return records.plain if isinstance(records, Fetched) else None
 
 
 def new_outbox() -> defaultdict[Place, list[Record]]:

@@ -20,7 +20,7 @@ from restock.engine.feeds import notice
 from restock.engine.late import Late
 from restock.runtime import stored
 from restock.runtime.log import Log, places_of, until
-from restock.runtime.records import Fetched, Logged, Place
+from restock.runtime.records import Logged, Place, plain_of
 from restock.runtime.replaying import Pace, Replayed, replay, stretches
 from restock.runtime.shard import Shard
 from restock.runtime.streams import EVENTS
@@ -43,7 +43,7 @@ LOG_IS_CUT = "late: the start of the log has been deleted, so it cannot be told 
 
 def find_relearn(records: Sequence[Logged]) -> tuple[int, Relearn] | None:
     """The index and the event of the first `relearn` record that a runner wrote, if any."""
-    if isinstance(records, Fetched) and records.plain_values:  # A runner's records have headers.
+    if plain_of(records):  # A runner's records have headers.
         return None
     for place in [place for place, record in enumerate(records) if record.key == KEY]:
         with suppress(InputError):

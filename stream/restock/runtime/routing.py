@@ -14,11 +14,11 @@ from restock.runtime.records import (
     FIRST_ARRIVAL,
     LOG_APPEND_TIME,
     SPREAD,
-    Fetched,
     Headers,
     Logged,
     Record,
     partition_of,
+    plain_of,
 )
 
 _EARLIEST = 10**13
@@ -51,12 +51,10 @@ class Router:
     """The offset from which an event with a near-miss field name is rejected."""
 
     def sort(self, records: Sequence[Logged]) -> Sorted:
-        if not (isinstance(records, Fetched) and records.plain_values):
+        if not (plain := plain_of(records)):
             return self._sort_each(records, decode_all([record.value or b"" for record in records]))
-        if (decoded := decode_all(records.plain_values)) and self._all_belong_here(decoded):
-            span = range(records[0].offset, records[-1].offset + 1)
-            offsets = span if len(span) == len(records) else [record.offset for record in records]
-            return Sorted(Batch(decoded, records.arrivals, offsets), live=True)
+        if (decoded := decode_all(plain.values)) and self._all_belong_here(decoded):
+            return Sorted(Batch(decoded, plain.arrivals, plain.offsets), live=True)
         return self._sort_each(records, decoded)
 
     def _all_belong_here(self, events: list[Event]) -> bool:

@@ -12,10 +12,10 @@ from unittest.mock import patch
 
 from restock.contract.settings import Settings
 from restock.engine.calendar import DAY, to_datetime, to_instant
-from restock.local.batches import Unpacked
+from restock.local.batches import LocalRecords, pack
 from restock.local.log import STREAMS
 from restock.runtime import relearning, replaying, runner, stored
-from restock.runtime.records import Fetched, Place, partition_of
+from restock.runtime.records import Logged, Place, partition_of
 from restock.runtime.runner import Runner, Setup
 from restock.runtime.streams import EVENTS, POINTS, STATE
 
@@ -56,7 +56,7 @@ class MemoryLog:
         for place, records in outbox.items():
             held = self.records[place]
             firsts[place] = len(held)
-            held += [Unpacked(at, self.now // 1000, *record) for at, record in enumerate(records, len(held))]
+            held += [Logged(at, self.now // 1000, *record) for at, record in enumerate(records, len(held))]
         return firsts
 
     async def append(self, outbox):
@@ -114,9 +114,10 @@ class _Reader:
 
     async def fetch(self, seconds):
         await asyncio.sleep(0 if self.position < len(self._records) else seconds)
-        records = Fetched()
+        records = LocalRecords()
         for record in self._records[self.position :][: self._log.fault("fetch") or 2000]:
-            records.add_batch([record])
+            ((_, packed),) = pack([(record.key, record.value, record.headers)])
+            records.add(record.offset, record.timestamp, packed, record.offset)
         self.position += len(records)
         self.lag, self.heard_at = len(self._records) - self.position, to_datetime(self._log.now)
         return records
