@@ -39,23 +39,25 @@ def to_datetime(instant: int) -> datetime:
     return _EPOCH + instant * _MICROSECOND
 
 
-def _instants(texts: Iterable[str], zone: str) -> Ints:
-    """Parse ISO 8601 times, local to `zone` unless they have an offset.
-
-    Exact until 2106, and for whole seconds after.
-    """
+def _since_1970(texts: Iterable[str], zone: str) -> list[timedelta]:
+    """Parse ISO 8601 times, local to `zone` unless they have an offset."""
     offset = ZoneInfo(zone).utcoffset
-    since = [
+    return [
         moment - _EPOCH if moment.tzinfo else moment - _LOCAL_EPOCH - (offset(moment) or _NO_TIME)
         for moment in map(datetime.fromisoformat, texts)
     ]
-    instants: Ints = np.rint(np.fromiter(map(timedelta.total_seconds, since), float) * 1e6).astype(np.int64)
-    return instants
+
+
+def _instants(texts: Iterable[str], zone: str) -> Ints:
+    since = _since_1970(texts, zone)
+    parts = [each.days for each in since], [each.seconds for each in since], [each.microseconds for each in since]
+    days, seconds, microseconds = (np.fromiter(part, np.int64, len(part)) for part in parts)
+    return days * DAY + seconds * 1_000_000 + microseconds
 
 
 @lru_cache(maxsize=4096)
 def _instant(text: str, zone: str) -> int:
-    return int(_instants([text], zone)[0])
+    return _since_1970([text], zone)[0] // _MICROSECOND
 
 
 def _instants_or(arrivals: Ints, texts: list[str | None], zone: str) -> Ints:

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from msgspec import Struct
 
-from restock.contract.arrays import Bools, Ints, Table, with_room
+from restock.contract.arrays import Bools, Ints, Table, compiled, with_room
 from restock.contract.events import Export, Traded
 from restock.demand.inputs import Trade
 from restock.engine.calendar import Calendar, midnight
@@ -57,16 +57,19 @@ class Feeds:
         Return a notice for the other shards of each newly seen day of trade.
         """
         self._known = known = with_room(self._known, 2 * len(self._series.locations), 0)
-        slots, times = 2 * self._series.columns["location"][entries["row"]] + (entries["quantity"] > 0), entries["time"]
-        notices, news = [], np.flatnonzero(entries["kind"] == SALE)
-        while len(news := news[(times[news] < known[slots[news], 0]) | (times[news] >= known[slots[news], 1])]):
-            for at in news[np.unique(slots[news], return_index=True)[1]].tolist():
-                location, time = self._series.keys[entries["row"][at]][0], int(times[at])
-                notices += self._hear_one(location, time, bool(slots[at] % 2), open_period)
-                day, zone = self._calendar.day_at(time, location), self._calendar.zone(location)
-                cut = self._feed(location).cut.get(self._period(day), 2**62)
-                known[slots[at]] = min(midnight(day, zone), time), max(min(midnight(day + 1, zone), cut), time + 1)
+        notices, locations, at = [], self._series.columns["location"], 0
+        while (at := _next_news(entries, at, locations, known)) < len(entries):
+            _, time, quantity, _, _, row, *_ = entries[at].item()
+            location, sold = self._series.keys[row][0], quantity > 0
+            notices += self._hear_one(location, time, sold, open_period)
+            known[2 * locations[row] + sold], at = self._no_news(location, time, sold), at + 1
         return notices
+
+    def _no_news(self, location: str, time: int, sold: bool) -> tuple[int, int]:
+        """A span of time around a sale that has just been heard, in which another like it would say nothing new."""
+        feed, day, zone = self._feed(location), self._calendar.day_at(time, location), self._calendar.zone(location)
+        days = range(day, day + 1) if feed.cut else (feed.traded if sold else feed.reported).run_of(day)
+        return midnight(days.start, zone), min(midnight(days.stop, zone), feed.cut.get(self._period(day), 2**62))
 
     def _hear_one(self, location: str, time: int, sold: bool, open_period: int) -> list[Traded]:
         feed, day = self._feed(location), self._calendar.day_at(time, location)
@@ -162,6 +165,16 @@ class Feeds:
 
     def _days(self, period: int) -> range:
         return range(period * self._calendar.period_days + 1, (period + 1) * self._calendar.period_days + 1)
+
+
+@compiled
+def _next_news(entries: Table, start: int, locations: Ints, known: Ints) -> int:
+    for at in range(start, len(entries)):
+        entry = entries[at]
+        slot = 2 * locations[entry["row"]] + (entry["quantity"] > 0)
+        if entry["kind"] == SALE and not known[slot, 0] <= entry["time"] < known[slot, 1]:
+            return at
+    return len(entries)
 
 
 def notice(location: str, day: int) -> Traded:

@@ -20,6 +20,10 @@ class IntRanges(Struct, array_like=True, gc=False):
         left, right = bisect_left(self.edges, start), bisect_right(self.edges, stop)
         self.edges[left:right] = [start] * (left % 2 == 0) + [stop] * (right % 2 == 0)
 
+    def run_of(self, member: int) -> range:
+        place = bisect_right(self.edges, member)
+        return range(self.edges[place - 1], self.edges[place])
+
     def last_before(self, stop: int) -> int:
         """The largest member below `stop`, or -1 if there is none."""
         place = bisect_left(self.edges, stop)

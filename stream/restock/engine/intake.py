@@ -1,8 +1,10 @@
 """Applying one stretch of events within a day: accept or reject each, and pass it to the ledger or its handler."""
 
+from typing import get_args
+
 import numpy as np
 
-from restock.contract.arrays import Ints, Table
+from restock.contract.arrays import Bools, Ints, Table, as_bytes
 from restock.contract.decisions import Applied
 from restock.contract.events import (
     MAIN_LOCATION,
@@ -48,14 +50,18 @@ from restock.engine.entries import ENTRY, SALE, stock_change
 from restock.engine.facts import CONFLICT, Refused, TooLate
 from restock.engine.handlers import goods, plans, purchases, signals, transfers, voids
 from restock.engine.handlers.moment import Moment
+from restock.engine.in_order import InOrder
 from restock.engine.late import JUDGED, mark
 from restock.engine.outcome import Outcome
 from restock.engine.state import State
 from restock.engine.trigger_checks import TriggerChecks
+from restock.engine.unposted import Unposted
 
 _SLICE = 4096
 """How many events are handled together: few enough to fit the processor's cache."""
 _MOVEMENTS = (Sale, Return, Count)
+_SIGNALS = frozenset(get_args(Signal))
+_OF_ONE_SERIES = (Count, Receipt, Order, Return, Adjustment)
 _OF_SUPPLY = (Transfer, Order, Receipt, Adjustment, Dismiss, Approve, Confirm)
 
 
@@ -64,7 +70,12 @@ class Intake:
 
     def __init__(self, state: State, batch: Batch, arrivals: Ints, clocks: Ints, outcome: Outcome) -> None:
         self._state, self._batch, self._clocks, self._outcome = state, batch, clocks, outcome
-        self._arrivals, self._checks = arrivals, TriggerChecks(state, outcome)
+        stock = state.stock
+        self._order = InOrder(
+            *(outcome.raised, outcome.withdrawn, outcome.anomalies, outcome.rejected),
+            *(stock.answers, stock.order_lines.changed),
+        )
+        self._arrivals, self._checks = arrivals, TriggerChecks(state, outcome, self._order)
 
     def run(self) -> int:
         """Apply the events, and return how many. It stops early after a recipe, or when a postponed check falls due."""
@@ -72,24 +83,28 @@ class Intake:
             if reached := self._run_slice(start, min(start + _SLICE, len(self._clocks))):
                 break
         self._checks.finish()
+        self._order.sort()
         return reached or len(self._clocks)
 
     def _run_slice(self, start: int, stop: int) -> int | None:
         """Apply the events from `start` to `stop`. Return the index reached, if it stopped early.
 
-        Runs of plain sales go to the ledger's compiled loop whole. Any other event goes by itself.
+        Plain sales go to the ledger's compiled loop together. Any other event goes by itself.
         """
-        events = self._batch.events[start:stop]
-        arrivals, late = self._arrivals[start:stop], self._state.late
-        entries, plain = sale_entries(self._state, events, arrivals)
-        closed_at = self._state.calendar.closes_at(self._state.learner.window.open - 1)
-        overtaken, done = (arrivals < closed_at) & late.can_wait, 0
+        state, events, late = self._state, self._batch.events[start:stop], self._state.late
+        entries, plain = sale_entries(state, events, arrivals := self._arrivals[start:stop])
+        overtaken = (arrivals < state.calendar.closes_at(state.learner.window.open - 1)) & late.can_wait
+        unposted, last_clock = Unposted(state.series, entries, plain), self._clocks.item(-1)
+
+        def post(before: int, but: Bools | None = None) -> None:
+            if len(places := unposted.take(before, but)):
+                self._post(as_bytes(entries)[places].view(ENTRY), start + places)
+
         for at in np.flatnonzero(~plain | overtaken).tolist():
             event, index = events[at], start + at
             if overtaken[at] and (subject := _subject(event)) and not late.holds(*subject):
-                self._post(entries[done:at], start + done)
-                done = at
                 self._checks.finish()
+                post(at)
                 late.hold(*subject)
             if plain[at]:
                 continue
@@ -97,26 +112,38 @@ class Intake:
                 time = self._time_of(event, index)
                 self._require_room(event)
                 if type(event) is Sale and not self._is_linked(key := (event.location, event.sku)):
-                    entries[at] = entry_of(event, time, self._state.row(key))
+                    unposted.add(at, entry_of(event, time, state.row(key)))
                     continue
-                self._post(entries[done:at], start + done)
-                done = at
                 self._checks.before(event)
-                self._apply(event, Moment(time, int(self._clocks[index])), index)
+                if (sku := self._only_sku(event)) is None:
+                    post(at)
+                elif unposted.has(sku, at):
+                    post(at, but=None if self._checks.wait_for(sku) else self._checks.waiting_rows)
+                self._apply(event, Moment(time, self._clocks.item(index)), index)
                 self._tell_the_page(index, None)
             except Refused as cause:
-                self._post(entries[done:at], start + done)
                 if isinstance(cause, TooLate) and late.can_wait and (subject := _subject(event)):
                     self._checks.finish()
+                    post(at)
                     late.set_aside(event, *subject, self._batch.lines[index])
                     self._tell_the_page(index, None)
                 else:
                     self._reject(index, str(cause))
-            done = at + 1
-            if self._clocks[-1] >= self._state.triggers.next_check or type(event) is Recipe:
-                return start + done
-        self._post(entries[done:], start + done)
+            self._order.credit(index)
+            if last_clock >= state.triggers.next_check or type(event) is Recipe:
+                post(at)
+                return index + 1
+        post(len(entries))
         return None
+
+    def _only_sku(self, event: Event) -> str | None:
+        """The event's SKU, if it and the sales of other SKUs have no bearing on each other. Otherwise None."""
+        series = self._state.series
+        if series.successors:
+            return None
+        if isinstance(event, _OF_ONE_SERIES):
+            return event.sku if (event.location, event.sku) in series.rows else None
+        return event.sku if isinstance(event, Plan) and not self._state.recipes.versions else None
 
     def _is_linked(self, key: tuple[str, str]) -> bool:
         """Whether a series, if new, may replace another or be replaced.
@@ -156,15 +183,16 @@ class Intake:
 
     def _apply(self, event: Event, when: Moment, index: int) -> None:
         state = self._state
-        if isinstance(event, Signal):
+        if type(event) in _SIGNALS:
             self._signal(event, when, index)
-        elif event.time and not isinstance(event, Sale) and self._is_early_repeat(event, event.time, when):
+        elif event.time and type(event) is not Sale and self._is_early_repeat(event, event.time, when):
             return
-        elif isinstance(event, Sale | Return):
-            self._post(np.array([entry_of(event, when.time, state.row((event.location, event.sku)))], ENTRY), index)
-        elif isinstance(event, Count) and not event.expires:
+        elif type(event) is Sale or type(event) is Return:
+            entry = entry_of(event, when.time, state.row((event.location, event.sku)))
+            self._post(np.array([entry], ENTRY), np.array([index]))
+        elif type(event) is Count and not event.expires:
             self._count(event, when, index)
-        elif isinstance(event, Void):
+        elif type(event) is Void:
             rows = voids.void(state, event, when.clock)
             self._check(
                 event, self._with_components(event.sku, rows, when) if event.of in ("plan", "recipe") else rows, index
@@ -176,7 +204,7 @@ class Intake:
         is_early = self._state.calendar.instant(stated, getattr(event, "location", None)) > when.time
         return self._state.facts.is_early_repeat(event, when.clock, is_early)
 
-    def _signal(self, event: Signal, when: Moment, index: int) -> None:
+    def _signal(self, event: Event, when: Moment, index: int) -> None:
         state, line = self._state, self._batch.lines[index]
         if isinstance(event, Export):
             signals.export(state, event, line)
@@ -252,39 +280,45 @@ class Intake:
             self._checks.after_sale(row, when.clock, self._batch.lines[index])
 
     def _check(self, event: Event, rows: Ints, index: int) -> None:
-        self._checks.after(event, rows, int(self._clocks[index]), self._batch.lines[index])
+        self._checks.after(event, rows, self._clocks.item(index), self._batch.lines[index], index)
 
-    def _post(self, entries: Table, first: int) -> None:
-        """Post the sales and returns of the events from index `first` on."""
-        if not len(entries):
-            return
-        state, clocks = self._state, self._clocks[first : first + len(entries)]
-        self._checks.before_sales(entries["row"])
+    def _post(self, entries: Table, indexes: Ints) -> None:
+        """Post the sales and returns of the events at these indexes."""
+        state, window, spiked = self._state, self._state.learner.window, []
+        if (waiting := self._checks.waiting_rows) is not None and waiting.take(entries["row"], mode="clip").any():
+            self._checks.finish()
         if state.feeds.watched:
-            self._outcome.traded += state.feeds.hear(entries, state.learner.window.open)
-        for at, reason in state.ledger.post(entries, clocks, state.learner.window, state.stock.note_covered_sales):
+            self._outcome.traded += state.feeds.hear(entries, window.open)
+        for at, reason in state.ledger.post(entries, self._clocks[indexes], window, state.stock.note_covered_sales):
+            entry, index = entries[at], indexes.item(at)
             if reason == ledger.CONFLICT:
-                self._reject(first + at, CONFLICT)
-                continue
-            entry, clock = entries[at], int(clocks[at])
-            row, period, is_sale = int(entry["row"]), int(entry["period"]), entry["kind"] == SALE
-            if is_sale and period >= state.learner.window.open:
-                state.learner.check_running_total(row, period)
-            if not state.stock.is_counted(row):
-                continue
-            if entry["time"] <= state.ledger.stock["counted_at"][row]:
-                state.stock.note_covered(row, int(entry["time"]), stock_change(entry))
-                if state.stock.expects_goods(row) or not state.positions.is_plain(row):
-                    state.stock.match(row, clock)
-                    state.ledger.stock["alert"][row] = np.inf
-                else:
-                    state.ledger.calm[row] = True
-            if is_sale:
-                self._checks.after_sale(row, clock, self._batch.lines[first + at])
+                self._reject(index, CONFLICT)
             else:
-                state.ledger.restate(row)
-                self._check(self._batch.events[first + at], np.array([row]), first + at)
-        self._outcome.anomalies += state.learner.spikes()
+                row, period = int(entry["row"]), int(entry["period"])
+                if entry["kind"] == SALE and period >= window.open and state.learner.check_running_total(row, period):
+                    spiked.append(index)
+                if state.stock.is_counted(row):
+                    self._follow_up(entry, row, index)
+            self._order.credit(index)
+        for index, spike in zip(spiked, state.learner.spikes(), strict=True):
+            self._outcome.anomalies.append(spike)
+            self._order.credit(index)
+
+    def _follow_up(self, entry: np.void, row: int, index: int) -> None:
+        """Look at a counted series after a sale or a return at which the ledger has paused."""
+        state, clock = self._state, self._clocks.item(index)
+        if entry["time"] <= state.ledger.stock["counted_at"][row]:
+            state.stock.note_covered(row, int(entry["time"]), stock_change(entry))
+            if state.stock.expects_goods(row) or not state.positions.is_plain(row):
+                state.stock.match(row, clock)
+                state.ledger.stock["alert"][row] = np.inf
+            else:
+                state.ledger.calm[row] = True
+        if entry["kind"] == SALE:
+            self._checks.after_sale(row, clock, self._batch.lines[index])
+        else:
+            state.ledger.restate(row)
+            self._check(self._batch.events[index], np.array([row]), index)
 
     def _reject(self, index: int, cause: str) -> None:
         event, late = self._batch.events[index], self._state.late

@@ -76,7 +76,8 @@ class Learner:
         With `past`, their closed periods are learned again at the next close.
         """
         self._ledger.stock["limit"][rows] = UNKNOWN_LIMIT
-        self._ledger.stock["revised"][rows] |= past
+        if past:
+            self._ledger.stock["revised"][rows] = True
 
     def has_observed(self, rows: Ints) -> Bools:
         return self.current.filters.has_sold(rows)
@@ -153,8 +154,8 @@ class Learner:
         stated = self._plans.stated(rows, self._calendar.first_day(self.window.open), np.ones((len(rows), 1)))
         return stated.expects_sales if stated else np.zeros(len(rows), np.bool_)
 
-    def check_running_total(self, row: int, period: int) -> None:
-        """Note a spike if the series has just passed the period's limit. Limits are worked out when first needed."""
+    def check_running_total(self, row: int, period: int) -> bool:
+        """Note a spike if the series has just passed the period's limit, and say so. Limits are made when needed."""
         slot, stock = period % AHEAD, self._ledger.stock
         limits = stock["limit"][: len(self._series), slot]
         if limits[row] == UNKNOWN_LIMIT:
@@ -166,6 +167,8 @@ class Learner:
             if (period, row, SPIKE) not in self.flagged:
                 self.flagged.add((period, row, SPIKE))
                 self._spikes.append((period, row, sold))
+                return True
+        return False
 
     def spikes(self) -> list[Anomaly]:
         """Describe the spikes noted since the last call, which must come before beliefs or plans change."""

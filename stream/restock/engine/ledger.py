@@ -68,8 +68,10 @@ class Ledger:
         self.calm: Bools = np.zeros(0, np.bool_)
         """A sale that a count already includes changes no decision, and needs no look. Like `alert`, it saves time."""
         self.supply: Floats = np.zeros((0, 2))
-        """By row, or NaN if it must be worked out again: what is on order, without and with open triggers."""
+        """By row: what is on order, without and with open triggers. The first is NaN if both are out of date."""
         self.archive = Archive()
+        self._one = np.zeros(1, ENTRY), np.zeros(1, np.int64), np.full(1, np.nan), np.zeros(1, np.bool_)
+        """The arrays for posting one entry, which would take longer to make than to use."""
         self.load(np.zeros(0, ENTRY))
 
     def load(self, entries: Table, room: int = 0) -> None:
@@ -95,7 +97,7 @@ class Ledger:
     def restate(self, rows: Ints | int) -> None:
         """Something other than a sale has changed these series: their points, cards and positions are out of date."""
         self.changed[rows] = self.restated[rows] = True
-        self.supply[rows], self.stock["alert"][rows], self.calm[rows] = np.nan, np.inf, False
+        self.supply[rows, 0], self.stock["alert"][rows], self.calm[rows] = np.nan, np.inf, False
 
     def take_changed(self, size: int, limit: int | None) -> Ints:
         """Up to `limit` rows whose points may have changed since they were last taken."""
@@ -125,16 +127,29 @@ class Ledger:
         if len(new) > _WORTH_READING_AHEAD:
             id_table.read_ahead(self._ids, new)
         while start < len(new):
-            index, reason, self._size, any_passed = _post(
-                *(new, clocks, archived, start, window.starts, window.first, window.open),
-                *(self._entries, self._earlier, self._ids, self._newest, self._size),
-                *(self.stock, self.changed, self.calm, passed),
-            )
+            index, reason, any_passed = self._post_from(start, new, clocks, archived, passed, window)
             if any_passed:
                 on_covered(new[start:index][passed[start:index]])
             if reason != DONE:
                 yield index, reason
             start = index + 1
+
+    def post_one(self, entry: tuple[object, ...], clock: int, window: Window) -> int:
+        """Post an entry that is not a sale. Return `DONE` for a repeat, `CONFLICT`, or `ATTENTION` if it is new."""
+        self._make_room(1)
+        new, clocks, _, _ = self._one
+        new[0], clocks[0] = entry, clock
+        return self._post_from(0, *self._one, window)[1]
+
+    def _post_from(
+        self, start: int, new: Table, clocks: Ints, archived: Floats, passed: Bools, window: Window
+    ) -> tuple[int, int, bool]:
+        index, reason, self._size, any_passed = _post(
+            *(new, clocks, archived, start, window.starts, window.first, window.open),
+            *(self._entries, self._earlier, self._ids, self._newest, self._size),
+            *(self.stock, self.changed, self.calm, passed),
+        )
+        return index, reason, any_passed
 
     def _make_room(self, more: int) -> None:
         if (size := self._size + more) > len(self._entries):

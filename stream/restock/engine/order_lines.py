@@ -15,13 +15,13 @@ _VOIDED = OrderVersion(0, 0.0, None, None)
 class OrderLines:
     def __init__(self, series: Series) -> None:
         self._series = series
-        self._changed: list[OrderLineState] = []
+        self.changed: list[OrderLineState] = []
         self.all_are_due = False
         """The orders come from a stored state in which some had yet to be announced."""
 
     @property
     def some_are_due(self) -> bool:
-        return self.all_are_due or bool(self._changed)
+        return self.all_are_due or bool(self.changed)
 
     def note_changes(self, row: int, orders: Iterable[BookedOrder]) -> None:
         for order in orders:
@@ -43,7 +43,7 @@ class OrderLines:
                 self._announce(row, order)
 
     def take(self) -> list[OrderLineState]:
-        taken, self._changed = self._changed, []
+        taken, self.changed = self.changed, []
         return taken
 
     def _fill_in(self, row: int, order: BookedOrder) -> bool:
@@ -66,7 +66,7 @@ class OrderLines:
         version, bought, (location, sku) = _last(order), order.bought, self._series.keys[row]
         if not order.received:
             order.received_on = 0
-        self._changed.append(
+        self.changed.append(
             OrderLineState(
                 *(order.id, location, sku, bought.name, bought.supplier, bought.supplier_sku),
                 pack_size=bought.pack_size,

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
 
-from restock.contract.arrays import Floats, Ints
+from restock.contract.arrays import Floats, Ints, compiled
 from restock.contract.events import MAX_PLANNED_DAYS, MAX_UPLIFT, PlannedDays
 from restock.contract.fields import MAX_QUANTITY
 from restock.demand.inputs import Conditions, Stated
@@ -118,16 +119,20 @@ class Plans:
         """
         shape, first = (len(rows), periods), start.toordinal()
         known = Conditions(np.full(shape, np.nan), np.zeros(shape), np.ones(shape), np.ones(shape))
-        for places, spans in self._bearing_on(rows, first, first + periods * self._period_days):
-            if spans[0].sku is None:
-                is_open = np.ones(periods * self._period_days)
-                for span in spans:
-                    is_open[_days(span, first)] = 0
-                known.open[places] = is_open.reshape(periods, -1).mean(1)
-            else:
-                known.price[places] = np.fmin.reduce(self._by_day(spans, "price", np.nan, first, periods), 1)
-                known.promo[places] = self._by_day(spans, "promo", 0.0, first, periods).mean(1)
-                known.uplift[places] = self._by_day(spans, "uplift", 1.0, first, periods).mean(1)
+        bearing = list(self._bearing_on(rows, first, first + periods * self._period_days))
+        for places, spans in [each for each in bearing if each[1][0].sku is None]:
+            is_open = np.ones(periods * self._period_days)
+            for span in spans:
+                is_open[_days(span, first)] = 0
+            known.open[places] = is_open.reshape(periods, -1).mean(1)
+        if planned := [each for each in bearing if each[1][0].sku is not None]:
+            places = np.concatenate([places for places, _ in planned])
+            whose = np.arange(len(planned)).repeat([len(places) for places, _ in planned])
+            by_day = partial(self._by_day, [spans for _, spans in planned], first=first, periods=periods)
+            # A row that comes twice takes the later, which has its own location's plans.
+            known.price[places] = np.fmin.reduce(by_day("price", np.nan), 2)[whose]
+            known.promo[places] = by_day("promo", 0.0).mean(2)[whose]
+            known.uplift[places] = by_day("uplift", 1.0).mean(2)[whose]
         for place, key in self._components(rows, first, first + periods * self._period_days):
             uplift, promo, _, _ = self._with_parents(key, first, periods * self._period_days).reshape(4, periods, -1)
             known.uplift[place], known.promo[place] = uplift.mean(1), promo.mean(1)
@@ -139,7 +144,7 @@ class Plans:
         for places, spans in self._bearing_on(rows, first, date.max.toordinal(), "daily_demand"):
             stated = stated or _nothing_stated(is_open)
             reach = min(max(span.last for span in spans) - first, MAX_PLANNED_DAYS) // self._period_days + 1
-            demand = self._by_day(spans, "daily_demand", np.nan, first, max(periods, reach))
+            (demand,) = self._by_day([spans], "daily_demand", np.nan, first, max(periods, reach))
             stated.demand[places] = np.nansum(demand[:periods], 1) * is_open[places]
             stated.share[places] = np.isfinite(demand[:periods]).mean(1)
             stated.expects_sales[places] = (demand[:reach] > 0).any()
@@ -210,19 +215,27 @@ class Plans:
                 if span.last >= first and span.first < end and getattr(span, field) is not None:
                     by_location.setdefault(span.location, []).append(span)
             for location, own in by_location.items():
-                if own:
-                    affected = self._series.select(location, sku)
-                    places = np.minimum(np.searchsorted(rows, affected), len(rows) - 1)
-                    if len(places := places[rows[places] == affected]):
-                        yield places, own if location is None else by_location[None] + own
+                if own and len(places := _places_in(rows, self._series.select(location, sku))):
+                    yield places, own if location is None else by_location[None] + own
 
-    def _by_day(self, spans: list[DatedPlan], field: str, blank: float, first: int, periods: int) -> Floats:
-        """A field of the plans, by period and day of the period."""
-        values = np.full(periods * self._period_days, blank)
-        for span in spans:
-            if (value := getattr(span, field)) is not None:
-                values[_days(span, first)] = value
-        return values.reshape(periods, -1)
+    def _by_day(self, groups: list[list[DatedPlan]], field: str, blank: float, first: int, periods: int) -> Floats:
+        """A field of the plans, by group, period and day of the period."""
+        values = np.full((len(groups), periods * self._period_days), blank)
+        for group, spans in enumerate(groups):
+            for span in spans:
+                if (value := getattr(span, field)) is not None:
+                    values[group, _days(span, first)] = value
+        return values.reshape(len(groups), periods, -1)
+
+
+@compiled
+def _places_in(rows: Ints, wanted: Ints) -> Ints:
+    """Where those of `wanted` that are among `rows`, which rise, lie in them."""
+    places, found = np.empty(len(wanted), np.int64), 0
+    for row in wanted:
+        places[found] = place = np.searchsorted(rows, row)
+        found += place < len(rows) and rows[place] == row
+    return places[:found]
 
 
 def _nothing_stated(is_open: Floats) -> Stated:

@@ -36,7 +36,7 @@ class Positions:
         return in_lots
 
     def is_plain(self, row: int) -> bool:
-        replaces = self._series.columns["replaces"][row] >= 0
+        replaces = self._series.columns["replaces"].item(row) >= 0
         return not (self._shelves.expires(row) or replaces or row in self._network.stores)
 
     def downstream(self, rows: Ints) -> Floats:

@@ -32,6 +32,7 @@ class Series:
         self.finder = RowFinder(self.rows)
         self.stated = Statements()
         self.locations: dict[str, int] = {}
+        self.skus: dict[str, int] = {}
         self.categories: dict[str, int] = {}
         self.terms: Table = np.zeros(0, terms.TERMS)
         self.columns = {name: np.full(0, blank) for name, blank in _COLUMNS.items()}
@@ -41,7 +42,6 @@ class Series:
         self.schedules: list[Schedule | None] = []
         self.successors: dict[int, set[int]] = {}
         """By row: the rows that are said to replace it."""
-        self._skus: dict[str, int] = {}
         self._rows_of_sku: dict[str, list[int]] = defaultdict(list)
         self._awaiting_predecessor: dict[Key, set[int]] = defaultdict(set)
         self.configure(settings)
@@ -72,7 +72,7 @@ class Series:
             self.terms = with_room(self.terms, row + 1, 0)
             self.columns = {name: with_room(self.columns[name], row + 1, blank) for name, blank in _COLUMNS.items()}
         self.columns["location"][row] = self.locations.setdefault(location, len(self.locations))
-        self.columns["sku"][row] = self._skus.setdefault(sku, len(self._skus))
+        self.columns["sku"][row] = self.skus.setdefault(sku, len(self.skus))
         self.suppliers.append(None)
         self.schedules.append(None)
         successors = sorted(each for each in self._awaiting_predecessor.pop(key, ()) if self.item(each).replaces == sku)
@@ -87,7 +87,7 @@ class Series:
             return np.flatnonzero(codes >= 0 if location is None else codes == self.locations.get(location, -1))
         if location is None:
             return np.array(self._rows_of_sku.get(sku, []), np.int64)
-        return np.array([self.rows[location, sku]] if (location, sku) in self.rows else [], np.int64)
+        return np.array([] if (row := self.rows.get((location, sku))) is None else [row], np.int64)
 
     def item(self, row: int) -> Item:
         """A series' settings. The most specific stands: the series, its SKU, supplier, category, then everything."""

@@ -33,7 +33,7 @@ class Shelves:
         return expires | np.isin(rows, list(self.dated)) if self.dated else expires
 
     def expires(self, row: int) -> bool:
-        return bool(self._series.terms["shelf_life_days"][row] > 0) or row in self.dated
+        return bool(self._series.terms["shelf_life_days"].item(row) > 0) or row in self.dated
 
     def back_date(self, row: int, time: int, change: float, ends: int | None) -> None:
         """Apply a receipt or a write-off of a sealed period to the sealed lots."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from restock.contract.arrays import Floats, Table, with_room
+from restock.contract.arrays import Bools, Floats, Table, with_room
 from restock.contract.decisions import Answer
 from restock.engine.calendar import DAY, SUPPLY_WINDOW_DAYS, to_datetime
 from restock.engine.learning import Learner
@@ -22,17 +22,25 @@ class Stock:
         self.books: dict[int, Book] = {}
         self.reserved: Floats = np.zeros(0)
         """By row, as its latest count says."""
-        self._answers: list[Answer] = []
+        self._recounted: Bools = np.zeros(0, np.bool_)
+        """By row: it has had a second count. A first has no books to differ from, so no late sale changes it."""
+        self.answers: list[Answer] = []
+        """Each change to what is open of a trigger, until it is taken."""
         self.order_lines = OrderLines(series)
 
     def add_row(self, row: int) -> None:
         self.reserved = with_room(self.reserved, row + 1, 0)
+        self._recounted = with_room(self._recounted, row + 1, False)
 
     def book(self, row: int) -> Book:
         return self.books.get(row) or self.books.setdefault(row, Book())
 
+    def has_triggers(self, row: int) -> bool:
+        return row in self.books and bool(self.books[row].triggers)
+
     def adopt(self, row: int, book: Book) -> None:
         self.books[row], self.reserved[row] = book, book.reserved
+        self._recounted[row] = any(not math.isnan(count.difference) for count in book.counts)
 
     def promise(self, row: int, to: str, units: float) -> None:
         """Set units aside for a transfer or, with 0, free them."""
@@ -43,10 +51,10 @@ class Stock:
         self._ledger.restate(row)
 
     def is_counted(self, row: int) -> bool:
-        return bool(self._ledger.stock["counted_at"][row] > NEVER)
+        return bool(self._ledger.stock["counted_at"].item(row) > NEVER)
 
     def sealed_before(self, row: int) -> int:
-        return int(self._learner.window.starts[self._ledger.stock["zone"][row], 0])
+        return int(self._learner.window.starts.item(self._ledger.stock["zone"].item(row), 0))
 
     def add_count(self, row: int, count: BookedCount, clock: int) -> bool:
         """Follow up a count that the ledger has taken. Return whether it differs from the books."""
@@ -54,6 +62,7 @@ class Stock:
         later = book.count_covering(count.time + 1)
         moved = self._ledger.moved(row, count.time, later.time if later else clock + 2 * DAY)
         book.add_count(count, float(stock["on_hand"]), moved)
+        self._recounted[row] |= len(book.counts) > 1 or not math.isnan(count.difference)
         if later is None:
             stock["on_hand"], stock["counted_at"] = round(count.on_hand + moved, 6), count.time
         if differs := bool(count.difference or count.lots or book.reserved != self.reserved[row]):
@@ -134,6 +143,7 @@ class Stock:
         return any(line.rank < last.rank or line.placed <= last.time for line in lines)
 
     def note_covered_sales(self, sales: Table) -> None:
+        sales = sales[self._recounted[sales["row"]]]
         for row, time, units in zip(*(sales[name].tolist() for name in ("row", "time", "quantity")), strict=True):
             self.note_covered(row, time, -units)
 
@@ -141,11 +151,10 @@ class Stock:
         for asked in self.books[row].triggers.values():
             if (answered := asked.quantity - asked.open) != asked.answered:
                 asked.answered = answered
-                self._answers.append(Answer(asked.id, to_datetime(clock), *self._series.keys[row], asked.open))
+                self.answers.append(Answer(asked.id, to_datetime(clock), *self._series.keys[row], asked.open))
 
     def take_answers(self) -> list[Answer]:
-        """Each change to what is open of a trigger, since the last call."""
-        taken, self._answers = self._answers, []
+        taken, self.answers = self.answers, []
         return taken
 
     def redate_orders(self, row: int) -> None:

@@ -125,21 +125,24 @@ class Triggers:
         return self._raise([row], clock) if self._may_need(row, clock) else []
 
     def has_plenty(self, row: int) -> bool:
-        """Whether the row is known, with no new forecast, to be above its reorder point."""
-        if self._targets.is_stale(row) or not self._positions.is_plain(row):
-            return False
-        level = self._targets.one(row)["reorder_point"] + self._stock.reserved[row]
-        return bool(self._ledger.stock["on_hand"][row] > level)
+        """Whether the row is known, with no new forecast, to be above its reorder point. If so, `alert` is set."""
+        return not self._targets.is_stale(row) and self._positions.is_plain(row) and self._is_above_point(row)
+
+    def _is_above_point(self, row: int) -> bool:
+        stock, point = self._ledger.stock, self._targets.reorder_point(row)
+        stock["alert"][row] = level = point + self._stock.reserved.item(row) + _A_LITTLE
+        return bool(stock["on_hand"].item(row) > level)
 
     def _may_need(self, row: int, clock: int) -> bool:
         """Whether the row passes the cheap tests for needing a trigger.
 
         If not, its `alert` is set for the next check.
         """
-        stock, target, is_plain = self._ledger.stock[row], self._targets.one(row), self._positions.is_plain(row)
-        stock["alert"] = target["reorder_point"] + self._stock.reserved[row] + _A_LITTLE if is_plain else math.inf
-        if stock["on_hand"] > stock["alert"]:
+        if (is_plain := self._positions.is_plain(row)) and self._is_above_point(row):
             return False
+        stock, target = self._ledger.stock[row], self._targets.one(row)
+        if not is_plain:
+            stock["alert"] = math.inf
         supply = self._positions.supply_of(row)
         if is_plain:
             for figure in (ORDERS, WITH_TRIGGERS):

@@ -7,7 +7,6 @@ from restock.contract.events import Adjustment, Count, Receipt
 from restock.engine import ledger
 from restock.engine.calendar import is_date
 from restock.engine.conversion import entry_of
-from restock.engine.entries import ENTRY
 from restock.engine.facts import CONFLICT, Refused
 from restock.engine.handlers.moment import Moment
 from restock.engine.state import State
@@ -106,12 +105,10 @@ def _move(state: State, event: Receipt | Adjustment, row: int, when: Moment, end
 
 def _post(state: State, event: Count | Receipt | Adjustment, row: int, when: Moment) -> bool:
     """Post the event to the ledger. Return False for a repeat."""
-    entries = np.array([entry_of(event, when.time, row)], ENTRY)
-    posting = state.ledger.post(entries, np.array([when.clock]), state.learner.window, state.stock.note_covered_sales)
-    reasons = [reason for _, reason in posting]
-    if ledger.CONFLICT in reasons:
+    reason = state.ledger.post_one(entry_of(event, when.time, row), when.clock, state.learner.window)
+    if reason == ledger.CONFLICT:
         raise Refused(CONFLICT)
-    return bool(reasons)
+    return reason != ledger.DONE
 
 
 def _day_after(state: State, last_day: str, location: str) -> int:
