@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from restock.bus.record_batches import KafkaRecords, RecordBatch
-from restock.runtime.records import Logged
+from restock.runtime.records import ARRIVAL, FIRST_ARRIVAL, Logged
 from restock.runtime.routing import Router
 from tests.live.rig import sale
 
@@ -66,13 +66,27 @@ TEA, MILK = (json.dumps(sale(sku, "1")).encode() for sku in ("tea", "milk"))
         [b"", MILK],
     ],
 )
-def test_records_are_sorted_alike_with_and_without_an_object_for_each(values, by_the_log):
-    records = read(built([(0, None, value, []) for value in values], by_the_log=by_the_log))
-    router = Router(0, 1, born=(NOW - 5) * 1000)
+def test_values_are_sorted_alike_with_and_without_an_object_for_each(values, by_the_log):
+    taken = sorted_both_ways([(0, None, value, []) for value in values], by_the_log)
+    assert len(taken.batch.events) + len(taken.rejected) == 2
+
+
+ARRIVALS = [b"%d" % (NOW * 1000 + delay) for delay in (-7, -8, 9)] + [b"9" * 19, b"17", b"soon", None]
+HEADERS = st.lists(st.tuples(st.sampled_from([ARRIVAL, FIRST_ARRIVAL, "till"]), st.sampled_from(ARRIVALS)), max_size=2)
+
+
+@settings(deadline=None)
+@given(st.lists(st.tuples(HEADERS, st.integers(1, 3)), min_size=1, max_size=4))
+def test_headers_are_read_alike_with_and_without_an_object_for_each(runs):
+    sorted_both_ways([(0, None, TEA, headers) for headers, length in runs for _ in range(length)])
+
+
+def sorted_both_ways(described, by_the_log=True):
+    records, router = read(built(described, by_the_log=by_the_log)), Router(0, 1, born=(NOW - 5) * 1000)
     together, each = router.sort(records), router.sort(list(records))
     assert list(map(list, together.batch)) == list(map(list, each.batch))
-    assert together.rejected == each.rejected
-    assert len(each.batch.events) + len(each.rejected) == 2
+    assert (together.rejected, together.live, together.history) == (each.rejected, each.live, each.history)
+    return each
 
 
 def test_a_changed_byte_is_noticed():

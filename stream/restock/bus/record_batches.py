@@ -15,8 +15,8 @@ from aiokafka import codec
 from aiokafka.errors import CorruptRecordException
 from aiokafka.record.util import decode_varint
 
-from restock.contract.arrays import Ints, Table, compiled
-from restock.runtime.records import LOG_APPEND_TIME, Fetched, Headers, Logged, Plain
+from restock.contract.arrays import Bools, Ints, Table, compiled
+from restock.runtime.records import LOG_APPEND_TIME, Columns, Fetched, Headers, Logged
 
 _HEAD = struct.Struct(">qi5xIh4xqq14xi")
 _AFTER_LENGTH, _AFTER_CRC = 12, 21
@@ -78,22 +78,27 @@ class KafkaRecords(Fetched):
 
     @cached_property
     def whole(self) -> list[Logged]:
-        data, found = self._data, self._found
-
-        def cut(name: str) -> list[Any]:
-            spans = zip(*found[name].T.tolist(), strict=True)
-            return [data[start:stop] if stop >= start else None for start, stop in spans]
-
-        columns = found["offset"].tolist(), found["timestamp"].tolist(), cut("key"), cut("value")
-        return list(map(Logged, *columns, map(_headers, cut("headers")), found["timestamp_type"].tolist()))
+        found = self._found
+        keys, values, headers = (self._cut(found[name]) for name in ("key", "value", "headers"))
+        offsets, times, time_types = (found[name].tolist() for name in ("offset", "timestamp", "timestamp_type"))
+        return list(map(Logged, offsets, times, keys, values, map(_headers, headers), time_types))
 
     @cached_property
-    def plain(self) -> Plain | None:
-        lines = np.empty(len(self._data), np.uint8)
-        if not (size := _plain_lines(np.frombuffer(self._data, np.uint8), self._found, lines)):
+    def columns(self) -> Columns | None:
+        data, found = np.frombuffer(self._data, np.uint8), self._found
+        if not len(found) or (found["timestamp_type"] != LOG_APPEND_TIME).any():
             return None
-        values = io.BytesIO(lines[:size].data).readlines()
-        return Plain.of(values, self._found["timestamp"], self.offsets) if len(values) == len(self) else None
+        lines, begins_run = np.empty(len(data), np.uint8), np.zeros(len(found), np.bool_)
+        values = io.BytesIO(lines[: _as_lines(data, found, lines, begins_run)].data).readlines()
+        if len(values) != len(found):  # Some have line breaks of their own.
+            values = [value or b"" for value in self._cut(found["value"])]
+        runs = np.flatnonzero(begins_run)
+        headers = list(map(_headers, self._cut(found["headers"][runs])))
+        return Columns(values, found["timestamp"], self.offsets, headers, np.diff(runs, append=len(found)))
+
+    def _cut(self, spans: Ints) -> list[Any]:
+        data = self._data
+        return [data[start:stop] if stop >= start else None for start, stop in zip(*spans.T.tolist(), strict=True)]
 
 
 NO_RECORDS = KafkaRecords(b"", np.empty(0, _FOUND))
@@ -149,15 +154,19 @@ def _find_records(data: Table, heads: Ints, found: Table) -> bool:
 
 
 @compiled
-def _plain_lines(data: Table, found: Table, lines: Table) -> int:
-    """Copy the values to `lines`, a line each, and return their size. 0 if a record is not as `Plain` asks."""
-    size = 0
-    for record in found:
-        if record["timestamp_type"] != LOG_APPEND_TIME or data[record["headers"][0]]:
-            return 0
+def _as_lines(data: Table, found: Table, lines: Table, begins_run: Bools) -> int:
+    """Copy the values to `lines`, a line each, and return their size. Mark each record whose headers are new."""
+    size, before = 0, data[:0]
+    for index, record in enumerate(found):
         value, line = data[record["value"][0] : record["value"][1]], lines[size:]
         for at in range(len(value)):
             line[at] = value[at]
         line[len(value)] = _NEWLINE
         size += len(value) + 1
+
+        headers = data[record["headers"][0] : record["headers"][1]]
+        differs = len(headers) != len(before)
+        for at in range(min(len(headers), len(before))):
+            differs |= headers[at] != before[at]
+        begins_run[index], before = differs, headers
     return size

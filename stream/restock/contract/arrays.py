@@ -22,7 +22,7 @@ def compiled(function: _Function) -> _Function:
     """Compile a loop over arrays on first use, and keep the machine code on disk.
 
     The cache notices edits to the function's own file only: after changing a compiled function that another file
-    calls, delete `__pycache__`.
+    calls, delete `__pycache__`. Assigning an array to a slice in any loop adds two seconds to compiling.
     """
     try:
         return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))

@@ -100,4 +100,4 @@ def _close_week(
         if year_before[row] > 0 and today - own.last_day > DORMANT_DAYS:
             comebacks[0] += 1
         elif year_before[row] > 0 and own.woke_day > today - 7:
-            comebacks[:] += 4
+            comebacks[0], comebacks[1] = comebacks[0] + 4, comebacks[1] + 4

@@ -201,7 +201,9 @@ def _update(
                 row[b] -= own * gain[b] * precision
     state.evidence = 0.97 * state.evidence + curvature
     state.shock = min(max(state.shock * math.exp(min(max(gradient / (state.evidence + 1), -0.5), 0.5)), 1e-6), 1.0)
-    best, total = likelihood.max(), 0.0
+    best, total = likelihood[0], 0.0
+    for each in likelihood:
+        best = max(best, each)
     for k in range(len(mean)):
         weights[k] = math.exp(likelihood[k] - best) + 1e-6
         total += weights[k]

@@ -95,7 +95,8 @@ def of_series(
         x[7] = min(math.log(locations), 2.3)
         x[8] = 0.0 if typical[2] < 3 else 4 * typical[3] - 1
         x[9] = youth * (typical[4] - 1) * (typical[2] >= 3)
-        x[_OF_SHARD:] = 2 * hints[i]
+        for k, hint in enumerate(hints[i]):
+            x[_OF_SHARD + k] = 2 * hint
     return traits, scales
 
 

@@ -313,7 +313,9 @@ def _post(
             return index, CONFLICT, size, any_passed
 
         stock = stocks[row]
-        period = first_period + np.searchsorted(starts[stock["zone"]], entry["time"], side="right") - 1
+        period = first_period - 1
+        for begins in starts[stock["zone"]]:
+            period += begins <= entry["time"]
         entry["period"] = period
         _enter(entry, size, entries, earlier, ids, newest)
         size += 1

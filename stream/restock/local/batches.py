@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 
 import cramjam
 import numpy as np
 from msgspec import msgpack
 
 from restock.runtime.log import FETCH_RECORDS
-from restock.runtime.records import BATCH_BYTES, Fetched, Logged, Plain, Record
+from restock.runtime.records import BATCH_BYTES, Columns, Fetched, Logged, Record
 
 _decode = msgpack.Decoder(list[tuple[bytes | None, bytes, tuple[tuple[str, bytes], ...]]]).decode
 
@@ -59,10 +60,12 @@ class LocalRecords(Fetched):
         return [Logged(offset, time, *record) for (offset, time), record in zip(places, self._records, strict=True)]
 
     @cached_property
-    def plain(self) -> Plain | None:
-        values = [value for _, value, headers in self._records if not headers]
-        if not values or len(values) < len(self):
+    def columns(self) -> Columns | None:
+        if not self._records:
             return None
         starts, sizes, times = np.array(self._spans).T
-        offsets = np.arange(len(values)) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
-        return Plain.of(values, times.repeat(sizes), offsets)
+        offsets = np.arange(len(self)) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+        runs = [(headers, len(list(run))) for headers, run in groupby([each[2] for each in self._records])]
+        headers, lengths = zip(*runs, strict=True)
+        values = [each[1] for each in self._records]
+        return Columns(values, times.repeat(sizes), offsets, list(headers), np.array(lengths))

@@ -2,7 +2,6 @@
 
 import logging
 from abc import abstractmethod
-from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -52,19 +51,15 @@ class Logged(Struct, gc=False):
     """`LOG_APPEND_TIME` if the log set the time, and not the producer."""
 
 
-class Plain(NamedTuple):
-    """Records that all bear the log's time and no header, as those from tills do."""
+class Columns(NamedTuple):
+    """Records that all bear the log's time."""
 
     values: list[bytes]
-    arrivals: Sequence[int]
-    """In microseconds."""
-    offsets: Sequence[int]
-
-    @classmethod
-    def of(cls, values: list[bytes], milliseconds: Ints, offsets: Ints) -> "Plain":
-        span = range(offsets[0], offsets[-1] + 1)
-        arrivals = array("q", (milliseconds * 1000).tobytes())
-        return cls(values, arrivals, span if len(span) == len(values) else offsets.tolist())
+    milliseconds: Ints
+    offsets: Ints
+    headers: list[Headers]
+    """Once for each run of records that have the same. Those from tills have none, and a day's totals share theirs."""
+    run_lengths: Ints
 
 
 class Fetched(Sequence[Logged]):
@@ -76,8 +71,8 @@ class Fetched(Sequence[Logged]):
 
     @property
     @abstractmethod
-    def plain(self) -> Plain | None:
-        """None unless there are records, and all are plain."""
+    def columns(self) -> Columns | None:
+        """None if there are no records, or some cannot be given so."""
 
     def __getitem__(self, index: Any) -> Any:
         return self.whole[index]
@@ -86,8 +81,8 @@ class Fetched(Sequence[Logged]):
         return iter(self.whole)
 
 
-def plain_of(records: Sequence[Logged]) -> Plain | None:
-    return records.plain if isinstance(records, Fetched) else None
+def columns_of(records: Sequence[Logged]) -> Columns | None:
+    return records.columns if isinstance(records, Fetched) else None
 
 
 def new_outbox() -> defaultdict[Place, list[Record]]:

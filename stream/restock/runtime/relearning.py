@@ -20,7 +20,7 @@ from restock.engine.feeds import notice
 from restock.engine.late import Late
 from restock.runtime import stored
 from restock.runtime.log import Log, places_of, until
-from restock.runtime.records import Logged, Place, plain_of
+from restock.runtime.records import SPREAD, Headers, Logged, Place, columns_of
 from restock.runtime.replaying import Pace, Replayed, replay, stretches
 from restock.runtime.shard import Shard
 from restock.runtime.streams import EVENTS
@@ -43,13 +43,17 @@ LOG_IS_CUT = "late: the start of the log has been deleted, so it cannot be told 
 
 def find_relearn(records: Sequence[Logged]) -> tuple[int, Relearn] | None:
     """The index and the event of the first `relearn` record that a runner wrote, if any."""
-    if plain_of(records):  # A runner's records have headers.
+    if (columns := columns_of(records)) and not any(map(_has_spread, columns.headers)):
         return None
-    for place in [place for place, record in enumerate(records) if record.key == KEY]:
+    for place in [place for place, record in enumerate(records) if record.key == KEY and _has_spread(record.headers)]:
         with suppress(InputError):
             if isinstance(event := decode(records[place].value or b""), Relearn):
                 return place, event
     return None
+
+
+def _has_spread(headers: Headers) -> bool:
+    return any(name == SPREAD for name, _ in headers)
 
 
 class Relearning:

@@ -3,8 +3,12 @@
 The result depends on the records alone, so that a restore sees exactly the events that the first reading saw.
 """
 
+from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from restock.contract.decoding import decode, decode_all
 from restock.contract.errors import InputError
@@ -14,11 +18,12 @@ from restock.runtime.records import (
     FIRST_ARRIVAL,
     LOG_APPEND_TIME,
     SPREAD,
+    Columns,
     Headers,
     Logged,
     Record,
+    columns_of,
     partition_of,
-    plain_of,
 )
 
 _EARLIEST = 10**13
@@ -26,6 +31,7 @@ _EARLIEST = 10**13
 
 An earlier arrival was given in the wrong unit, and would start the clock decades back.
 """
+_LATEST = 2**63 - 1
 
 
 @dataclass
@@ -51,10 +57,11 @@ class Router:
     """The offset from which an event with a near-miss field name is rejected."""
 
     def sort(self, records: Sequence[Logged]) -> Sorted:
-        if not (plain := plain_of(records)):
+        if not (columns := columns_of(records)):
             return self._sort_each(records, decode_all([record.value or b"" for record in records]))
-        if (decoded := decode_all(plain.values)) and self._all_belong_here(decoded):
-            return Sorted(Batch(decoded, plain.arrivals, plain.offsets), live=True)
+        if (decoded := decode_all(columns.values)) and self._all_belong_here(decoded):
+            with suppress(InputError):
+                return _all_taken(decoded, columns)
         return self._sort_each(records, decoded)
 
     def _all_belong_here(self, events: list[Event]) -> bool:
@@ -108,6 +115,15 @@ class Router:
             return []
         record = (None, encode(event), (*arrived(arrival, live), (SPREAD, b"%d" % self.partitions)))
         return [(other, record) for other in range(spread, self.partitions) if other != self.partition]
+
+
+def _all_taken(events: list[Event], columns: Columns) -> Sorted:
+    stated, live, _ = zip(*map(_read_headers, columns.headers), strict=True)
+    latest = np.array([min(each or _LATEST, _LATEST) for each in stated]).repeat(columns.run_lengths)
+    arrivals = array("q", np.minimum(columns.milliseconds * 1000, latest).tobytes())
+    span = range(columns.offsets[0], columns.offsets[-1] + 1)
+    offsets = span if len(span) == len(events) else columns.offsets.tolist()
+    return Sorted(Batch(events, arrivals, offsets), live=any(live), history=not all(live))
 
 
 def arrived(arrival: int, live: bool) -> Headers:
