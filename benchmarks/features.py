@@ -7,10 +7,11 @@ python -m benchmarks.features --only fresh simulate
 import argparse
 import shutil
 import sys
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 
 from benchmarks.size import END, STORES, measure, write_history
@@ -33,9 +34,28 @@ FEATURES = {
     "simulate": f"simulate sales.csv --start {END - timedelta(84)} --no-curve",
     "simulate fresh": f"simulate sales.csv --start {END - timedelta(84)} --no-curve --items fresh.csv",
     "allocate": "allocate wanted.csv --total 1000000",
+    "outlook": "outlook monthly.csv",
+    "pandas frames": "pandas sales.csv stock.csv items.csv",
+    "polars frames": "polars sales.csv stock.csv items.csv",
     "publish": "publish sales.csv --stock stock.csv --items items.csv --open-orders orders.csv --data data",
     "publish again": "publish sales.csv --stock stock.csv --items items.csv --open-orders orders.csv --data data",
 }
+FROM_PYTHON = """
+import importlib, sys, restock
+sales, stock, items = map(importlib.import_module(sys.argv[1]).read_csv, sys.argv[2:])
+restock.replay(sales, stock=stock, items=items)
+"""
+
+
+def monthly(locations):
+    """Five years of totals that grow a little, with a summer peak."""
+    random, months = np.random.default_rng(0), pl.date_range(date(2021, 1, 1), date(2025, 12, 1), "1mo", eager=True)
+    shape = np.exp(0.003 * np.arange(len(months)) - 0.2 * np.cos(np.arange(len(months)) * np.pi / 6))
+    means = random.lognormal(7, 0.5, (locations, 1)) * shape * random.gamma(200, 1 / 200, (locations, len(months)))
+    rows = pl.DataFrame({"store": range(locations)}).join(
+        months.to_frame("date"), how="cross", maintain_order="left_right"
+    )
+    return rows.with_columns(sku=pl.lit("all"), quantity=random.poisson(means).ravel())
 
 
 def write_files(folder, series):
@@ -57,6 +77,7 @@ def write_files(folder, series):
         "orders": stock.select("store", "item", quantity=6, due=END + timedelta(4)),
         "plans": skus.with_columns(**days, uplift=1.5),
         "recipes": pl.concat(parts),
+        "monthly": monthly(series // 50),
         "wanted": stock.select(sku=pl.format("{}-{}", "store", "item"), quantity=pl.col("on_hand") + 1),
     }
     for name, table in tables.items():
@@ -65,6 +86,8 @@ def write_files(folder, series):
 
 def command(text, folder):
     words = [folder / word if word.endswith(".csv") or word == "data" else word for word in text.split()]
+    if words[0] in ("pandas", "polars"):
+        return [sys.executable, "-c", FROM_PYTHON, *words]
     return [Path(sys.executable).with_name("restock"), *words, *([] if "--data" in text else ["--out", folder / "out"])]
 
 

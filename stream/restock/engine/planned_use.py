@@ -11,7 +11,7 @@ from datetime import date
 import numpy as np
 
 from restock.contract.arrays import Ints
-from restock.contract.events import MAIN_LOCATION, PlannedUse
+from restock.contract.events import MAIN_LOCATION, PlannedDays, PlannedUse
 from restock.contract.fields import MAX_QUANTITY
 from restock.engine.calendar import Calendar, midnight
 from restock.engine.learning import Learner
@@ -34,6 +34,8 @@ class PlannedUses:
         """By parent and location: the components that have its plans, and must hear when those are taken back."""
         self._sales: dict[tuple[Key, int, int], tuple[float, ...]] = {}
         """What `_sold` has found while plans are being spread. Many parents ask it of one component."""
+        self._days: dict[str, tuple[PlannedDays, ...]] = {}
+        """Likewise what `_ahead` has found for SKUs, since a chain's plans are mostly for all its locations."""
         self.unsent: list[tuple[int, PlannedUse]] = []
         """For other shards, each with its arrival."""
 
@@ -68,7 +70,7 @@ class PlannedUses:
             for use in uses:
                 keys.add(self._note(use)) if self._recipes.owns(use.sku) else self.unsent.append((clock, use))
             changed |= keys
-        self._sales = {}
+        self._sales, self._days = {}, {}
         rows = np.array(sorted(self._series.rows[key] for key in changed if key in self._series.rows), np.int64)
         if len(rows):
             self._learner.reconsider(rows, past=False)
@@ -88,7 +90,7 @@ class PlannedUses:
         (location, sku), opens = key, self._opens()
         if sku not in self._recipes.versions and sku not in self.told:
             return
-        days, components = self._plans.ahead(key, opens), {}
+        days, components = self._ahead(key, opens), {}
         if days:
             first = midnight(opens + days[0].first + 1, self._calendar.zone(location)) - 1
             components = self._recipes.components(sku, max(first, clock))
@@ -111,6 +113,13 @@ class PlannedUses:
                 days=days if each else (),
             )
 
+    def _ahead(self, key: Key, opens: int) -> tuple[PlannedDays, ...]:
+        if not self._plans.alike_everywhere(key[1]):
+            return self._plans.ahead(key, opens)
+        if key[1] not in self._days:
+            self._days[key[1]] = self._plans.ahead(key, opens)
+        return self._days[key[1]]
+
     def _note(self, use: PlannedUse) -> Key:
         """Keep a parent's plans for a component. While an uplift runs it swells the share, so the earlier one stays."""
         key, opens = (use.location, use.sku), self._opens()
@@ -124,7 +133,7 @@ class PlannedUses:
     def _share(self, use: PlannedUse, start: int) -> float:
         """The part of the component's recent use that was this parent's."""
         whole = self._sold((use.location, use.sku), start, len(use.sold))
-        part = sum(min(units * use.quantity, most) for units, most in zip(use.sold, whole, strict=True) if units)
+        part = sum([min(units * use.quantity, most) for units, most in zip(use.sold, whole, strict=True) if units])
         return round(part / sum(whole), 4) if part else 0.0
 
     def _sold(self, key: Key, before: int, count: int) -> tuple[float, ...]:

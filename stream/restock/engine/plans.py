@@ -91,6 +91,10 @@ class Plans:
         unplanned = _UNPLANNED[:, 0].tolist()
         return tuple(PlannedDays(start, end - 1, *values) for start, end, values in runs if values != unplanned)
 
+    def alike_everywhere(self, sku: str) -> bool:
+        """Whether `ahead` is sure to be the same for the SKU at every location."""
+        return sku not in self.of_parents and not any(span.location for span in self.spans.get(sku, ()))
+
     def _reach(self, key: Key, first: int) -> int:
         """How many days from `first` hold all of a series' plans and its parents'. At least one."""
         ends = [span.last for span in self.spans.get(key[1], ())]

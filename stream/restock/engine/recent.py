@@ -144,8 +144,8 @@ class Recent:
 
     def sold(self, row: int, periods: range) -> Floats:
         """What one series sold in each of these periods. Zero in any that is not kept."""
-        tables = (self._tables.get(period) for period in periods)
-        return np.array([0 if each is None or row >= len(each) else each["sold"][row] for each in tables], np.float64)
+        tables = map(self._tables.get, periods)
+        return np.array([0.0 if each is None or row >= len(each) else each.item(row)[0] for each in tables])
 
     def arrays(self) -> dict[str, Table]:
         months = {f"month.{month}": sold for month, sold in self._months.items()}

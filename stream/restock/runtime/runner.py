@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from restock.contract.errors import InputError
 from restock.contract.events import Relearn
@@ -22,8 +23,10 @@ from restock.runtime.streams import ANSWERS, EVENTS, TRIGGERS
 from restock.runtime.upgrade import past_answers
 
 logger = logging.getLogger(__name__)
-LONGEST_COMMIT_SECONDS = 2.0
-"""The time between commits while catching up. A commit writes each changed series once, so fewer are cheaper."""
+CATCH_UP_SECONDS = 2.0, 10.0
+"""The least and most time between commits while catching up. Each writes every changed point, so fewer are cheaper."""
+WORK_PER_COMMIT = 8
+"""Within those limits, a shard that is catching up works this many times as long as its last commit took."""
 BUSY_RECORDS, BUSY_COMMIT_SECONDS = 18, 0.04
 """After a commit of so many records the next waits this long. A commit costs as much as hundreds of sales."""
 TICK_SECONDS = 30
@@ -151,7 +154,7 @@ class Runner:
         self, shard: Shard, reader: Reader, committer: Committer, mirror: Mirror, relearning: Relearning
     ) -> None:
         committed, committed_at, ticked_at = shard.offset, time.monotonic(), -float("inf")
-        cards, heard_at = CardWriter(), reader.heard_at
+        cards, heard_at, catch_up = CardWriter(), reader.heard_at, CATCH_UP_SECONDS[0]
         while not self.stopping:
             if (records := await reader.fetch(0.01 if cards.busy else 0.2)) and (found := find_relearn(records)):
                 await self._apply(shard, records[: found[0]])
@@ -168,7 +171,7 @@ class Runner:
             del records  # The next fetch can then use their memory, which is in the processor's cache.
             metrics.observe(shard, views_up=mirror.lease is not None)
             now = time.monotonic()
-            if reader.lag and now < committed_at + LONGEST_COMMIT_SECONDS:
+            if reader.lag and now < committed_at + catch_up:
                 continue
             tick = reader.lag == 0 and now > ticked_at + TICK_SECONDS and shard.tick_is_due(time.time_ns() // 1000)
             if relearn := reader.lag == 0 and await relearning.due():
@@ -176,6 +179,7 @@ class Runner:
             pause = BUSY_COMMIT_SECONDS if shard.uncommitted.records >= BUSY_RECORDS else self._log.commit_seconds
             if tick or relearn or shard.offset > committed or (mirror.lease and not mirror.lease.filled):
                 await self._commit(shard, committer, mirror, with_snapshot=False, with_tick=tick)
+                catch_up = median([*CATCH_UP_SECONDS, WORK_PER_COMMIT * (time.monotonic() - now)])
                 if shard.debt >= self._setup.snapshot_every:  # By itself, so that no decision made waits for it.
                     await self._commit(shard, committer, mirror, with_snapshot=True)
                 committed, committed_at, ticked_at = shard.offset, time.monotonic(), now if tick else ticked_at
