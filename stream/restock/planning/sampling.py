@@ -1,6 +1,8 @@
 """Draws from the model's posterior with NumPyro's No-U-Turn sampler, and refuses draws that have not converged."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -51,10 +53,18 @@ def sample(
     data = model_data(months)
 
     def attempt(acceptance: float, thinning: int) -> tuple[Parameters, Diagnostics]:
-        chains = []
         with jax.enable_x64(True):
-            for key in jax.random.split(jax.random.key(seed), CHAINS):
-                chains.append(jax.device_get(_chain(key, data, acceptance, draws, thinning)))
+            keys = jax.random.split(jax.random.key(seed), CHAINS)
+            program = _chain.lower(keys[0], data, acceptance, draws, thinning).compile()
+
+        def run(key: jax.Array) -> Any:
+            with jax.enable_x64(True):  # It holds for one thread.
+                return jax.device_get(program(key, data, acceptance, thinning))
+
+        chains = []
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for chain in pool.map(run, list(keys)):
+                chains.append(chain)
                 advance(1)
         parameters, diverged = jax.tree.map(lambda *values: np.stack(values), *chains)
         return Parameters(*map(np.concatenate, parameters)), diagnose(parameters, int(diverged.sum()))

@@ -37,7 +37,7 @@ _PAGE = (
     screens, overview, attention, order_screens, parties, exports, files,
     actions, approving, order_actions, terms, undoing, transfers, budget,
 )  # fmt: skip
-GUARDED: list[APIRouter] = [ingest.router, api.router, purchase_orders.router, *(module.router for module in _PAGE)]
+GUARDED: list[APIRouter] = [api.router, purchase_orders.router, *(module.router for module in _PAGE)]
 """GET needs the right to read, and any other method the right to write."""
 _FEEDS = ("/events", "/webhooks/shopify", "/webhooks/square")
 
@@ -65,6 +65,7 @@ def create_app(services: Services, tokens: Tokens) -> FastAPI:
     app.get("/openapi.json", include_in_schema=False, dependencies=[ACCESS])(lambda: UntypedJson(openapi(app)))
     app.include_router(sign_in.router)
     app.include_router(webhooks.router)
+    app.include_router(ingest.router)
     for router in GUARDED:
         app.include_router(router, dependencies=[ACCESS])
     return app

@@ -16,11 +16,13 @@ from restock.contract.events import Event, Signal, encode
 from restock.web.json_responses import Json, Problem
 from restock.web.limits import MAX_BODY_BYTES
 from restock.web.openapi_document import json_of
+from restock.web.security import check_access
 from restock.web.services import Services
 
 MAX_EVENTS = 10_000
 RETRY_SECONDS = 900
 _FIELD = re.compile(r" - at `\$\.(\w+)[^`]*`$|missing required field `(\w+)`$|^`(\w+)` is ")
+_decode_array, _decode_one = msgspec.json.Decoder(list[Raw]).decode, msgspec.json.Decoder(Raw).decode
 
 router = APIRouter()
 
@@ -56,6 +58,7 @@ class BadEvents(Struct):
 )
 async def post_events(request: Request) -> Response:
     """Succeeds only once the events are durably stored. Retrying is safe."""
+    await check_access(request)  # Not as a dependency, which would add a tenth to the cost of a single event.
     services: Services = request.app.state.services
     body = (await request.body()).removeprefix(codecs.BOM_UTF8).strip()
     records = list(map(bytes, _records(body)))
@@ -80,9 +83,7 @@ def _errors(records: list[bytes]) -> Iterator[BadEvent]:
 
 def _records(body: bytes) -> list[Raw]:
     try:
-        records = (
-            msgspec.json.decode(body, type=list[Raw]) if body[:1] == b"[" else [msgspec.json.decode(body, type=Raw)]
-        )
+        records = _decode_array(body) if body[:1] == b"[" else [_decode_one(body)]
     except (msgspec.DecodeError, RecursionError) as error:
         raise HTTPException(400, f"The body must be one JSON event, or an array of them: {error}") from None
     if len(records) > MAX_EVENTS:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from fastapi import HTTPException
 
@@ -22,6 +22,12 @@ SEND_SECONDS = 10
 _Client = TypeVar("_Client")
 
 
+class _Write(NamedTuple):
+    events: list[Event]
+    rejections: list[Rejection]
+    done: asyncio.Task[None]
+
+
 class Publisher:
     """Each method answers 503 unless the log confirms the write. After a 503, it may have any part of it."""
 
@@ -30,7 +36,7 @@ class Publisher:
         self._handover = _Connection(log, open_handover)
         self._activity = _Connection(log, _open_activity)
         self._turn = asyncio.Lock()
-        self._unconfirmed: dict[object, tuple[Sequence[Event], Sequence[Rejection]]] = {}
+        self._next: _Write | None = None
 
     async def send(self, events: Sequence[Event], rejections: Sequence[Rejection] = ()) -> None:
         """Write events and rejections.
@@ -39,17 +45,23 @@ class Publisher:
         """
         if not (events or rejections):
             return
-        self._unconfirmed[request := object()] = events, rejections
+        if self._next is None:
+            self._next = _Write([], [], asyncio.create_task(self._write_next()))
+        self._next.events.extend(events)
+        self._next.rejections.extend(rejections)
+        await asyncio.shield(self._next.done)
+
+    async def _write_next(self) -> None:
+        write = self._next
+        assert write
         try:
             async with self._producer.use() as producer, self._turn:
-                if request in self._unconfirmed:
-                    carried = dict(self._unconfirmed)
-                    await producer.send([event for some, _ in carried.values() for event in some])
-                    await producer.reject([rejection for _, some in carried.values() for rejection in some])
-                    for each in carried:
-                        self._unconfirmed.pop(each, None)
+                self._next = None
+                await producer.send(write.events)
+                await producer.reject(write.rejections)
         finally:
-            self._unconfirmed.pop(request, None)
+            if self._next is write:
+                self._next = None
 
     async def note(self, record: bytes) -> None:
         """Write one of the page's own records."""

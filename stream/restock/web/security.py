@@ -24,7 +24,8 @@ Role = Literal["read", "write"]
 COOKIE = "restock-session"
 SESSION_SECONDS = 30 * 86_400
 MIN_TOKEN = 16
-_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
+_PROXY_HEADERS = {"forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via"}
+_PORT = re.compile(r":[0-9]*$")
 
 
 @lru_cache
@@ -113,8 +114,8 @@ def role_of(request: Request) -> Role | None:
 
 def _require_local(request: Request) -> None:
     """Refuse a request whose Host is not loopback, or that came by a proxy. That stops DNS rebinding."""
-    host = re.sub(r":[0-9]*$", "", request.headers.get("host", "")).strip("[]")
-    if not is_loopback(host) or any(name in request.headers for name in _PROXY_HEADERS):
+    host = _PORT.sub("", request.headers.get("host", "")).strip("[]")
+    if not is_loopback(host) or not _PROXY_HEADERS.isdisjoint(request.headers.keys()):
         raise HTTPException(
             403,
             "With no token set, the server answers only to localhost, and not through a proxy. "
@@ -145,7 +146,7 @@ def _require(request: Request, needed: Role) -> None:
         raise HTTPException(403, "This needs the write token.")
 
 
-async def _check_access(request: Request) -> None:
+async def check_access(request: Request) -> None:
     """Require the right token. Any method but GET and HEAD counts as a write, so a route cannot forget to say so."""
     if request.app.state.tokens.role_of_session(request.cookies.get(COOKIE, "")):
         records = request.app.state.services.records
@@ -153,4 +154,4 @@ async def _check_access(request: Request) -> None:
     _require(request, "read" if request.method in ("GET", "HEAD") else "write")
 
 
-ACCESS = Depends(_check_access)
+ACCESS = Depends(check_access)
