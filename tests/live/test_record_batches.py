@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from restock.bus.record_batches import KafkaRecords, RecordBatch
+from restock.contract.decoding import MAX_EVENT_BYTES
 from restock.runtime.records import ARRIVAL, FIRST_ARRIVAL, Logged
 from restock.runtime.routing import Router
 from tests.live.rig import sale
@@ -64,7 +65,13 @@ TEA, MILK = (json.dumps(sale(sku, "1")).encode() for sku in ("tea", "milk"))
         [TEA + b"\n" + MILK, None],
         [TEA[:20], TEA[20:]],
         [b"", MILK],
+        [TEA + MILK, b"{}"],
+        [TEA + MILK[:-1] + b',"note":"}', b'{"}'],
+        [TEA + MILK[:-1] + b',"more":[{}', b"{}]}"],
+        [TEA[:-1] + b',"loaction":"east"}', MILK],
+        [TEA[:-1] + b',"note":"' + b"x" * MAX_EVENT_BYTES + b'"}', MILK],
     ],
+    ids=lambda values: str(len(values[0])),
 )
 def test_values_are_sorted_alike_with_and_without_an_object_for_each(values, by_the_log):
     taken = sorted_both_ways([(0, None, value, []) for value in values], by_the_log)

@@ -30,13 +30,12 @@ SINCE_SNAPSHOT = Batch([Sale(sku="tea", id="last", quantity=1), Count(sku="tea",
 
 
 def write_sample():
-    engine, file = Engine(Settings(timezone="Europe/Paris", lead_time_days=5)), io.BytesIO()
+    engine = Engine(Settings(timezone="Europe/Paris", lead_time_days=5))
     sales = [Sale(sku="tea", id=f"day {day}", quantity=10) for day in range(DAYS)]
     rest = [Item(sku="tea", pack_size=6), Count(sku="tea", on_hand=900), Order(sku="tea", order_id="po", quantity=12)]
     engine.apply(Batch([*sales, *rest], [*range(START, END, DAY), END, END, END], range(DAYS + len(rest))))
-    snapshot.write(engine, file)
     records = [
-        *state.snapshot_records(state.Header(state.VERSION, START, [(0, 1)], 200), False, file),
+        *state.snapshot_records(state.Header(state.VERSION, START, [(0, 1)], 200), False, snapshot.pieces(engine)),
         *state.journal_records({"raised": engine.apply(SINCE_SNAPSHOT).raised}, state.Progress(202, live=True)),
     ]
     SAMPLES.mkdir(exist_ok=True)
@@ -62,7 +61,7 @@ def test_stored_state_gives_back_beliefs_stock_triggers_and_ids(sample):
 
 def test_a_snapshot_of_any_size_is_cut_into_records_that_a_broker_accepts():
     size = 3 * state.CHUNK_BYTES + 1
-    records = list(state.snapshot_records(state.Header(1, 0, [(0, 1)], 0), False, io.BytesIO(bytes(size))))
+    records = list(state.snapshot_records(state.Header(1, 0, [(0, 1)], 0), False, [bytes(size)]))
     assert len(records) == 6
     assert max(len(value) for _, value, _ in records) < BATCH_BYTES < 2**20
 

@@ -3,7 +3,6 @@
 The layout is at https://kafka.apache.org/documentation/#recordbatch
 """
 
-import io
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -16,6 +15,7 @@ from aiokafka.errors import CorruptRecordException
 from aiokafka.record.util import decode_varint
 
 from restock.contract.arrays import Bools, Ints, Table, compiled
+from restock.contract.decoding import MAX_EVENT_BYTES, Lines
 from restock.runtime.records import LOG_APPEND_TIME, Columns, Fetched, Headers, Logged
 
 _HEAD = struct.Struct(">qi5xIh4xqq14xi")
@@ -28,7 +28,7 @@ _FOUND = np.dtype(
     [(name, "i8") for name in ("offset", "timestamp", "timestamp_type")]
     + [(name, "i8", 2) for name in ("key", "value", "headers")]  # start and stop; a null stops before it starts
 )
-_NEWLINE = ord("\n")
+_OPENS, _CLOSES, _NEWLINE = b"{}\n"
 
 
 class RecordBatch(NamedTuple):
@@ -88,11 +88,9 @@ class KafkaRecords(Fetched):
         data, found = np.frombuffer(self._data, np.uint8), self._found
         if not len(found) or (found["timestamp_type"] != LOG_APPEND_TIME).any():
             return None
-        lines, begins_run = np.empty(len(data), np.uint8), np.zeros(len(found), np.bool_)
-        values = io.BytesIO(lines[: _as_lines(data, found, lines, begins_run)].data).readlines()
-        if len(values) != len(found):  # Some have line breaks of their own.
-            values = [value or b"" for value in self._cut(found["value"])]
-        runs = np.flatnonzero(begins_run)
+        size = _as_lines(data, found, lines := np.empty(len(data), np.uint8))
+        values = Lines(lines[:size].data, len(found)) if size else [each or b"" for each in self._cut(found["value"])]
+        runs = np.flatnonzero(_new_headers(data, found))
         headers = list(map(_headers, self._cut(found["headers"][runs])))
         return Columns(values, found["timestamp"], self.offsets, headers, np.diff(runs, append=len(found)))
 
@@ -154,19 +152,31 @@ def _find_records(data: Table, heads: Ints, found: Table) -> bool:
 
 
 @compiled
-def _as_lines(data: Table, found: Table, lines: Table, begins_run: Bools) -> int:
-    """Copy the values to `lines`, a line each, and return their size. Mark each record whose headers are new."""
-    size, before = 0, data[:0]
-    for index, record in enumerate(found):
+def _as_lines(data: Table, found: Table, lines: Table) -> int:
+    """Copy the values to `lines`, and return their size. 0 if they are not as `Lines` needs them."""
+    size = 0
+    for record in found:
         value, line = data[record["value"][0] : record["value"][1]], lines[size:]
+        if not (1 < len(value) <= MAX_EVENT_BYTES and value[0] == _OPENS and value[-1] == _CLOSES):
+            return 0
         for at in range(len(value)):
             line[at] = value[at]
         line[len(value)] = _NEWLINE
         size += len(value) + 1
+    breaks = 0
+    for at in range(size):
+        breaks += lines[at] == _NEWLINE
+    return size if breaks == len(found) else 0
 
+
+@compiled
+def _new_headers(data: Table, found: Table) -> Bools:
+    """By record: whether its headers differ from those of the one before."""
+    differs, before = np.zeros(len(found), np.bool_), data[:0]
+    for index, record in enumerate(found):
         headers = data[record["headers"][0] : record["headers"][1]]
-        differs = len(headers) != len(before)
+        differs[index] = len(headers) != len(before)
         for at in range(min(len(headers), len(before))):
-            differs |= headers[at] != before[at]
-        begins_run[index], before = differs, headers
-    return size
+            differs[index] |= headers[at] != before[at]
+        before = headers
+    return differs

@@ -1,7 +1,8 @@
 """Reading events from JSON, and refusing those that are not valid."""
 
+import io
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -17,6 +18,26 @@ MAX_EVENT_BYTES = 1 << 20
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _DATE_FIELDS = ("due", "until", "start", "end", "ordered", "received", "date", "expires", "cut_at")
+
+
+class Lines(Sequence[bytes]):
+    """Records as one text, which is quicker to decode than they are apart.
+
+    Each must begin with `{`, end with `}` and a line break, have no other break, and be within `MAX_EVENT_BYTES`. In
+    JSON, `}` and `{` cannot meet across a line break inside a value, so no event can then span two records.
+    """
+
+    def __init__(self, text: memoryview, size: int) -> None:
+        self.text, self._size = text, size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[bytes]:
+        return io.BytesIO(self.text)
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(self)[index]
 
 
 def decode(record: bytes, check_names: bool = True) -> Event:
@@ -40,10 +61,12 @@ def decode(record: bytes, check_names: bool = True) -> Event:
 
 def decode_all(records: Sequence[bytes]) -> list[Event] | None:
     """Decode many records, twice as fast as `decode`. None if any is invalid or framed: use `decode` on each then."""
-    if max(map(len, records), default=0) > MAX_EVENT_BYTES:
+    if not isinstance(records, Lines) and max(map(len, records), default=0) > MAX_EVENT_BYTES:
         return None
     try:
-        events = list(map(_decoder.decode, records))
+        events = _decoder.decode_lines(records.text) if isinstance(records, Lines) else [*map(_decoder.decode, records)]
+        if len(events) != len(records):
+            return None
         times = {each.time if type(each) is Sale and each.location is not MAIN_LOCATION else None for each in events}
         if None in times:  # Sales with a location and a time, as most are, have nothing else to check.
             _check_names(events, records)

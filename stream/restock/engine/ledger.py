@@ -153,7 +153,7 @@ class Ledger:
 
     def _make_room(self, more: int) -> None:
         if (size := self._size + more) > len(self._entries):
-            entries, earlier = np.empty(4 * size, ENTRY), np.empty(4 * size, np.int32)
+            entries, earlier = np.empty(8 * size, ENTRY), np.empty(8 * size, np.int32)
             as_bytes(entries)[: self._size] = as_bytes(self.entries())  # Room that is never used takes no memory.
             earlier[: self._size] = self._earlier[: self._size]
             self._entries, self._earlier = entries, earlier

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from restock.contract.arrays import Ints
+from restock.contract.arrays import Ints, Table, compiled
 
 Key = tuple[str, str]
-_SLOTS_A_SERIES = 8
-"""The hash table has at least this many slots for each series, so that few series share one."""
+_SLOTS_A_SERIES = 2
+"""The hash table has more than this many slots for each series, so that a search soon meets an empty one."""
 
 
 class RowFinder:
@@ -25,13 +25,11 @@ class RowFinder:
         if len(self._slots) <= (wanted := _SLOTS_A_SERIES * len(self._rows)):
             self._slots = np.full(1 << wanted.bit_length(), np.array((-1, -1), self._slots.dtype))
         hashes = np.fromiter(map(hash, zip(locations, skus, strict=True)), np.int64, len(skus))
-        places = hashes & (len(self._slots) - 1)
-        found = self._slots.take(places)
-        missed = np.flatnonzero((found["hash"] != hashes) | (found["row"] < 0))
-        found["hash"] = hashes
-        found["row"][missed] = [self._rows.get((locations[at], skus[at]), -1) for at in missed.tolist()]
-        self._slots[places[missed]] = found[missed]
-        return found["row"].astype(np.int64)
+        rows = _look_up(self._slots, hashes)
+        if len(missed := np.flatnonzero(rows < 0)):
+            rows[missed] = [self._rows.get((locations[at], skus[at]), -1) for at in missed.tolist()]
+            _remember(self._slots, hashes[missed], rows[missed])
+        return rows
 
     def by_index(self, listed: Sequence[Key], indexes: Ints) -> Ints:
         """The row of each of `listed[indexes]`, where an index of -1 is no series.
@@ -44,3 +42,27 @@ class RowFinder:
         for index in set(indexes[rows[indexes] < 0].tolist()) - {-1}:
             rows[index] = self._rows.get(listed[index], -1)
         return rows[indexes]
+
+
+@compiled
+def _slot(slots: Table, hashed: int) -> int:
+    """The slot that has this hash, or else the empty one in which it belongs."""
+    slot = hashed & (len(slots) - 1)
+    while slots[slot]["row"] >= 0 and slots[slot]["hash"] != hashed:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@compiled
+def _look_up(slots: Table, hashes: Ints) -> Ints:
+    rows = np.empty(len(hashes), np.int64)
+    for at, hashed in enumerate(hashes):
+        rows[at] = slots[_slot(slots, hashed)]["row"]
+    return rows
+
+
+@compiled
+def _remember(slots: Table, hashes: Ints, rows: Ints) -> None:
+    for at, hashed in enumerate(hashes):
+        slot = slots[_slot(slots, hashed)]
+        slot["hash"], slot["row"] = hashed, rows[at]

@@ -5,6 +5,7 @@ each in NumPy's `.npy` format. Whatever can be worked out again (indexes, target
 """
 
 import io
+from collections.abc import Iterator
 from typing import IO, Any
 
 import msgspec
@@ -57,8 +58,8 @@ class _Stored(_Contents):
     """The defaults are for format 1, which only a worker wrote."""
 
 
-def write(engine: Engine, file: IO[bytes]) -> None:
-    """Arrays are written a piece at a time, so this needs little memory beyond the engine's own."""
+def pieces(engine: Engine) -> Iterator[bytes | memoryview]:
+    """Most are views of the engine's own arrays, so it must take no event until the last has been used."""
     state = engine.state
     learning, arrays = stored_learning.store(state)
     arrays |= {
@@ -91,10 +92,12 @@ def write(engine: Engine, file: IO[bytes]) -> None:
             arrays=list(arrays),
         )
     )
-    file.write(_MARKER + VERSION.to_bytes(2) + len(record).to_bytes(8))
-    file.write(record)
-    for array in arrays.values():
-        np.lib.format.write_array(file, array, allow_pickle=False)
+    yield _MARKER + VERSION.to_bytes(2) + len(record).to_bytes(8)
+    yield record
+    for array in map(np.ascontiguousarray, arrays.values()):
+        np.lib.format.write_array_header_1_0(header := io.BytesIO(), np.lib.format.header_data_from_array_1_0(array))
+        yield header.getvalue()
+        yield array.reshape(-1).view(np.uint8).data
 
 
 def read(file: IO[bytes]) -> Engine:
@@ -129,8 +132,7 @@ def read(file: IO[bytes]) -> Engine:
 
 
 def dump(engine: Engine) -> bytes:
-    write(engine, buffer := io.BytesIO())
-    return buffer.getvalue()
+    return b"".join(pieces(engine))
 
 
 def load(data: bytes) -> Engine:

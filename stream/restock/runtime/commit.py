@@ -3,7 +3,6 @@
 import logging
 import os
 import socket
-import tempfile
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
@@ -64,10 +63,8 @@ class Committer:
             return changed
         shard.header = structs.replace(shard.header, offset=shard.offset, settings=shard.engine.settings)
         shard.debt = 0
-        with tempfile.TemporaryFile() as file:
-            snapshot.write(shard.engine, file)
-            records = stored.snapshot_records(shard.header, shard.live, file)
-            firsts = await self._ownership.commit({**outbox, state: records}, shard.offset, note_of(shard))
+        records = stored.snapshot_records(shard.header, shard.live, snapshot.pieces(shard.engine))
+        firsts = await self._ownership.commit({**outbox, state: records}, shard.offset, note_of(shard))
         await trim(self._log, state, firsts[state])
         return changed
 

@@ -15,8 +15,8 @@ from restock.runtime.records import Logged, Place, Record
 
 PATIENCE_SECONDS = 75
 """How long a read may stand still. It is longer than a transaction may stay open, hiding what follows it."""
-FETCH_RECORDS = 4000
-"""The most records in one fetch: few enough to stay in the processor's cache while they are decoded and applied."""
+FETCH_RECORDS = 8000
+"""The most records in one fetch: enough to share its fixed cost, and few enough to stay in the processor's cache."""
 
 Outbox = Mapping[Place, Iterable[Record]]
 Firsts = dict[Place, int]

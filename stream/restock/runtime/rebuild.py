@@ -68,7 +68,7 @@ async def _set_aside(log: Log, partition: int, rebuilding: Rebuilding, settings:
         return _Old(stored.new_header(0, count), stored.Progress(0, live=False), None, file)
     old = await shard.restore(log, partition) or await shard.create(log, partition, count, settings)
     with file.open("wb") as opened:
-        snapshot.write(old.engine, opened)
+        opened.writelines(snapshot.pieces(old.engine))
     return _Old(old.header, stored.Progress(old.offset, old.live), old.engine.clock, file, old.engine.late.refused)
 
 
@@ -95,7 +95,7 @@ async def _learn(log: Log, partition: int, olds: list[_Old], settings: Settings,
         with old.file.open("rb") as opened:
             engine.carry_over(snapshot.read(opened), owner(partition, len(olds)))
     with file.open("wb") as opened:
-        snapshot.write(engine, opened)
+        opened.writelines(snapshot.pieces(engine))
     return len(engine.series), events, strays
 
 
@@ -105,4 +105,4 @@ def _new_state(partition: int, olds: list[_Old], settings: Settings, file: Path)
     routing = old.header.routing + ([] if old.partitions == partitions else [(offset, partitions)])
     header = structs.replace(old.header, routing=routing, offset=offset, settings=settings)
     with file.open("rb") as opened:
-        yield from stored.snapshot_records(header, live, opened)
+        yield from stored.snapshot_records(header, live, iter(lambda: opened.read(stored.CHUNK_BYTES), b""))

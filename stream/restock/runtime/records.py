@@ -54,7 +54,7 @@ class Logged(Struct, gc=False):
 class Columns(NamedTuple):
     """Records that all bear the log's time."""
 
-    values: list[bytes]
+    values: Sequence[bytes]
     milliseconds: Ints
     offsets: Ints
     headers: list[Headers]

@@ -9,7 +9,7 @@ A record's key says what it is:
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -69,11 +69,11 @@ class Stored:
     journal: Journal = field(default_factory=new_journal)
 
 
-def snapshot_records(header: Header, live: bool, snapshot: IO[bytes]) -> Iterator[Record]:
+def snapshot_records(header: Header, live: bool, pieces: Iterable[bytes | memoryview]) -> Iterator[Record]:
     yield b"snapshot", encode(structs.replace(header, version=VERSION)), ()
-    snapshot.seek(0)
-    while chunk := snapshot.read(CHUNK_BYTES):
-        yield b"chunk", chunk, ()
+    for piece in pieces:
+        for start in range(0, len(piece), CHUNK_BYTES):
+            yield b"chunk", bytes(piece[start : start + CHUNK_BYTES]), ()
     yield from journal_records({}, Progress(header.offset, live))
 
 
