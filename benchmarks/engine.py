@@ -22,7 +22,7 @@ except ImportError:  # on the peer, f0551af
     from restock.contract.events import decode_all
 
 OPENS = datetime(2026, 3, 2, 8, tzinfo=UTC)
-PAST_DAYS, DAILY, FETCH = 28, 400, 4000
+PAST_DAYS, DAILY, FETCH = 28, 400, 8000
 
 
 def event(kind, number, sku, moment, **fields):
@@ -82,7 +82,9 @@ def traffic(name, skus, size):
             made |= {"time": exact.isoformat(), "price": rng.randrange(50, 2000) / 100}
         elif name == "10% counts, receipts and orders" and rng.random() < 0.1:
             made = supply(rng, number, sku, arrival)
-        elif name == "late sales, shuffled":
+        elif name == "late sales, between two counts" and number <= len(skus):
+            made = supply(rng, number, skus[number - 1], arrival - timedelta(6.5), "count")
+        elif name.startswith("late sales"):
             made["time"] = (arrival - timedelta(seconds=rng.randrange(6 * 86400))).isoformat()
         elif name == "1% plans" and rng.random() < 0.01:
             made = event("plan", number, sku, arrival, start="2026-03-09", end="2026-03-12", uplift=1.2)
@@ -95,6 +97,7 @@ MIXES = (
     "10% counts, receipts and orders",
     "late sales, shuffled",
     "1% plans",
+    "late sales, between two counts",
 )
 
 

@@ -146,8 +146,12 @@ class Archive:
         return total
 
     def _holding(self, row: int, after: int, until: int) -> list[_Block]:
-        blocks = [block for block in self._blocks if after < block.latest and block.earliest <= until]
-        return [block for block in blocks if row + 1 < len(block.starts) and block.starts[row] < block.starts[row + 1]]
+        return [
+            block
+            for block in self._blocks
+            if after < block.latest and block.earliest <= until and row + 1 < len(block.starts)
+            if block.starts[row] < block.starts[row + 1]
+        ]
 
     def of_period(self, period: int, rows: Bools) -> Iterator[Table]:
         """The sales of the rows that are marked, as entries."""

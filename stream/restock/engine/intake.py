@@ -162,23 +162,19 @@ class Intake:
         if time < arrival - WRONG_CLOCK and isinstance(event, (*_MOVEMENTS, *_OF_SUPPLY, Traded)):
             raise Refused(f"late: dated over {WRONG_CLOCK_YEARS} years before it arrived, so check the till's clock")
         time = arrival if time > arrival + SKEW else time
-        if isinstance(event, _MOVEMENTS):
-            if time < self._state.learner.window.starts[calendar.zone_number(location), 0]:
+        if type(event) in _MOVEMENTS:
+            if time < self._state.learner.window.starts.item(calendar.zone_number(location), 0):
                 raise TooLate(f"late: its period was sealed {SEAL_DAYS} days after it ended")
-        elif isinstance(event, _OF_SUPPLY):  # noqa: SIM102
-            if time < self._clocks[index] - SUPPLY_WINDOW_DAYS * DAY:
+        elif type(event) in _OF_SUPPLY:  # noqa: SIM102
+            if time < self._clocks.item(index) - SUPPLY_WINDOW_DAYS * DAY:
                 kind = TooLate if isinstance(event, Order | Receipt | Adjustment) else Refused
                 raise kind(f"late: dated more than {SUPPLY_WINDOW_DAYS} days ago")
         return time
 
     def _require_room(self, event: Event) -> None:
-        series, key = self._state.series, (getattr(event, "location", None), getattr(event, "sku", None))
-        if (
-            len(series) >= MAX_SERIES
-            and None not in key
-            and key not in series.rows
-            and not isinstance(event, Plan | PlannedUse)
-        ):
+        if len(rows := self._state.series.rows) < MAX_SERIES or isinstance(event, Plan | PlannedUse):
+            return
+        if None not in (key := (getattr(event, "location", None), getattr(event, "sku", None))) and key not in rows:
             raise Refused(f"a new series, and this shard is at its limit of {MAX_SERIES:,}")
 
     def _apply(self, event: Event, when: Moment, index: int) -> None:
@@ -259,7 +255,7 @@ class Intake:
             rows = self._with_components(event.sku, rows, when)
         if picked and isinstance(event, Receipt | Confirm):
             rows = np.union1d(rows, transfers.ship_received(state, event, picked, when.clock)).astype(np.int64)
-        if not isinstance(event, Review | Delivery):
+        if type(event) not in (Review, Delivery):
             self._check(event, rows, index)
 
     def _with_components(self, sku: str | None, rows: Ints, when: Moment) -> Ints:
@@ -273,10 +269,9 @@ class Intake:
         Tills may send one after every sale, so one that agrees with the books is checked only as a sale is.
         """
         row = self._state.row((event.location, event.sku))
-        is_news, stock = goods.count(self._state, event, when), self._state.ledger.stock[row]
-        if is_news:
+        if is_news := goods.count(self._state, event, when):
             self._check(event, np.array([row]), index)
-        elif is_news is not None and stock["on_hand"] <= stock["alert"]:
+        elif is_news is not None and (stock := self._state.ledger.stock[row])["on_hand"] <= stock["alert"]:
             self._checks.after_sale(row, when.clock, self._batch.lines[index])
 
     def _check(self, event: Event, rows: Ints, index: int) -> None:

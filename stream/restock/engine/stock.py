@@ -58,13 +58,14 @@ class Stock:
 
     def add_count(self, row: int, count: BookedCount, clock: int) -> bool:
         """Follow up a count that the ledger has taken. Return whether it differs from the books."""
-        stock, book = self._ledger.stock[row], self.book(row)
+        on_hand, book = self._ledger.stock["on_hand"], self.book(row)
         later = book.count_covering(count.time + 1)
         moved = self._ledger.moved(row, count.time, later.time if later else clock + 2 * DAY)
-        book.add_count(count, float(stock["on_hand"]), moved)
-        self._recounted[row] |= len(book.counts) > 1 or not math.isnan(count.difference)
+        book.add_count(count, on_hand.item(row), moved)
+        if len(book.counts) > 1 or not math.isnan(count.difference):
+            self._recounted[row] = True
         if later is None:
-            stock["on_hand"], stock["counted_at"] = round(count.on_hand + moved, 6), count.time
+            on_hand[row], self._ledger.stock["counted_at"][row] = round(count.on_hand + moved, 6), count.time
         if differs := bool(count.difference or count.lots or book.reserved != self.reserved[row]):
             self._ledger.restate(row)
         self.reserved[row], self._ledger.calm[row] = book.reserved, False
@@ -112,7 +113,7 @@ class Stock:
 
         Return whether that has changed.
         """
-        book, life = self.book(row), float(self._series.terms["shelf_life_days"][row])
+        book, life = self.book(row), self._series.terms["shelf_life_days"].item(row)
         # A fact stays open to correction for as long as an event from before it is accepted.
         final_before, was_open = clock - (SUPPLY_WINDOW_DAYS + 1) * DAY, _open(book)
         for receipt, order in reversed(matching.match(book, math.inf if math.isnan(life) else life, final_before)):
