@@ -123,6 +123,7 @@ def main():
         for kind in ("count", "order", "receipt", None):
             moments = [OPENS + timedelta(seconds=10 * n) for n in range(1, 3001)]
             events = [(moment, supply(rng, n, skus[1], moment, kind)) for n, moment in enumerate(moments, 1)]
+            feed(snapshot.load(shop), events[:300])  # loads the compiled code that it needs
             few, many = (feed(snapshot.load(shop), events[:size]) for size in (300, 3000))
             print(f"| {kind or 'all three'} | {few:.2f} | {many:.2f} |", flush=True)
 

@@ -5,9 +5,11 @@ delivery: it takes a whole order or trigger, or none of it, and only if its time
 """
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from operator import attrgetter
 
@@ -76,20 +78,24 @@ def _allot(
     )
     uses: list[tuple[BookedReceipt, BookedOrder]] = []
     credit: dict[str, float] = {}
-    queue: list[Supply] = []
+    queue, sorted_on = list[Supply](), None
     for place, goods in enumerate(deliveries):
-        if not (queue := [line for line in queue if line.open > 0] + joining[place]):
+        if goods.day != sorted_on:
+            key, sorted_on = partial(_place_in_queue, day=goods.day, shelf_life=shelf_life), goods.day
+            queue.sort(key=key)
+        for line in joining[place]:
+            insort(queue, line, key=key)
+        if not queue:
             continue
-        waiting = [line for line in queue if _came_before(line, goods)]
-        if len(waiting) > 1:
-            waiting.sort(key=lambda line: _place_in_queue(line, goods.day, shelf_life))
+        waiting = (line for line in queue if _came_before(line, goods))
         if isinstance(goods, BookedReceipt):
             taken = _receive(goods, waiting)
             uses += [(goods, line) for line, _ in taken if isinstance(line, BookedOrder)]
             if taken and id(goods) in old_receipts:
                 book.receipts.remove(goods)
         else:
-            taken = _infer(findings[id(goods)], waiting, credit)
+            finding = findings[id(goods)]
+            taken = _infer(finding, list(waiting), credit) if finding.units > 0 or credit else []
             goods.found_goods |= bool(taken)
         for line, units in taken:
             line.open = round(line.open - units, 6)
@@ -100,6 +106,8 @@ def _allot(
                 line.settled = round(line.settled + units, 6)
             elif isinstance(goods, BookedCount) and isinstance(line, BookedOrder):
                 line.inference = Inference(goods.time, goods.day, units)
+        if taken:
+            queue = [line for line in queue if line.open > 0]
     return uses
 
 
@@ -114,13 +122,12 @@ def _by_first_goods(
     return found
 
 
-def _receive(receipt: BookedReceipt, waiting: list[Supply]) -> list[tuple[Supply, float]]:
+def _receive(receipt: BookedReceipt, waiting: Iterator[Supply]) -> list[tuple[Supply, float]]:
     """Share a receipt among the waiting lines in turn. Return each line with its units."""
     left, taken = receipt.quantity, []
-    for line in waiting:
-        if left > 0:
-            taken.append((line, min(left, line.open)))
-            left = round(left - line.open, 6)
+    while left > 0 and (line := next(waiting, None)):
+        taken.append((line, min(left, line.open)))
+        left = round(left - line.open, 6)
     return taken
 
 
