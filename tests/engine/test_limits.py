@@ -5,7 +5,7 @@ from tests.engine.shop import Shop
 
 
 def test_a_full_shard_rejects_new_series_and_serves_the_rest(monkeypatch):
-    monkeypatch.setattr("restock.engine.intake.MAX_SERIES", 2)
+    monkeypatch.setattr("restock.engine.admission.MAX_SERIES", 2)
     shop, receipt = Shop(), Receipt(id="r", sku="C", quantity=1)
     strangers = [Sale(id="1", sku="C", quantity=1), receipt, receipt, Item(location="east", sku="A")]
     known = [Count(sku="A", on_hand=9), Item(sku="A", pack_size=6)]

@@ -29,6 +29,20 @@ def test_ticks_close_quiet_periods_but_only_once_a_partition_is_live(home):
     assert len(ticks(home)) == 1
 
 
+def test_a_worker_takes_over_from_one_that_died_on_its_machine_without_waiting_out_the_session(live):
+    live.create("events")
+    live.worker("--session-seconds=900").ready().kill()
+    live.worker("--session-seconds=900").ready()
+    live.send(sale("tea", "1"))
+    assert ("main", "tea") in live.settle()
+
+
+def test_a_worker_leaves_a_living_one_on_its_machine_in_the_group(live):
+    live.create("events")
+    live.worker().ready()
+    assert "removing" not in live.worker().ready().log.read_text()
+
+
 def test_a_trigger_survives_a_crash_followed_by_new_settings(home):
     home.create("events")
     send_history(home, ["tea"], days=30)

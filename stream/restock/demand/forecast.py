@@ -10,6 +10,8 @@ from restock.contract.arrays import Bools, Floats, Ints, Table, compiled
 from restock.demand.distribution import Distribution
 from restock.demand.notes import Note
 
+_CELLS_AT_ONCE = 100_000
+
 
 @dataclass(frozen=True)
 class Forecast:
@@ -70,3 +72,8 @@ def _totals(mean: Floats, variance: Floats, absent: Floats, periods: Floats) -> 
                 spread[row] += weight * variance[row, t] * (1 - absent[row, t])
         spread[row] += total[row] ** 2 * chance[row] / (1 - chance[row])
     return total, spread, chance
+
+
+def in_parts(rows: Ints, days: float) -> list[Ints]:
+    """Split rows into parts whose forecasts over so many days take little memory."""
+    return np.array_split(rows, 1 + int(len(rows) * days) // _CELLS_AT_ONCE)

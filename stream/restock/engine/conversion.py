@@ -9,12 +9,10 @@ from xxhash import xxh3_64_digest, xxh3_64_intdigest
 from restock.contract.arrays import Bools, Ints, Table, copied
 from restock.contract.events import Adjustment, Count, Event, Receipt, Return, Sale
 from restock.engine.calendar import SKEW
-from restock.engine.entries import ADJUSTMENT, COUNT, ENTRY, NO_ID, RECEIPT, RETURN, SALE
+from restock.engine.entries import ADJUSTMENT, COUNT, ENTRY, NO_ID, RECEIPT, RETURN, SALE, EntryFields
 from restock.engine.state import State
 from restock.engine.table_events import TableEvents
 
-EntryFields = tuple[int, int, float, float, float, int, int, bool, int]
-"""The fields of `ENTRY`."""
 _NO_SALE = Sale(id="", sku="", quantity=0)
 
 

@@ -25,6 +25,7 @@ ENTRY = np.dtype(
         ("period", "i4"),
     ]
 )
+EntryFields = tuple[int, int, float, float, float, int, int, bool, int]
 
 
 @compiled

@@ -8,7 +8,6 @@ from restock.contract.arrays import Bools, Ints, Table, as_bytes
 from restock.contract.decisions import Applied
 from restock.contract.events import (
     MAIN_LOCATION,
-    MAX_SERIES,
     Adjustment,
     Approve,
     Batch,
@@ -36,13 +35,8 @@ from restock.contract.events import (
     sku_of,
 )
 from restock.engine import ledger
+from restock.engine.admission import admit
 from restock.engine.calendar import (
-    DAY,
-    SEAL_DAYS,
-    SKEW,
-    SUPPLY_WINDOW_DAYS,
-    WRONG_CLOCK,
-    WRONG_CLOCK_YEARS,
     to_datetime,
 )
 from restock.engine.conversion import entry_of, sale_entries
@@ -59,10 +53,8 @@ from restock.engine.unposted import Unposted
 
 _SLICE = 4096
 """How many events are handled together: few enough to fit the processor's cache."""
-_MOVEMENTS = (Sale, Return, Count)
 _SIGNALS = frozenset(get_args(Signal))
 _OF_ONE_SERIES = (Count, Receipt, Order, Return, Adjustment)
-_OF_SUPPLY = (Transfer, Order, Receipt, Adjustment, Dismiss, Approve, Confirm)
 
 
 class Intake:
@@ -109,17 +101,16 @@ class Intake:
             if plain[at]:
                 continue
             try:
-                time = self._time_of(event, index)
-                self._require_room(event)
+                when = admit(state, event, self._batch.arrivals[index], self._clocks.item(index))
                 if type(event) is Sale and not self._is_linked(key := (event.location, event.sku)):
-                    unposted.add(at, entry_of(event, time, state.row(key)))
+                    unposted.add(at, entry_of(event, when.time, state.row(key)))
                     continue
                 self._checks.before(event)
                 if (sku := self._only_sku(event)) is None:
                     post(at)
                 elif unposted.has(sku, at):
                     post(at, but=None if self._checks.wait_for(sku) else self._checks.waiting_rows)
-                self._apply(event, Moment(time, self._clocks.item(index)), index)
+                self._apply(event, when, index)
                 self._tell_the_page(index, None)
             except Refused as cause:
                 if isinstance(cause, TooLate) and late.can_wait and (subject := _subject(event)):
@@ -151,31 +142,6 @@ class Intake:
         If so, the sales before it must be posted first.
         """
         return self._state.series.is_awaited(key) or self._state.series.stated.names(*key)
-
-    def _time_of(self, event: Event, index: int) -> int:
-        """The instant at which the event takes effect. Raise `Refused` or `TooLate` if its date is not accepted."""
-        calendar, location = self._state.calendar, getattr(event, "location", None)
-        arrival = self._batch.arrivals[index]
-        time = arrival if event.time is None else calendar.instant(event.time, location)
-        if time > arrival + DAY:
-            raise Refused("dated more than a day after it arrived")
-        if time < arrival - WRONG_CLOCK and isinstance(event, (*_MOVEMENTS, *_OF_SUPPLY, Traded)):
-            raise Refused(f"late: dated over {WRONG_CLOCK_YEARS} years before it arrived, so check the till's clock")
-        time = arrival if time > arrival + SKEW else time
-        if type(event) in _MOVEMENTS:
-            if time < self._state.learner.window.starts.item(calendar.zone_number(location), 0):
-                raise TooLate(f"late: its period was sealed {SEAL_DAYS} days after it ended")
-        elif type(event) in _OF_SUPPLY:  # noqa: SIM102
-            if time < self._clocks.item(index) - SUPPLY_WINDOW_DAYS * DAY:
-                kind = TooLate if isinstance(event, Order | Receipt | Adjustment) else Refused
-                raise kind(f"late: dated more than {SUPPLY_WINDOW_DAYS} days ago")
-        return time
-
-    def _require_room(self, event: Event) -> None:
-        if len(rows := self._state.series.rows) < MAX_SERIES or isinstance(event, Plan | PlannedUse):
-            return
-        if None not in (key := (getattr(event, "location", None), getattr(event, "sku", None))) and key not in rows:
-            raise Refused(f"a new series, and this shard is at its limit of {MAX_SERIES:,}")
 
     def _apply(self, event: Event, when: Moment, index: int) -> None:
         state = self._state
@@ -331,7 +297,7 @@ class Intake:
 
 def _subject(event: Event) -> tuple[str, str | None] | None:
     """The series whose stock or sales the event is about or, for an export, its location."""
-    if isinstance(event, (*_MOVEMENTS, Order, Receipt, Adjustment)):
+    if isinstance(event, (Sale, *_OF_ONE_SERIES)):
         return event.location, event.sku
     if isinstance(event, Void) and event.sku:
         return event.location or MAIN_LOCATION, event.sku

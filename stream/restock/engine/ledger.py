@@ -20,6 +20,7 @@ from restock.engine.entries import (
     RETURN,
     SALE,
     VOIDED,
+    EntryFields,
     stock_change,
     tidy,
 )
@@ -134,7 +135,7 @@ class Ledger:
                 yield index, reason
             start = index + 1
 
-    def post_one(self, entry: tuple[object, ...], clock: int, window: Window) -> int:
+    def post_one(self, entry: EntryFields, clock: int, window: Window) -> int:
         """Post an entry that is not a sale. Return `DONE` for a repeat, `CONFLICT`, or `ATTENTION` if it is new."""
         self._make_room(1)
         new, clocks, _, _ = self._one

@@ -4,12 +4,12 @@ They depend only on its beliefs at the last close, its settings and its plans. S
 and loading history with no stock counts never pays for them.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from restock.contract.arrays import Bools, Floats, Ints, Table, with_room
+from restock.demand.forecast import in_parts
 from restock.engine.calendar import Calendar
 from restock.engine.learning import Learner
 from restock.engine.ledger import Ledger
@@ -23,8 +23,6 @@ from restock.supply.advice import counted_until
 from restock.supply.prediction import FromToday
 from restock.supply.terms import on_day
 
-_CELLS_AT_ONCE = 100_000
-"""Bounds the memory of a forecast: rows times days."""
 _ERROR_WEEKS = 26
 """At most so many weeks of forecast errors show how closely a source's stores move together."""
 _MOST_SAVED = 0.6
@@ -216,6 +214,5 @@ def by_horizon(days: Floats) -> list[tuple[Ints, float]]:
     for size in np.unique(doublings):
         rows = np.flatnonzero(doublings == size)
         longest = float(days[rows].max())
-        parts = np.array_split(rows, math.ceil(len(rows) * max(longest, 1) / _CELLS_AT_ONCE))
-        groups += [(part, longest) for part in parts]
+        groups += [(part, longest) for part in in_parts(rows, longest)]
     return groups

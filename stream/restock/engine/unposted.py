@@ -7,6 +7,7 @@ which can neither change what it does nor be changed by it.
 import numpy as np
 
 from restock.contract.arrays import Bools, Ints, Table
+from restock.engine.entries import EntryFields
 from restock.engine.series import Series
 
 
@@ -18,7 +19,7 @@ class Unposted:
         self._skus: set[int] = set()
         self._codes: list[int] | None = None
 
-    def add(self, at: int, entry: tuple[object, ...]) -> None:
+    def add(self, at: int, entry: EntryFields) -> None:
         """Let the event at this place wait as a sale too. Places must rise."""
         self._entries[at], self._waits[at] = entry, True
         if self._codes:

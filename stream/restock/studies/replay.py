@@ -11,6 +11,7 @@ from msgspec import Struct
 from restock.contract.decisions import Anomaly, Rejection, ReorderPoint, Trigger, Withdrawal
 from restock.contract.errors import InputError
 from restock.contract.events import Batch, Tick
+from restock.demand.forecast import in_parts
 from restock.engine.calendar import Calendar
 from restock.engine.shard import Engine
 from restock.files.history import History
@@ -28,8 +29,6 @@ from restock.views.surplus import Surplus, surplus
 from restock.views.transfers import TransferLine, share
 
 FORECAST_WEEKS, MOST_WEEKS = 8, 78
-_CELLS_AT_ONCE = 100_000
-"""Bounds the memory of a forecast: rows times periods."""
 
 
 class WeeklyForecast(Struct, frozen=True, gc=False):
@@ -74,8 +73,7 @@ def replay(
         ahead = as_cut(ahead, left_out)
     skipped = max(calendar.period_of(history.today) - opens, 0)
     days = skipped * settings.period_days + 7 * max(weeks, FORECAST_WEEKS)
-    parts = np.array_split(rows, 1 + len(rows) * days // _CELLS_AT_ONCE)
-    forecasts = [(each.mean, each.family) for each in (engine.forecast(part, days) for part in parts)]
+    forecasts = [(each.mean, each.family) for each in (engine.forecast(part, days) for part in in_parts(rows, days))]
     return Results(
         sources=reading.sources,
         settings=settings,

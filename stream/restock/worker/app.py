@@ -24,6 +24,7 @@ from restock.runtime.runner import Runner, Setup, advance
 from restock.runtime.shard import Shard
 from restock.runtime.streams import EVENTS
 from restock.views.posterior import Posterior, posterior_of
+from restock.worker import predecessors
 from restock.worker.config import Config
 
 Key = tuple[str, str]
@@ -107,6 +108,7 @@ def build(
     app = faust.App(
         names.workers_group,
         broker=[f"kafka://{server}" for server in kafka.servers],
+        broker_client_id=predecessors.client_id(),
         broker_credentials=_credentials(kafka),
         broker_session_timeout=config.session_seconds,
         broker_heartbeat_interval=config.session_seconds / 10,

@@ -20,7 +20,7 @@ from restock.runtime import process_memory
 from restock.runtime.metrics import STALE_SECONDS
 from restock.runtime.runner import first_error
 from restock.views.posterior import Posterior
-from restock.worker import logs
+from restock.worker import logs, predecessors
 from restock.worker.app import Posteriors, build
 from restock.worker.config import Config
 from restock.worker.health import STOP_SECONDS, STUCK_SECONDS, Health
@@ -92,6 +92,7 @@ class Worker:
         async with events.explained():
             counts = await events.prepare()
         _check_partitions(self._kafka, {self._kafka.topic(stream): count for stream, count in counts.items()})
+        await predecessors.remove_dead(self._kafka)
         log.info("joining the workers of %s at %s", self._kafka.names.events, self._kafka.broker)
         with tempfile.TemporaryDirectory(prefix="restock-") as folder:
             app, posteriors = build(self._config, events, RedisViews(self._redis, self._kafka.prefix), counts, folder)
