@@ -109,7 +109,7 @@ class Intake:
                 if (sku := self._only_sku(event)) is None:
                     post(at)
                 elif unposted.has(sku, at):
-                    post(at, but=None if self._checks.wait_for(sku) else self._checks.waiting_rows)
+                    post(at, but=self._checks.waiting_rows)
                 self._apply(event, when, index)
                 self._tell_the_page(index, None)
             except Refused as cause:

@@ -65,10 +65,6 @@ class TriggerChecks:
         self._outcome.withdrawn += [Withdrawn(each, line, False) for each in gone]
         self._outcome.raised += [Raised(each, line, False) for each in triggers.check_all(rows, clock)]
 
-    def wait_for(self, sku: str) -> bool:
-        """Whether a check of this SKU has been put off."""
-        return sku in self._locations
-
     def before(self, event: Event) -> None:
         if self._waiting:
             sku, location = self._reach(event) or (None, None)
