@@ -53,17 +53,14 @@ def sample(
     data = model_data(months)
 
     def attempt(acceptance: float, thinning: int) -> tuple[Parameters, Diagnostics]:
-        with jax.enable_x64(True):
-            keys = jax.random.split(jax.random.key(seed), CHAINS)
-            program = _chain.lower(keys[0], data, acceptance, draws, thinning).compile()
-
-        def run(key: jax.Array) -> Any:
+        def run(number: int) -> Any:
             with jax.enable_x64(True):  # It holds for one thread.
-                return jax.device_get(program(key, data, acceptance, thinning))
+                key = jax.random.split(jax.random.key(seed), CHAINS)[number]
+                return jax.device_get(_chain(key, data, acceptance, draws, thinning))
 
         chains = []
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for chain in pool.map(run, list(keys)):
+            for chain in pool.map(run, range(CHAINS)):
                 chains.append(chain)
                 advance(1)
         parameters, diverged = jax.tree.map(lambda *values: np.stack(values), *chains)
