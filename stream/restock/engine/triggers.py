@@ -88,8 +88,8 @@ class Triggers:
         return np.array(sorted(rows), np.int64)
 
     def mute(self, muted: bool) -> None:
-        """Stop or resume raising and withdrawing triggers. Either way, every series is checked at its next sale."""
-        self._muted, self._ledger.stock["alert"] = muted, np.inf
+        """Stop or resume raising and withdrawing triggers. On resuming, every series is checked at its next sale."""
+        self._muted, self._ledger.stock["alert"] = muted, -np.inf if muted else np.inf
 
     def check_all(self, rows: Ints, clock: int) -> list[Trigger]:
         """Raise the triggers that these rows call for.
