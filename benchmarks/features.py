@@ -5,7 +5,6 @@ python -m benchmarks.features --only fresh simulate
 """
 
 import argparse
-import shutil
 import sys
 from datetime import date, timedelta
 from pathlib import Path
@@ -84,11 +83,12 @@ def write_files(folder, series):
         table.write_csv(folder / f"{name}.csv")
 
 
-def command(text, folder):
+def command(feature, folder):
+    text, out = FEATURES[feature], folder / f"out of {feature}"
     words = [folder / word if word.endswith(".csv") or word == "data" else word for word in text.split()]
     if words[0] in ("pandas", "polars"):
         return [sys.executable, "-c", FROM_PYTHON, *words]
-    return [Path(sys.executable).with_name("restock"), *words, *([] if "--data" in text else ["--out", folder / "out"])]
+    return [Path(sys.executable).with_name("restock"), *words, *([] if "--data" in text else ["--out", out])]
 
 
 def main():
@@ -104,10 +104,8 @@ def main():
             write_files(folder, series)
         measure(Path(sys.executable).with_name("restock"), "demo", "--out", Path(name, "demo"))  # compiles, if it must
         for feature in options.only:
-            runs = [measure(*command(FEATURES[feature], folder)) for folder in folders]
+            runs = [measure(*command(feature, folder)) for folder in folders]
             print(f"| {feature} |", *(f"{cpu:.1f} s |" for _, cpu, _ in runs), f"{runs[-1][2]:.1f} GB |", flush=True)
-            for folder in folders:
-                shutil.rmtree(folder / "out", ignore_errors=True)
 
 
 if __name__ == "__main__":

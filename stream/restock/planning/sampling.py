@@ -1,8 +1,6 @@
 """Draws from the model's posterior with NumPyro's No-U-Turn sampler, and refuses draws that have not converged."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -53,15 +51,10 @@ def sample(
     data = model_data(months)
 
     def attempt(acceptance: float, thinning: int) -> tuple[Parameters, Diagnostics]:
-        def run(number: int) -> Any:
-            with jax.enable_x64(True):  # It holds for one thread.
-                key = jax.random.split(jax.random.key(seed), CHAINS)[number]
-                return jax.device_get(_chain(key, data, acceptance, draws, thinning))
-
-        chains = []
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for chain in pool.map(run, range(CHAINS)):
-                chains.append(chain)
+        chains = []  # One at a time: side by side they take a third less time, and twice the memory.
+        with jax.enable_x64(True):
+            for key in jax.random.split(jax.random.key(seed), CHAINS):
+                chains.append(jax.device_get(_chain(key, data, acceptance, draws, thinning)))
                 advance(1)
         parameters, diverged = jax.tree.map(lambda *values: np.stack(values), *chains)
         return Parameters(*map(np.concatenate, parameters)), diagnose(parameters, int(diverged.sum()))
