@@ -43,6 +43,14 @@ def test_each_batch_of_a_fetch_keeps_its_own_time_and_offsets():
     assert list(batch.lines) == [0, 1, 7]
 
 
+def test_a_producers_own_time_is_believed_only_from_before_the_shard_first_ran():
+    early, late = records(sale("tea", "1"), sale("tea", "2"))
+    early.timestamp_type = late.timestamp_type = 0
+    late.timestamp = 1_700_000_005_000
+    batch = Router(0, 1, born=1_700_000_001_000_000).sort([early, late]).batch
+    assert list(batch.arrivals) == [1_700_000_000_000_000, 1_700_000_001_000_000]
+
+
 def test_an_arrival_in_milliseconds_is_rejected_and_moves_no_clock():
     (record,) = records(sale("tea", "1"))
     record.headers = (("restock-arrival", b"1700000000000"),)
