@@ -117,11 +117,6 @@ class Targets:
         target: np.void = self._table[row]
         return target
 
-    def reorder_point(self, row: int) -> float:
-        if self._stale[row]:
-            self._refresh()
-        return float(self._table["reorder_point"].item(row))
-
     def forecast(self, rows: Ints, days: float) -> FromToday:
         """The forecast from each row's today for `days` days. Rows are in rising order."""
         opens = self._calendar.first_day(self._learner.window.open).toordinal()

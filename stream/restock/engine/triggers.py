@@ -129,7 +129,7 @@ class Triggers:
         return not self._targets.is_stale(row) and self._positions.is_plain(row) and self._is_above_point(row)
 
     def _is_above_point(self, row: int) -> bool:
-        stock, point = self._ledger.stock, self._targets.reorder_point(row)
+        stock, point = self._ledger.stock, float(self._targets.one(row)["reorder_point"])
         stock["alert"][row] = level = point + self._stock.reserved.item(row) + _A_LITTLE
         return bool(stock["on_hand"].item(row) > level)
 

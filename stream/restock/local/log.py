@@ -83,10 +83,8 @@ class LocalLog:
 
     def settings(self) -> Settings | None:
         """The settings that the shard last ran under."""
-        rows = self.database.connection.execute(
-            "SELECT records FROM batches WHERE stream = ? ORDER BY stop LIMIT 1", [STATE]
-        ).fetchall()
-        return read_header(batches.unpack(*rows[0])[0][1]).settings if rows else None
+        packed = self.database.value("SELECT records FROM batches WHERE stream = ? ORDER BY stop LIMIT 1", STATE)
+        return read_header(batches.unpack(packed)[0][1]).settings if packed else None
 
     def refuse_if_moved(self) -> None:
         if self.moved_to:
